@@ -1,0 +1,3 @@
+_target_: ablatory.nn.ScaledDot
+heads: 4
+kv_heads: null  # as many as heads; 1 is multi-query attention

@@ -1,0 +1,11 @@
+# @package _global_
+data:
+  name: files
+  task: translation
+  source: null  # language codes; the target's chooses the BLEU tokenizer
+  target: null
+  train: null  # [source_file,target_file], or one file with a tab between the sides
+  valid: null
+  test: null
+  tokenized: false  # true scores the text as it stands
+  max_length: 256  # tokens; longer training pairs are dropped, other sources are cut

@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - override /search: greedy
+
+decoder:
+  _target_: ablatory.models.AutoregressiveDecoder
+  provides: [stepwise, self_attention]
+  validate_with: {_target_: ablatory.search.Greedy, max_ratio: 2.0, max_extra: 10}

@@ -1,0 +1,2 @@
+_target_: ablatory.models.TransformerEncoder
+provides: [self_attention]

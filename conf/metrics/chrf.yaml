@@ -1,0 +1,2 @@
+chrf:
+  _target_: ablatory.metrics.Chrf

@@ -1,0 +1,2 @@
+ter:
+  _target_: ablatory.metrics.Ter

@@ -1,0 +1,2 @@
+_target_: ablatory.nn.Learned
+max_length: 512

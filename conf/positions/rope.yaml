@@ -1,0 +1,3 @@
+_target_: ablatory.nn.Rotary
+base: 10000.0
+needs: [self_attention]

@@ -1,0 +1,2 @@
+_target_: ablatory.nn.Sinusoidal
+base: 10000.0

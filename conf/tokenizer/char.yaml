@@ -1,0 +1,2 @@
+kind: char
+vocab_size: 4000  # a ceiling, shared by both languages

@@ -1,0 +1,15 @@
+accelerator: auto
+devices: 1
+num_nodes: 1
+precision: auto  # or 32-true, bf16-mixed, 16-mixed
+max_epochs: 6
+max_steps: null  # typed alone, either limit lifts the other
+accumulate_grad_batches: 1
+gradient_clip_val: 1.0
+validate_every: null  # updates; null is once an epoch
+monitor: bleu  # or chrf, or loss; always on the validation split
+patience: null  # stop after this many validations without a new best
+keep: best  # or last
+average: 1  # the final weights are the mean of this many best, or last, checkpoints
+init_from: null  # a run whose weights and tokenizer to start from
+checkpoint_seconds: 60

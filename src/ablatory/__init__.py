@@ -1,0 +1,37 @@
+"""Ablation studies for sequence-to-sequence models, from question to table.
+
+Each function takes its command's words, and returns what that command prints with `--json`:
+
+    results = ablatory.study("positions=sinusoidal,none", "seed=1,2,3")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ablatory.errors import InputError
+
+if TYPE_CHECKING:
+    from ablatory.commands.generating import generate
+    from ablatory.commands.rendering import report
+    from ablatory.commands.running import study, train
+    from ablatory.commands.scoring import score
+    from ablatory.commands.storekeeping import runs
+
+__all__ = ["InputError", "generate", "report", "runs", "score", "study", "train"]
+__version__ = "0.1.0"
+
+_MODULES = {
+    "generate": "generating",
+    "report": "rendering",
+    "runs": "storekeeping",
+    "score": "scoring",
+    "study": "running",
+    "train": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Imports a command on first use, so that `--help` waits for none of them."""
+    if name not in _MODULES:
+        raise AttributeError(f"module 'ablatory' has no attribute '{name}'")
+    return getattr(import_module(f"ablatory.commands.{_MODULES[name]}"), name)

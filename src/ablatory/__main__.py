@@ -1,0 +1,5 @@
+import sys
+
+from ablatory.cli.main import main
+
+sys.exit(main())

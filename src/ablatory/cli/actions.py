@@ -1,0 +1,112 @@
+"""Each command's call and output. A function returns the exit status."""
+
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import ablatory
+from ablatory.cli import terminal
+from ablatory.errors import InputError
+from ablatory.files import Json
+
+
+def train(arguments: Namespace) -> int:
+    if arguments.multirun:
+        return study(arguments)
+    if arguments.cfg:
+        from ablatory.commands.running import run_config
+
+        _print(arguments, run_config(*arguments.words, config_dir=arguments.config_dir), _yaml)
+        return 0
+    result = ablatory.train(*arguments.words, **_run_flags(arguments))
+    _print(arguments, result, terminal.plan if arguments.dry_run else terminal.run)
+    return int(result.get("status") == "failed")
+
+
+def study(arguments: Namespace) -> int:
+    if arguments.cfg:
+        from ablatory.commands.running import row_configs
+
+        _print(arguments, row_configs(*arguments.words, config_dir=arguments.config_dir), _yamls)
+        return 0
+    result = ablatory.study(*arguments.words, **_run_flags(arguments))
+    _print(arguments, result, terminal.plan if arguments.dry_run else terminal.results)
+    return int(any(row.get("failed") for row in result["rows"]))
+
+
+def report(arguments: Namespace) -> int:
+    reports = [ablatory.report(name) for name in arguments.names]
+    if arguments.json and len(reports) > 1:
+        reports = [{"reports": reports}]
+    for each in reports:
+        _print(arguments, each, terminal.results)
+    return 0
+
+
+def generate(arguments: Namespace) -> int:
+    from ablatory.commands.generating import LINES_AT_ONCE, stream
+    from ablatory.corpora.lines import decode_lines, read_lines
+
+    if arguments.input in (None, "-"):
+        lines = decode_lines(sys.stdin.buffer, "standard input")
+        at_once = 1 if sys.stdin.isatty() else LINES_AT_ONCE
+    else:
+        lines, at_once = read_lines(Path(arguments.input)), LINES_AT_ONCE
+    outputs = stream(arguments.run, arguments.words, lines, arguments.config_dir, at_once)
+    if arguments.json:
+        print(json.dumps({"format": 1, "outputs": list(outputs)}))
+        return 0
+    for output in outputs:
+        sys.stdout.buffer.write(f"{output}\n".encode())
+        sys.stdout.buffer.flush()
+    return 0
+
+
+def score(arguments: Namespace) -> int:
+    systems: dict[str, list[str]] = {}
+    for text in arguments.system:
+        name, _, files = text.partition("=")
+        if not name or not files:
+            raise InputError(f"--system {text}: write NAME=FILE, or NAME=FILE,FILE for seeds")
+        if name in systems:
+            raise InputError(f"--system {name} is given twice; list its seeds as {name}=FILE,FILE")
+        systems[name] = [files] if Path(files).is_file() else files.split(",")
+    options = {key: getattr(arguments, key) for key in ("lang", "tokenize", "name")}
+    if arguments.metric:
+        options["metric"] = ",".join(arguments.metric).split(",")
+    _print(arguments, ablatory.score(arguments.ref, systems, **options), terminal.results)
+    return 0
+
+
+def runs(arguments: Namespace) -> int:
+    action, *names = arguments.words or ["list"]
+    result = ablatory.runs(action, *names, dry_run=arguments.dry_run)
+    shows = {"list": terminal.runs, "show": terminal.run, "diff": terminal.diff}
+    _print(arguments, result, shows.get(action, terminal.pruned))
+    return 0
+
+
+def _run_flags(arguments: Namespace) -> dict[str, Any]:
+    return {key: getattr(arguments, key) for key in ("config_dir", "dry_run", "fresh")}
+
+
+def _print(arguments: Namespace, result: Json, show: Callable[[Json], None]) -> None:
+    if arguments.json:
+        print(json.dumps(result, indent=1))
+    else:
+        show(result)
+
+
+def _yaml(config: Json) -> None:
+    print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), end="")
+
+
+def _yamls(configs: Json) -> None:
+    for label, config in configs.items():
+        print(f"--- # {' '.join(label.split())}")
+        _yaml(config)

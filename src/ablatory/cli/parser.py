@@ -1,0 +1,109 @@
+"""The commands and their flags. It imports nothing heavy, so that `--help` is instant."""
+
+import argparse
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ablatory import __version__
+from ablatory.errors import InputError, unknown
+
+EXAMPLES = """examples:
+  ablatory study quickstart
+  ablatory study data=multi30k attention.heads=4,1,8 positions=sinusoidal,none seed=1,2,3
+  ablatory train data=multi30k search=beam
+  ablatory train --cfg job        (every key, with its value)
+"""
+SUMMARIES = {
+    "train": "make one run, and score it",
+    "study": "run rows by seeds, and write the ablation table",
+    "report": "render reports again from their folders",
+    "generate": "translate lines with a trained run",
+    "score": "make the same table from any toolkit's output files",
+    "runs": "list, show, compare or prune the store's runs",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see `{self.prog} --help`")
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    command, *rest = words or ["--help"]
+    if command not in SUMMARIES:
+        if command in ("-h", "--help", "--version"):
+            _overview().parse_args([command])
+        raise unknown("command", command, SUMMARIES)
+    parser = _command_parser(command)
+    # Flags may stand between overrides, which argparse's subcommands do not allow.
+    arguments, strays = parser.parse_known_intermixed_args(
+        rest, argparse.Namespace(command=command)
+    )
+    if strays and strays[0].startswith("-"):
+        raise unknown("option", strays[0].split("=")[0], parser._option_string_actions)
+    if strays:
+        parser.error(f"unexpected '{strays[0]}'")
+    return arguments
+
+
+def _overview() -> Parser:
+    parser = Parser(
+        prog="ablatory",
+        description="Ablation studies for sequence-to-sequence models, from question to table.",
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"ablatory {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in SUMMARIES.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _command_parser(command: str) -> Parser:
+    parser = Parser(prog=f"ablatory {command}", description=SUMMARIES[command], allow_abbrev=False)
+    add = parser.add_argument
+    if command == "train":
+        add("words", nargs="*", metavar="OVERRIDE", help="KEY=VALUE, in Hydra's grammar")
+        add("-m", "--multirun", action="store_true", help="the same as `study`")
+    elif command == "study":
+        add("words", nargs="*", metavar="WORD", help="a study's name or file, then KEY=VALUE[,…]")
+    elif command == "report":
+        add("names", nargs="+", metavar="NAME", help="a study's name, or a report's folder")
+    elif command == "generate":
+        add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
+        add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
+        add("--input", metavar="FILE", help="read this instead of standard input")
+    elif command == "score":
+        _add_score_flags(parser)
+    else:
+        add("words", nargs="*", metavar="WORD", help="nothing, show RUN, diff RUN RUN, or prune")
+        add("--dry-run", action="store_true", help="list what prune would remove")
+
+    if command in ("train", "study"):
+        add("--dry-run", action="store_true", help="list the steps to run and to reuse")
+        add("--fresh", action="store_true", help="remake steps that other code made")
+        add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
+        add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
+    if command in ("train", "study", "generate"):
+        where = "a folder of config groups, searched first"
+        add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
+    add("--json", action="store_true", help="print one JSON document")
+    return parser
+
+
+def _add_score_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--ref", action="append", required=True, metavar="FILE", help="repeat for more references")
+    add(
+        "--system",
+        action="extend",
+        nargs="+",
+        required=True,
+        metavar="NAME=FILE[,FILE…]",
+        help="one file for each seed; the first system is the baseline",
+    )
+    add("--metric", action="extend", nargs="+", help="bleu, chrf or ter (default: bleu and chrf)")
+    add("--lang", help="the references' language, which chooses the BLEU tokenizer")
+    add("--tokenize", help="a BLEU tokenizer of sacrebleu's; `none` for tokenised text")
+    add("--name", help="of the report's folder")

@@ -1,0 +1,126 @@
+"""Results as a person reads them."""
+
+import shlex
+from collections.abc import Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ablatory.files import Json
+from ablatory.reporting import cells
+
+UNLIMITED = 10_000
+
+
+def results(report: Json) -> None:
+    _say(report["question"] or report["name"], "bold")
+    _table(cells.overview(report))
+    _say(cells.legend(report), "dim")
+    for name, signature in report["signatures"].items():
+        _say(f"{name}: {signature}", "dim")
+    _warn(report["warnings"])
+    _say(f"Report: {report['report']}/report.md")
+
+
+def run(described: Json) -> None:
+    _say(f"{described['id']}: {described['status']}", "bold")
+    if described["status"] == "done":
+        names = list(described["valid"])
+        names = [name for name in names if described["valid"][name] is not None]
+        scores = [
+            [split, *(cells.number(described[split].get(name)) for name in names)]
+            for split in ("valid", "test")
+        ]
+        _table([["Split", *map(cells.title, names)], *scores])
+        training = described["train"]
+        _say(
+            f"{training['parameters']:,} parameters; {training['updates']:,} updates in "
+            f"{training['seconds']:.0f} s ({training['target_tokens'] / training['seconds']:,.0f} "
+            f"target tokens/s); weights from update {', '.join(map(str, training['checkpoints']))}"
+        )
+        for name, signature in described["signatures"].items():
+            _say(f"{name}: {signature}", "dim")
+    _warn(described.get("warnings", []))
+    _say(f"Command: {shlex.join(['ablatory', 'train', *described['overrides']])}")
+    for key, title in (("error", "Error"), ("log", "Log"), ("hypotheses", "Test outputs")):
+        if described[key]:
+            _say(f"{title}: {described[key]}")
+
+
+def plan(preview: Json) -> None:
+    lines = [[step["action"], step["step"], step["for"]] for step in preview["plan"]]
+    _table([["Action", "Step", "For"], *lines], numbers=())
+    _warn(preview["warnings"])
+    _say("{} steps would run, and {} be reused.".format(*map(len, preview["steps"].values())))
+
+
+def runs(listing: Json) -> None:
+    if not listing["runs"]:
+        _say("The store has no runs yet.")
+        return
+    lines = [
+        [
+            each["id"],
+            each["status"],
+            *(cells.number(each[split]["bleu"]) for split in ("valid", "test")),
+            " ".join(each["overrides"]),
+        ]
+        for each in listing["runs"]
+    ]
+    _table([["Run", "Status", "Valid BLEU", "Test BLEU", "Overrides"], *lines], numbers=(2, 3))
+
+
+def diff(difference: Json) -> None:
+    lines = [
+        [f"{part}.{key}".removeprefix("config."), *map(_value, pair)]
+        for part, pairs in difference.items()
+        if part != "runs"
+        for key, pair in pairs.items()
+    ]
+    _table([["Key", *difference["runs"]], *lines])
+
+
+def pruned(result: Json) -> None:
+    for folder in result["removed"]:
+        _say(folder)
+    verb = "Would remove" if result["dry_run"] else "Removed"
+    _say(f"{verb} {len(result['removed'])} folders, {result['bytes'] / 1e6:.1f} MB.")
+
+
+def _value(value: object) -> str:
+    return (
+        cells.NOTHING if value is None else f"{value:.5g}" if type(value) is float else str(value)
+    )
+
+
+def _warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        _say(f"Warning: {warning}", "yellow")
+
+
+def _say(text: str, style: str = "") -> None:
+    Console().print(Text(text, style), soft_wrap=True)
+
+
+def _table(grid: cells.Grid, numbers: Sequence[int] = range(1, 100)) -> None:
+    """Words may fold to fit the terminal, but a number is never cut."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    needed = 0
+    for index, column in enumerate(zip(*grid, strict=True)):
+        numeric = index in numbers
+        pieces = column if numeric else " ".join(column).split()
+        narrowest = max(map(len, pieces))
+        needed += narrowest + 2
+        table.add_column(
+            Text(column[0]),
+            justify="right" if numeric else "left",
+            no_wrap=numeric,
+            min_width=narrowest,
+        )
+    for row in grid[1:]:
+        table.add_row(*map(Text, row))
+    console = Console()
+    console.width = max(console.width, needed + 2) if console.is_terminal else UNLIMITED
+    console.print(table)

@@ -1,0 +1,52 @@
+"""`train` and `study`."""
+
+from ablatory.config.compose import Composer
+from ablatory.config.overrides import Override, parse_override
+from ablatory.files import Json, Paths, listed
+from ablatory.pipeline.catalog import StoredRun
+from ablatory.pipeline.planner import Planner
+from ablatory.pipeline.store import Store
+from ablatory.studies.conduct import Conductor
+from ablatory.studies.design import design_study, is_shared
+from ablatory.studies.execution import Execution
+
+
+def train(
+    *overrides: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False
+) -> Json:
+    """Make whatever steps one run lacks, and describe it. A run that fails has that `status`."""
+    planner = Planner(Composer(listed(config_dir)), Store())
+    run = planner.plan(list(map(parse_override, overrides)))
+    name = " ".join(str(each) for each in run.overrides if not is_shared(each.key))
+    execution = Execution(planner, {run: name if 0 < len(name) <= 60 else run.id}, None, fresh)
+    if dry_run:
+        return execution.preview() | {"id": run.id, "config": run.config.tree()}
+    execution.run()
+    status = "failed" if execution.errors else "done"
+    return StoredRun(planner.store, run.id).describe(status) | {
+        "config": run.config.tree(),
+        "steps": execution.steps(),
+        "warnings": execution.notes,
+    }
+
+
+def study(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False) -> Json:
+    """Run rows by seeds, and write the report. `words` are a study's name, overrides, or both."""
+    folders = listed(config_dir)
+    planner = Planner(Composer(folders), Store())
+    conductor = Conductor(design_study(list(map(str, words))), planner, folders, fresh)
+    return conductor.preview() if dry_run else conductor.conduct()
+
+
+def run_config(*overrides: str, config_dir: Paths = ()) -> Json:
+    """The checked config of a run, as `train --cfg job` prints it."""
+    return Composer(listed(config_dir)).compose(list(map(parse_override, overrides))).tree()
+
+
+def row_configs(*words: str, config_dir: Paths = ()) -> dict[str, Json]:
+    """The config of each row's first seed, by label, as `study --cfg job` prints them."""
+    composer, designed = Composer(listed(config_dir)), design_study(words)
+    seed = [Override("seed", seed) for seed in (designed.seeds or [])[:1]]
+    return {
+        row.label: composer.compose([*row.overrides, *seed]).tree() for row in designed.variants
+    }

@@ -1,0 +1,139 @@
+"""Hydra composes the chosen groups, once for each set of choices; values go onto copies."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, cast
+
+import yaml
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra.core.plugins import Plugins
+from hydra.errors import HydraException
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from ablatory.config.checks import check_config
+from ablatory.config.components import own_targets
+from ablatory.config.overrides import Override
+from ablatory.config.places import import_roots, own_config_dirs, packaged
+from ablatory.config.schema import RunConfig
+from ablatory.config.tree import apply, flatten
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+
+CONFIG_FAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError)
+
+
+class Composer:
+    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+        self.own_dirs = own_config_dirs(config_dirs)
+        self.import_roots = import_roots(self.own_dirs)
+        self._dirs = [*self.own_dirs, packaged("conf")]
+        self._composed: dict[tuple[str, ...], Json] = {}
+
+    def compose(self, overrides: Sequence[Override]) -> RunConfig:
+        tree = self.groups([override for override in overrides if self.is_choice(override)])
+        values = [override for override in overrides if not self.is_choice(override)]
+        _lift_other_limit(tree, values)
+        return change(tree, values)
+
+    def is_choice(self, override: Override) -> bool:
+        """Whether the override picks a file of a group, rather than setting a value."""
+        return not isinstance(override.value, dict) and bool(self.options(override.key))
+
+    def options(self, group: str) -> set[str]:
+        return {file.stem for folder in self._dirs for file in (folder / group).glob("*.yaml")}
+
+    def groups(self, choices: Sequence[Override]) -> Json:
+        latest = list({choice.key: choice for choice in choices}.values())
+        key = tuple(map(str, latest))
+        if key not in self._composed:
+            self._check_options(latest)
+            try:
+                self._composed[key] = self._load(latest)
+            except CONFIG_FAULTS as error:
+                reason = " ".join(str(error.__cause__ or error).split("\n\n")[0].split())
+                raise InputError(f"cannot compose {' '.join(key)}: {reason}") from None
+        return copy.deepcopy(self._composed[key])
+
+    def _check_options(self, choices: Sequence[Override]) -> None:
+        for choice in choices:
+            names = choice.value if isinstance(choice.value, list) else [choice.value]
+            if isinstance(choice.value, list) and choice.key != "metrics":
+                raise InputError(f"{choice} chooses several; to compare them, leave out the [ ]")
+            for name in names:
+                if str(name) not in self.options(choice.key):
+                    raise unknown(f"{choice.key} option", str(name), self.options(choice.key))
+
+    def _load(self, choices: Sequence[Override]) -> Json:
+        # Hydra's compose() puts the main folder first, and needs a global that a caller may hold.
+        Plugins.instance()  # registers the file:// and pkg:// sources
+        search_path = ConfigSearchPathImpl()
+        search_path.append("hydra", "pkg://hydra.conf")
+        for folder in self._dirs:
+            search_path.append("main", f"file://{folder}")
+        search_path.append("schema", "structured://")
+        composed = ConfigLoaderImpl(search_path).load_configuration(
+            "ablatory", list(map(str, choices)), RunMode.RUN, from_shell=False
+        )
+        tree = _as_tree(composed)
+        del tree["hydra"]
+        for choice in choices:
+            for key, value in self._own_values(choice).items():
+                apply(tree, Override(f"{choice.key}.{key}", value, "++"))
+        return tree
+
+    def _own_values(self, choice: Override) -> Json:
+        """What the user's file for a choice sets. It beats the recipe of a corpus or a model size."""
+        for folder in self.own_dirs:
+            file = folder / choice.key / f"{choice.value}.yaml"
+            if file.is_file() and "@package" not in file.read_text(encoding="utf-8"):
+                values = flatten(_as_tree(OmegaConf.load(file)))
+                return {key: value for key, value in values.items() if key != "defaults"}
+        return {}
+
+
+def change(tree: Json, values: Sequence[Override]) -> RunConfig:
+    """The checked config that `tree` gives with those values set."""
+    before = flatten(tree)
+    for override in values:
+        apply(tree, copy.deepcopy(override))
+    if "${" in repr(tree):
+        try:
+            tree = _as_tree(OmegaConf.create(tree), resolve=True)
+        except OmegaConfBaseException as error:
+            raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+    _keep_declared_types(tree, before)
+    return check_config(tree)
+
+
+def _lift_other_limit(tree: Json, values: Sequence[Override]) -> None:
+    """A typed `max_steps` must not be cut short by a recipe's `max_epochs`, nor the reverse."""
+    typed = flatten({override.key: override.value for override in values})
+    if any(
+        typed.get(f"trainer.{limit}") not in (None, -1) for limit in ("max_epochs", "max_steps")
+    ):
+        tree.setdefault("trainer", {}).update(max_epochs=None, max_steps=None)
+
+
+def _keep_declared_types(tree: Json, before: Json) -> None:
+    """A user's component has no schema but its YAML file, whose values give the types."""
+    for key, value in flatten(tree).items():
+        declared = before.get(key)
+        if declared is None or value is None or "${" in str(declared):
+            continue
+        if type(value) is type(declared) or not any(own_targets(tree[key.split(".")[0]])):
+            continue
+        if isinstance(declared, float) and type(value) is int:
+            apply(tree, Override(key, float(value)))
+        else:
+            raise InputError(
+                f"{key}={value!r} is not valid: it should be of type {type(declared).__name__}, "
+                f"like the {declared!r} in its YAML file"
+            )
+
+
+def _as_tree(config: Any, resolve: bool = False) -> Json:
+    return cast(Json, OmegaConf.to_container(config, resolve=resolve))

@@ -1,0 +1,138 @@
+"""The keys of a run's config, and their types."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ablatory.config.components import Attention, Component, Decoder
+from ablatory.config.settings import Count, Natural, NonNegative, Positive, Settings, Share
+from ablatory.files import Json
+
+SPLITS = ("train", "valid", "test")
+PRECISIONS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}
+
+
+def _files(value: Any) -> Any:
+    names = value if isinstance(value, list) else [value]
+    if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names):
+        raise ValueError("give [source_file,target_file], or one file that holds both sides")
+    return names
+
+
+Files = Annotated[list[str], BeforeValidator(_files)]
+Limit = Annotated[Count | None, BeforeValidator(lambda value: None if value == -1 else value)]
+Precision = Annotated[
+    Literal["auto", "32-true", "bf16-mixed", "16-mixed"],
+    BeforeValidator(lambda value: PRECISIONS.get(str(value), value)),
+]
+
+
+class Data(Settings):
+    name: Literal["demo", "multi30k", "files"]
+    task: Literal["translation"]
+    source: str | None
+    target: str | None
+    train: Files | None
+    valid: Files | None
+    test: Files | None
+    tokenized: bool
+    max_length: Count
+    pairs: Annotated[Count, Field(le=1_000_000)] | None = None  # only a generated corpus has it
+
+
+class Tokenizer(Settings):
+    kind: Literal["bpe", "unigram", "char", "word"]
+    vocab_size: Annotated[Count, Field(gt=4)]
+
+
+class Model(Settings):
+    width: Count
+    ffn: Count
+    encoder_layers: Count
+    decoder_layers: Count
+    dropout: Share
+    norm: Literal["pre", "post"]
+
+
+class Teacher(Settings):
+    kind: Literal["none"]
+
+
+class Optim(Settings):
+    lr: Positive
+    warmup: NonNegative
+    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"]
+    betas: Annotated[list[Share], Field(min_length=2, max_length=2)]
+    eps: Positive
+    weight_decay: NonNegative
+    label_smoothing: Share
+    batch_tokens: Count
+
+
+class Trainer(Settings):
+    accelerator: Literal["auto", "cpu", "gpu"]
+    devices: Count
+    num_nodes: Count
+    precision: Precision
+    max_epochs: Limit
+    max_steps: Limit
+    accumulate_grad_batches: Count
+    gradient_clip_val: NonNegative | None
+    validate_every: Count | None
+    monitor: Literal["bleu", "chrf", "loss"]
+    patience: Count | None
+    keep: Literal["best", "last"]
+    average: Count
+    init_from: str | None
+    checkpoint_seconds: Positive
+
+    def identity(self) -> Json:
+        # The run to start from counts by its weights, not by how it was named.
+        outside = {"accelerator", "devices", "num_nodes", "checkpoint_seconds", "init_from"}
+        return {key: value for key, value in super().identity().items() if key not in outside}
+
+
+class Launcher(Settings):
+    workers: Count | None
+    threads: Count | None
+
+
+class Logger(Settings):
+    mode: Literal["auto", "online", "offline", "disabled"]
+    project: str | None
+    entity: str | None
+
+
+class Architecture(Settings):
+    model: Model
+    attention: Attention
+    positions: Component
+    encoder: Component
+    decoder: Decoder
+
+    def architecture(self) -> Json:
+        return {group: getattr(self, group).identity() for group in Architecture.model_fields}
+
+
+class RunConfig(Architecture):
+    seed: Annotated[Natural, Field(lt=2**63)]
+    data: Data
+    tokenizer: Tokenizer
+    teacher: Teacher
+    search: Component
+    optim: Optim
+    trainer: Trainer
+    metrics: Annotated[dict[str, Component], Field(min_length=1)]
+    launcher: Launcher
+    logger: Logger
+
+    def tree(self) -> Json:
+        return self.model_dump(mode="json", exclude_unset=True)
+
+    def components(self) -> dict[str, Component]:
+        """Each class that the run builds, by its key."""
+        return {
+            **{key: value for key, value in self if isinstance(value, Component)},
+            "decoder.validate_with": self.decoder.validate_with,
+            **{f"metrics.{name}": metric for name, metric in self.metrics.items()},
+        }

@@ -1,0 +1,66 @@
+"""The base of every schema, and the messages for values that do not fit one."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+
+
+def _whole(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Natural = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
+Count = Annotated[int, Field(gt=0), BeforeValidator(_whole)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Settings(BaseModel):
+    """Defaults live in `conf/`, so a field has none here, unless it was added after a release.
+
+    Such a field defaults to the value that gives the old behaviour. Stored configs that lack it
+    still open, and at that value it stays out of step ids.
+    """
+
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", strict=True, allow_inf_nan=False, defer_build=True
+    )
+
+    def identity(self) -> Json:
+        """What a step's id takes from these settings."""
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+
+S = TypeVar("S", bound=BaseModel)
+
+
+def validate(schema: type[S], values: Any, where: str = "") -> S:
+    """`values` as `schema`. Messages name keys below `where`."""
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise _explain(problems[0], schema, where) from None
+
+
+def _explain(problem: Mapping[str, Any], schema: Any, where: str) -> InputError:
+    path = [where] if where else []
+    for part in problem["loc"]:
+        fields = getattr(schema, "model_fields", None)
+        if fields is None:
+            break  # the rest names a list item or a branch of a union
+        if problem["type"] == "extra_forbidden" and part not in fields:
+            known = (".".join([*path, field]) for field in fields)
+            return unknown("key", ".".join([*path, str(part)]), known)
+        path.append(part)
+        schema = fields[part].annotation if part in fields else None
+    key = ".".join(path)
+    if problem["type"] == "missing":
+        return InputError(f"{key} is not set")
+    reason = problem["msg"].replace("Input should", "it should").removeprefix("Value error, ")
+    return InputError(f"{key}={problem['input']!r} is not valid: {reason}")

@@ -1,0 +1,40 @@
+"""Nested settings, addressed by dotted keys."""
+
+from typing import Any
+
+from ablatory.config.overrides import Override
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+
+
+def flatten(tree: Json, above: str = "") -> Json:
+    flat: Json = {}
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            flat |= flatten(value, f"{above}{key}.")
+        else:
+            flat[f"{above}{key}"] = value
+    return flat
+
+
+def apply(tree: Json, override: Override) -> None:
+    """Change `tree` as Hydra would: only `+` adds a key, and a mapping is merged in."""
+    *parents, name = override.key.split(".")
+    node: Any = tree
+    for part in parents:
+        if override.prefix in ("+", "++") and isinstance(node, dict):
+            node.setdefault(part, {})
+        node = node.get(part) if isinstance(node, dict) else None
+    exists = isinstance(node, dict) and name in node
+    if not isinstance(node, dict) or not (exists or override.prefix in ("+", "++")):
+        raise unknown("key", override.key, [*tree, *flatten(tree)])
+    if exists and override.prefix == "+":
+        raise InputError(f"{override.key} exists already; set it without the +")
+
+    if override.prefix == "~":
+        del node[name]
+    elif isinstance(override.value, dict) and isinstance(node.get(name), dict):
+        for key, value in override.value.items():
+            apply(tree, Override(f"{override.key}.{key}", value, override.prefix))
+    else:
+        node[name] = override.value

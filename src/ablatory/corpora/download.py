@@ -1,0 +1,42 @@
+"""The folder of named corpora, filled from pinned addresses."""
+
+import http.client
+import os
+import shutil
+import urllib.request
+from pathlib import Path
+
+import platformdirs
+
+from ablatory.errors import InputError
+from ablatory.files import file_sha256, replacing
+from ablatory.notices import say
+
+
+def data_home() -> Path:
+    chosen = os.environ.get("ABLATORY_DATA")
+    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ablatory")
+
+
+def fetch(path: Path, url: str, sha256: str) -> Path:
+    """`path`, downloaded if it is missing, and checked either way."""
+    if path.exists():
+        if file_sha256(path) != sha256:
+            raise InputError(
+                f"{path} is not the published file (its checksum differs); remove it to download "
+                "it again, or use it on purpose through data=files"
+            )
+        return path
+    say(f"downloading {url}")
+    try:
+        with replacing(path) as scratch:
+            with urllib.request.urlopen(url, timeout=30) as response, scratch.open("wb") as file:
+                shutil.copyfileobj(response, file)
+            if (found := file_sha256(scratch)) != sha256:
+                raise InputError(f"{url} has the checksum {found}, not {sha256}; it was not kept")
+    except (OSError, http.client.HTTPException) as error:
+        raise InputError(
+            f"{path} is missing, and {url} could not be saved there ({error}); "
+            "put the file there yourself, or set ABLATORY_DATA to a folder that has it"
+        ) from None
+    return path

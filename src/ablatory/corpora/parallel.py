@@ -1,0 +1,77 @@
+"""A split: sentence pairs that can be read again and again, and that count by their content."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import zip_longest
+from pathlib import Path
+
+from ablatory.corpora.lines import read_lines
+from ablatory.errors import InputError
+
+Pair = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Content:
+    pairs: int
+    source: str
+    target: str
+
+
+class Split:
+    def __init__(self, name: str, read: Callable[[], Iterator[Pair]]) -> None:
+        self.name = name
+        self._read = read
+
+    @classmethod
+    def from_files(cls, paths: Sequence[Path]) -> "Split":
+        reader = _side_by_side if len(paths) == 2 else _tab_separated
+        return cls(" and ".join(map(str, paths)), lambda: reader(*paths))
+
+    def __iter__(self) -> Iterator[Pair]:
+        return ((source.strip(), target.strip()) for source, target in self._read())
+
+    def sides(self) -> tuple[list[str], list[str]]:
+        pairs = list(self)
+        return [source for source, _ in pairs], [target for _, target in pairs]
+
+    @cached_property
+    def content(self) -> Content:
+        """Reads everything, and so finds any fault in the files."""
+        sources, targets, pairs, usable = hashlib.sha256(), hashlib.sha256(), 0, False
+        for source, target in self:
+            sources.update(f"{source}\n".encode())
+            targets.update(f"{target}\n".encode())
+            pairs += 1
+            usable = usable or bool(source and target)
+        if not usable:
+            raise InputError(f"no sentence pairs in {self.name}")
+        return Content(pairs, sources.hexdigest()[:16], targets.hexdigest()[:16])
+
+
+def _side_by_side(source_file: Path, target_file: Path) -> Iterator[Pair]:
+    pairs = zip_longest(read_lines(source_file), read_lines(target_file))
+    for matched, (source, target) in enumerate(pairs):
+        if source is None or target is None:
+            longer = matched + 1 + sum(1 for _ in pairs)
+            counts = (matched, longer) if source is None else (longer, matched)
+            raise InputError(
+                f"the sides differ in length: {source_file} has {counts[0]} lines, "
+                f"and {target_file} has {counts[1]}"
+            )
+        yield source, target
+
+
+def _tab_separated(file: Path) -> Iterator[Pair]:
+    for number, line in enumerate(read_lines(file), 1):
+        if not line.strip():
+            continue
+        cells = line.split("\t")
+        if len(cells) != 2:
+            raise InputError(
+                f"{file}, line {number}: expected source, one tab and target, but found "
+                f"{len(cells) - 1} tabs; for a file for each side, write [source_file,target_file]"
+            )
+        yield cells[0], cells[1]

@@ -1,0 +1,11 @@
+"""The token ids that every vocabulary reserves."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import NDArray
+
+PAD, UNK, BOS, EOS = 0, 1, 2, 3
+
+Tokens = Sequence[int] | NDArray[Any]
+"""One sentence's ids, the end token included."""

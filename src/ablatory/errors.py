@@ -1,0 +1,30 @@
+"""The ways in which a request ends early."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """The request or one of its files is wrong; the message says how."""
+
+
+class RunError(Exception):
+    """A step cannot go on, for a reason that needs no traceback."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal asked the process to stop."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__()
+        self.exit_status = 128 + signal_number
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """An error for a misspelt name, with the nearest valid one or else all of them."""
+    choices = sorted(known)
+    nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
+    nearest = nearest or [choice for choice in choices if choice.endswith(f".{name}")][:1]
+    if nearest:
+        return InputError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")
+    return InputError(f"unknown {kind} '{name}'; choose from: {', '.join(choices) or '(none)'}")

@@ -1,0 +1,1 @@
+"""Runs the steps that are ready, and shows how they are doing."""

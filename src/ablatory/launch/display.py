@@ -1,0 +1,96 @@
+"""One progress display for a whole study: live on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Mapping
+from typing import Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from ablatory.launch.local import Board
+from ablatory.notices import say
+from ablatory.pipeline.planner import Step
+
+SECONDS_BETWEEN_LINES = 20
+DOING = {"prepare": "preparing", "train": "training", "decode": "decoding", "score": "scoring"}
+
+
+class Display:
+    def __init__(self, board: Board, labels: Mapping[Step, str], runs: int, workers: int) -> None:
+        self.board, self.labels, self.runs, self.workers = board, labels, runs, workers
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+        self._announced: set[Step] = set()
+        self._printed = time.monotonic()
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty() and self.board.waiting:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+    def update(self, ended: int) -> None:
+        if self._live.is_started:
+            self._live.update(
+                Group(Text(self._headline(ended), "bold"), self._table()), refresh=True
+            )
+            return
+        for step in self.board.running:
+            if step not in self._announced and step.kind in ("prepare", "train"):
+                self._announced.add(step)
+                say(f"{self.labels[step]}: {DOING[step.kind]}")
+        if self.board.running and time.monotonic() - self._printed > SECONDS_BETWEEN_LINES:
+            self._printed = time.monotonic()
+            say(self._headline(ended))
+            for step in self.board.running:
+                say(f"  {self.labels[step]}: {self._state(step)}")
+
+    def _headline(self, ended: int) -> str:
+        left = seconds_left(self.board, self.workers)
+        return f"{ended} of {self.runs} runs" + (f", about {duration(left)} left" if left else "")
+
+    def _table(self) -> Table:
+        table = Table.grid(padding=(0, 2))
+        for step in self.board.running:
+            progress = self.board.progress.get(step, {"total": 1, "update": 0})
+            bar = ProgressBar(progress["total"], progress["update"], width=16)
+            table.add_row(Text(self.labels[step]), bar, Text(self._state(step), no_wrap=True))
+        return table
+
+    def _state(self, step: Step) -> str:
+        if (progress := self.board.progress.get(step)) is None:
+            return DOING[step.kind]
+        update, total, curve = progress["update"], progress["total"], progress["curve"]
+        parts = [f"step {update}/{total}", f"loss {curve[-1]['train/loss']:.2f}"]
+        parts += [f"BLEU {at['valid/bleu']:.1f}" for at in curve if "valid/bleu" in at][-1:]
+        return ", ".join([*parts, duration((total - update) * progress["pace"])])
+
+
+def seconds_left(board: Board, workers: int) -> float | None:
+    """Of training, if the runs still to come take as long as those seen so far."""
+    if not board.progress:
+        return None
+    usual = sum(at["total"] * at["pace"] for at in board.progress.values()) / len(board.progress)
+    busy = [0.0] * workers
+    for step, slot in board.running.items():
+        if at := board.progress.get(step):
+            busy[slot] = (at["total"] - at["update"]) * at["pace"]
+        elif step.kind == "train":
+            busy[slot] = usual
+    for step in board.waiting:
+        if step.kind == "train":
+            busy[busy.index(min(busy))] += usual
+    return max(busy)
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

@@ -1,0 +1,58 @@
+"""The coordinator's end of the fork server."""
+
+import json
+import os
+import select
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from typing import IO, cast
+
+from ablatory.errors import RunError
+from ablatory.pipeline.worker import Task
+
+
+class Pool:
+    def __init__(self) -> None:
+        environment = {
+            **os.environ,
+            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # workers import what we would
+            "PYTHONUNBUFFERED": "1",
+            "OPENBLAS_NUM_THREADS": "1",
+        }
+        self._server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "ablatory.launch.fork_server"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+            env=environment,
+            start_new_session=True,  # Ctrl-C reaches the coordinator alone, which then closes this
+        )
+        self._requests = cast(IO[bytes], self._server.stdin)
+        self._answers = cast(IO[bytes], self._server.stdout)
+
+    def start(self, task: Task) -> None:
+        self._send(asdict(task))
+
+    def preload(self) -> None:
+        self._send(None)
+
+    def wait(self, seconds: float) -> tuple[str, int] | None:
+        """The id and exit status of a task that has ended, if one does in that time."""
+        if not select.select([self._answers], [], [], seconds)[0]:
+            return None
+        if not (line := self._answers.readline()):
+            raise RunError("the process that starts workers has died; run the command again")
+        step_id, status = json.loads(line)
+        return step_id, status
+
+    def close(self) -> None:
+        """Stop the workers, and wait while they save where they are."""
+        self._requests.close()
+        self._server.wait()
+        self._answers.close()
+
+    def _send(self, request: object) -> None:
+        with suppress(BrokenPipeError):  # `wait` reports a dead server
+            self._requests.write(json.dumps(request).encode() + b"\n")

@@ -1,0 +1,23 @@
+"""From lists of token ids to tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ablatory.corpora.symbols import PAD, Tokens
+from ablatory.models.protocols import Batch
+
+
+def pad(sentences: Sequence[Tokens]) -> Tensor:
+    lengths = np.array([len(sentence) for sentence in sentences])
+    matrix = np.full((len(sentences), lengths.max()), PAD, dtype=np.int64)
+    matrix[np.arange(lengths.max()) < lengths[:, None]] = np.concatenate(sentences)
+    return torch.from_numpy(matrix)
+
+
+def make_batch(sources: Sequence[Tokens], targets: Sequence[Tokens]) -> Batch:
+    target = pad(targets)
+    # Finding the real tokens here spares a GPU a wait for the host in every step.
+    return Batch(pad(sources), target, (target.flatten() != PAD).nonzero()[:, 0])

@@ -1,0 +1,104 @@
+"""Multi-head attention, with key and value heads that groups of query heads may share."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ablatory.nn.kernels import kernels_for
+from ablatory.nn.positions import Positions
+from ablatory.nn.scores import Score
+from ablatory.nn.shape import Shape
+
+BRANCH_GAIN = 0.3
+"""A sublayer's output starts small beside its residual, which speeds up early learning."""
+
+
+@dataclass(frozen=True)
+class KeyValues:
+    """What attention looks at: two tensors of (batch, kv_heads, length, head_width)."""
+
+    keys: Tensor
+    values: Tensor
+
+    def after(self, past: "KeyValues | None") -> "KeyValues":
+        if past is None:
+            return self
+        return KeyValues(
+            torch.cat([past.keys, self.keys], 2), torch.cat([past.values, self.values], 2)
+        )
+
+    def select(self, rows: Tensor) -> "KeyValues":
+        return KeyValues(self.keys.index_select(0, rows), self.values.index_select(0, rows))
+
+
+def padding_mask(padding: Tensor) -> Tensor:
+    """(batch, keys) booleans -> a (batch, 1, 1, keys) term that hides those keys."""
+    return torch.where(padding, -torch.inf, 0.0)[:, None, None]
+
+
+def causal_mask(steps: Tensor) -> Tensor:
+    """A (length, length) term that hides later positions."""
+    return torch.where(steps > steps[:, None], -torch.inf, 0.0)
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.xavier_uniform_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+class Attention(nn.Module):
+    def __init__(self, shape: Shape, score: Score, positions: Positions) -> None:
+        super().__init__()
+        self.head_width = shape.head_width
+        self.group = shape.heads // shape.kv_heads
+        self.score = score
+        self.positions = positions
+        self.query = linear(shape.width, shape.width, gain=0.5**0.5)
+        self.key = linear(shape.width, shape.kv_heads * shape.head_width, gain=0.5**0.5)
+        self.value = linear(shape.width, shape.kv_heads * shape.head_width, gain=0.5**0.5)
+        self.output = linear(shape.width, shape.width, BRANCH_GAIN)
+
+    def read(self, states: Tensor, steps: Tensor) -> KeyValues:
+        """The keys and values of (batch, length, width) states that stand at `steps`."""
+        keys = self.positions.rotate(self._split(self.key(states)), steps)
+        return KeyValues(keys.contiguous(), self._split(self.value(states)).contiguous())
+
+    def forward(
+        self, states: Tensor, steps: Tensor, seen: KeyValues, mask: Tensor | None
+    ) -> Tensor:
+        queries = self.positions.rotate(self._split(self.query(states)), steps)
+        keys, values = self._share(seen.keys), self._share(seen.values)
+        key_steps = torch.arange(keys.size(2), device=keys.device)
+        if (bias := self.positions.bias(queries, steps, key_steps)) is not None:
+            mask = bias if mask is None else mask + bias
+        if mask is not None:
+            mask = mask.to(queries.dtype)
+
+        if self._can_fuse(states.device):
+            mixed = F.scaled_dot_product_attention(
+                queries, keys, values, mask, scale=self.score.dot_scale
+            )
+        else:
+            scores = self.score(queries, keys)
+            weights = (scores if mask is None else scores + mask).softmax(-1)
+            mixed = self.positions.mix(weights @ values, weights, steps, key_steps)
+        output: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
+        return output
+
+    def _split(self, states: Tensor) -> Tensor:
+        """(batch, length, heads * head_width) -> (batch, heads, length, head_width)"""
+        return states.view(*states.shape[:2], -1, self.head_width).transpose(1, 2)
+
+    def _share(self, heads: Tensor) -> Tensor:
+        return heads if self.group == 1 else heads.repeat_interleave(self.group, dim=1)
+
+    def _can_fuse(self, device: torch.device) -> bool:
+        return (
+            kernels_for(device).fused_attention
+            and self.score.dot_scale is not None
+            and not self.positions.reads_weights
+        )

@@ -1,0 +1,133 @@
+"""The store's runs. A run's folder names its steps, and links to them."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from ablatory.config.schema import RunConfig
+from ablatory.config.settings import validate
+from ablatory.errors import InputError
+from ablatory.files import Json, read_json, write_json
+from ablatory.pipeline.record import Record
+from ablatory.pipeline.steps.score import RESULT, SAMPLES_FILE
+from ablatory.pipeline.store import FORMAT, Store
+
+MANIFEST_FILE = "run.json"
+UNMEASURED = {
+    "data": ("train", "valid", "test"),
+    "train": ("updates", "target_tokens", "seconds", "parameters", "loss"),
+    "valid": ("bleu", "chrf", "loss"),
+    "test": ("bleu", "chrf"),
+}
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    store: Store
+    id: str
+
+    @property
+    def folder(self) -> Path:
+        return self.store.home / self.id
+
+    def register(self, manifest: Json) -> None:
+        """Enter the run in the store, before its steps are made."""
+        if (self.folder / MANIFEST_FILE).exists() and self.status == "done":
+            return
+        write_json(self.folder / MANIFEST_FILE, manifest)
+        for kind, step_id in manifest["steps"].items():
+            with suppress(OSError):  # the links are a convenience, and may be there already
+                target = os.path.relpath(self.store.folder(step_id), self.folder)
+                (self.folder / kind).symlink_to(target)
+
+    @cached_property
+    def manifest(self) -> Json:
+        try:
+            manifest: Json = read_json(self.folder / MANIFEST_FILE)
+        except ValueError as error:
+            raise InputError(f"{self.folder / MANIFEST_FILE} is damaged ({error})") from None
+        return manifest
+
+    @property
+    def config(self) -> RunConfig:
+        return validate(RunConfig, self.manifest["config"])
+
+    @property
+    def steps(self) -> dict[str, str]:
+        return dict(self.manifest["steps"])
+
+    @property
+    def failure(self) -> Json | None:
+        return next(filter(None, map(self.store.failure, self.steps.values())), None)
+
+    @property
+    def status(self) -> str:
+        if self.store.folder(self.steps["score"]).exists():
+            return "done"
+        if any(map(self.store.is_locked, self.steps.values())):
+            return "running"
+        return "failed" if self.failure else "unfinished"
+
+    def trained(self) -> Path:
+        folder = self.store.folder(self.steps["train"])
+        if not folder.exists():
+            raise InputError(f"run {self.id} has no trained weights (its status is {self.status})")
+        return folder
+
+    def record(self) -> Record:
+        return Record.load(self.store.folder(self.steps["score"]) / RESULT)
+
+    def samples(self) -> list[list[str]]:
+        """Source, reference and output, for the first validation sentences."""
+        return list(read_json(self.store.folder(self.steps["score"]) / SAMPLES_FILE))
+
+    def describe(self, status: str | None = None) -> Json:
+        """The run as `--json` prints it."""
+        status = status or self.status
+        result = self.store.folder(self.steps["score"]) / f"{RESULT}.json"
+        measured = read_json(result) if status == "done" else {"run": {}, "metrics": {}}
+        failure = self.failure if status == "failed" else None
+        finished = [kind for kind, step in self.steps.items() if self.store.folder(step).exists()]
+        hypotheses = self.store.folder(self.steps["decode"]) / "test.txt"
+        return {
+            "format": FORMAT,
+            "id": self.id,
+            "dir": str(self.folder),
+            "status": status,
+            "overrides": self.manifest["overrides"],
+            "config": self.manifest["config"],
+            "steps": {"ran": [], "reused": finished},
+            **{
+                part: dict.fromkeys(keys) | measured["run"].get(part, {})
+                for part, keys in UNMEASURED.items()
+            },
+            "signatures": {name: each["signature"] for name, each in measured["metrics"].items()},
+            "context": measured["run"].get("context"),
+            "hypotheses": str(hypotheses) if status == "done" else None,
+            "error": failure and failure["reason"],
+            "log": failure and failure["log"],
+        }
+
+
+def all_runs(store: Store) -> list[StoredRun]:
+    """Oldest first."""
+    manifests = sorted(store.home.glob(f"r*/{MANIFEST_FILE}"), key=lambda at: at.stat().st_mtime_ns)
+    return [StoredRun(store, manifest.parent.name) for manifest in manifests]
+
+
+def find_run(name: str | Path, store: Store) -> StoredRun:
+    """By its id, a unique prefix of that, or its folder, which may be in another store."""
+    folder = Path(name).expanduser().resolve()
+    if (folder / MANIFEST_FILE).is_file():
+        return StoredRun(Store(folder.parent), folder.name)
+    found = [run for run in all_runs(store) if name and run.id.startswith(str(name))]
+    if not found:
+        raise InputError(f"no run '{name}' in {store.home}; `ablatory runs` lists them")
+    if len(found) > 1:
+        some = ", ".join(run.id for run in found[:4])
+        raise InputError(
+            f"'{name}' could be {len(found)} runs, such as {some}; type more of the id"
+        )
+    return found[0]

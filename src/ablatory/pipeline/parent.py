@@ -1,0 +1,55 @@
+"""Starting from another run's weights."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ablatory.config.overrides import Override
+from ablatory.config.schema import RunConfig
+from ablatory.config.tree import flatten
+from ablatory.corpora.tokenizer import TOKENIZER_FILE
+from ablatory.errors import InputError
+from ablatory.files import Json, file_sha256
+from ablatory.pipeline.catalog import find_run
+from ablatory.pipeline.steps.train import WEIGHTS_FILE
+from ablatory.pipeline.store import Store
+
+
+@dataclass(frozen=True)
+class Parent:
+    id: str
+    config: RunConfig
+    trained: Path
+
+    @property
+    def digests(self) -> Json:
+        files = {"weights": WEIGHTS_FILE, "tokenizer": TOKENIZER_FILE}
+        return {name: file_sha256(self.trained / file)[:16] for name, file in files.items()}
+
+    def adopt(self, config: RunConfig) -> RunConfig:
+        """Weights mean nothing under another vocabulary, so the tokenizer comes with them."""
+        return config.model_copy(update={"tokenizer": self.config.tokenizer})
+
+
+def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) -> Parent | None:
+    if config.trainer.init_from is None:
+        return None
+    run = find_run(config.trainer.init_from, store)
+    parent = Parent(run.id, run.config, run.trained())
+    ours, theirs = (flatten(_what_weights_need(each)) for each in (config, parent.config))
+    typed = [override.key for override in overrides]
+    for key, value in theirs.items():
+        adopted = key.startswith("tokenizer.") and key not in typed
+        adopted = adopted and not (key == "tokenizer.kind" and "tokenizer" in typed)
+        if ours.get(key) != value and not adopted:
+            raise InputError(
+                f"trainer.init_from: run {parent.id} has {key}={value}, but this run has "
+                f"{ours.get(key)}; give both the same architecture and tokenizer"
+            )
+    return parent
+
+
+def _what_weights_need(config: RunConfig) -> Json:
+    needed = {**config.architecture(), "tokenizer": config.tokenizer.identity()}
+    del needed["model"]["dropout"], needed["decoder"]["validate_with"]
+    return needed

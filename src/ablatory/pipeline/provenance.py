@@ -1,0 +1,48 @@
+"""Which code, libraries and hardware made a step."""
+
+import platform
+import re
+import resource
+import sys
+from collections.abc import Iterable, Sequence
+from importlib.metadata import version
+from pathlib import Path
+
+from ablatory.config.places import PACKAGE
+from ablatory.config.sources import find_source, fingerprint
+from ablatory.pipeline.steps import KINDS
+
+LIBRARIES = ("ablatory", "torch", "pytorch-lightning", "sentencepiece", "sacrebleu", "numpy")
+
+
+def own_modules(targets: Iterable[str], roots: Sequence[str]) -> dict[str, str]:
+    """A fingerprint of the module of each of the user's components. It is a part of the id."""
+    return {target: fingerprint([find_source(target, roots).module]) for target in targets}
+
+
+def code_fingerprints(kind: str, targets: Iterable[str], roots: Sequence[str]) -> dict[str, str]:
+    """Names the code that such a step runs, by package: this one, and any of the user's."""
+    ours = [PACKAGE / part for part in (*KINDS[kind].CODE, f"pipeline/steps/{kind}.py")]
+    theirs = {find_source(target, roots).package for target in targets}
+    return {package.stem: fingerprint([package]) for package in sorted(theirs)} | {
+        "ablatory": fingerprint(ours)
+    }
+
+
+def libraries() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
+
+
+def peak_megabytes() -> int:
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak // (2**20 if sys.platform == "darwin" else 2**10)
+
+
+def processor() -> str:
+    description = Path("/proc/cpuinfo")
+    text = description.read_text() if description.exists() else ""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
+    if len(fields) < 3:
+        return platform.processor() or platform.machine()
+    # A virtual machine gives one name to several generations.
+    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"

@@ -1,0 +1,29 @@
+"""Each kind of step is a module: what decides its output, and how to make it.
+
+A module imports torch only inside `make`.
+"""
+
+from typing import Protocol
+
+from ablatory.files import Json
+from ablatory.pipeline.steps import decode, prepare, score, train
+from ablatory.pipeline.steps.job import Job, Request
+
+
+class Kind(Protocol):
+    VERSION: int
+    """Raise it when a fix changes the step's output."""
+    INPUTS: tuple[str, ...]
+    CODE: tuple[str, ...]
+    """The parts of this package that do the step's work."""
+    USES_TORCH: bool
+
+    def settings(self, request: Request) -> Json:
+        """All that decides the output, apart from the inputs."""
+
+    def make(self, job: Job) -> Json:
+        """Write the output, and return a summary of it."""
+
+
+KINDS: dict[str, Kind] = {"prepare": prepare, "train": train, "decode": decode, "score": score}
+"""In the order in which a run takes them."""

@@ -1,0 +1,76 @@
+"""Score the outputs, and gather all that a report needs of the run."""
+
+import re
+from dataclasses import asdict
+
+import numpy as np
+
+from ablatory.corpora.lines import read_lines
+from ablatory.corpora.overlap import count_seen
+from ablatory.files import Json, digest, write_json
+from ablatory.metrics import Conventions, Measurement
+from ablatory.pipeline.record import Record
+from ablatory.pipeline.steps.decode import HELD_OUT
+from ablatory.pipeline.steps.job import Job, Request, content
+
+VERSION = 1
+INPUTS: tuple[str, ...] = ("prepare", "train", "decode")
+CODE: tuple[str, ...] = ("metrics",)
+USES_TORCH = False
+
+RESULT = "result"
+SAMPLES_FILE = "samples.json"
+SAMPLES = 20
+WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\s\u3040-\u30ff\u4e00-\u9fff]+")
+
+
+def settings(request: Request) -> Json:
+    return {
+        "metrics": {name: metric.identity() for name, metric in request.config.metrics.items()},
+        "conventions": asdict(request.conventions),
+        **{name: content(getattr(request.corpus, name), "source", "target") for name in HELD_OUT},
+    }
+
+
+def make(job: Job) -> Json:
+    conventions = Conventions(**job.settings["conventions"])
+    metrics = {name: metric.build(conventions) for name, metric in job.config.metrics.items()}
+    outputs = {name: list(read_lines(job.inputs["decode"] / f"{name}.txt")) for name in HELD_OUT}
+    texts = {name: job.split(name).sides() for name in HELD_OUT}
+    measured: dict[str, dict[str, Measurement]] = {
+        split: {name: metric(outputs[split], [texts[split][1]]) for name, metric in metrics.items()}
+        for split in HELD_OUT
+    }
+    scores = {
+        split: {name: each.score for name, each in measured[split].items()} for split in HELD_OUT
+    }
+
+    records = {kind: job.record(kind) for kind in INPUTS}
+    prepared, training = records["prepare"]["summary"], dict(records["train"]["summary"])
+    sources, references = texts["test"]
+    run = {
+        "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in HELD_OUT}},
+        "vocabulary": prepared["vocabulary"],
+        "dropped": prepared["dropped"],
+        "cut": records["decode"]["summary"]["cut"],
+        "seen_in_training": count_seen(job.inputs["prepare"], sources),
+        "curve": training.pop("curve"),
+        "valid": {**scores["valid"], "loss": training.pop("valid_loss")},
+        "test": scores["test"],
+        "train": training,
+        "context": records["train"]["context"],
+        "code": {
+            **{kind: record["context"]["code"] for kind, record in records.items()},
+            "score": job.context["code"],
+        },
+    }
+    Record(
+        test_set=digest([references]),
+        outputs=digest(outputs["test"]),
+        measurements=measured["test"],
+        source_lengths=np.array([len(WORD.findall(source)) for source in sources]),
+        run=run,
+    ).save(job.work.output / RESULT)
+    samples = zip(*texts["valid"], outputs["valid"][:SAMPLES], strict=False)
+    write_json(job.work.output / SAMPLES_FILE, list(samples))
+    return scores

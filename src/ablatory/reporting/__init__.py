@@ -1,0 +1,1 @@
+"""From records to a table: the statistics, the warnings, and the pages."""

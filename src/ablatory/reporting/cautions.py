@@ -1,0 +1,133 @@
+"""What could mislead the reader of a table."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from itertools import combinations
+
+from ablatory.files import Json
+from ablatory.reporting.layout import Layout, Row
+
+PARAMETER_TOLERANCE = 0.05
+STILL_IMPROVING = 0.01
+"""The share by which the validation loss may still fall over the last tenth of training."""
+
+
+def cautions(layout: Layout) -> list[str]:
+    checks = (_gaps, _one_seed, _other_tests, _sizes, _identical, _unconverged, _data, _mixtures)
+    return list(dict.fromkeys(text for check in checks for text in check(layout.rows)))
+
+
+def _gaps(rows: list[Row]) -> Iterator[str]:
+    for row in rows:
+        for each in row.replicates:
+            if each.error:
+                yield f"'{row.label}', seed {each.seed}, failed and is left out: {each.error}"
+    replicates = [each for row in rows for each in row.replicates]
+    if waiting := sum(not each.record and not each.error for each in replicates):
+        yield f"This table is partial: {waiting} of {len(replicates)} runs have not finished."
+    if len(rows) > 1 and not rows[0].records:
+        yield "The baseline has no finished run, so no row is compared."
+
+
+def _one_seed(rows: list[Row]) -> Iterator[str]:
+    single = [row for row in rows if len(row.records) == 1]
+    if single and len(rows) > 1:
+        yield (
+            f"Only one seed in {_names(single, rows)}: comparisons there count the noise of the "
+            "test sentences alone, and none is marked as significant."
+        )
+
+
+def _other_tests(rows: list[Row]) -> Iterator[str]:
+    finished = [row for row in rows if row.records]
+    for row in finished[1:]:
+        first, record = finished[0].records[0], row.records[0]
+        if record.test_set != first.test_set:
+            yield f"'{row.label}' has another test set than '{finished[0].label}': not compared."
+        for name, measured in record.measurements.items():
+            if (
+                name in first.measurements
+                and measured.signature != first.measurements[name].signature
+            ):
+                yield f"'{row.label}' scores {name} as {measured.signature}: not compared."
+
+
+def _sizes(rows: list[Row]) -> Iterator[str]:
+    sizes = [(row, run["train"]["parameters"]) for row in rows for run in _runs(row)[:1]]
+    for row, size in sizes[1:]:
+        if abs(change := size / sizes[0][1] - 1) > PARAMETER_TOLERANCE:
+            yield (
+                f"'{row.label}' has {abs(change):.0%} {'more' if change > 0 else 'fewer'} "
+                f"parameters than '{sizes[0][0].label}', which may explain a difference."
+            )
+
+
+def _identical(rows: list[Row]) -> Iterator[str]:
+    outputs = [(row, [record.outputs for record in row.records]) for row in rows if row.records]
+    for (first, ours), (second, theirs) in combinations(outputs, 2):
+        if sorted(ours) == sorted(theirs):
+            yield (
+                f"'{first.label}' and '{second.label}' gave identical outputs: "
+                "what differs between them changed nothing."
+            )
+    for row, digests in outputs:
+        if len(set(digests)) < len(digests):
+            yield f"Seeds of '{row.label}' gave identical outputs, so its spread is too small."
+
+
+def _unconverged(rows: list[Row]) -> Iterator[str]:
+    if improving := [row for row in rows if any(map(_still_improving, _runs(row)))]:
+        yield (
+            f"The validation loss was still falling when training stopped, in "
+            f"{_names(improving, rows)}: longer training may change the order of the rows."
+        )
+
+
+def _still_improving(run: Json) -> bool:
+    *earlier, last = [point for point in run["curve"] if "valid/loss" in point]
+    before = [point["valid/loss"] for point in earlier if point["update"] <= 0.9 * last["update"]]
+    return bool(before) and last["valid/loss"] < (1 - STILL_IMPROVING) * min(before)
+
+
+def _data(rows: list[Row]) -> Iterator[str]:
+    for run in (run for row in rows for run in _runs(row)):
+        if seen := run["seen_in_training"]:
+            yield f"{seen} of {run['data']['test']} test sources also stand in the training data."
+        if cut := run["cut"]["test"]:
+            yield f"{cut} of {run['data']['test']} test sources were cut to data.max_length tokens."
+        if dropped := run["dropped"]:
+            reasons = ", ".join(
+                f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()
+            )
+            yield f"Training pairs were dropped: {reasons}."
+
+
+def _mixtures(rows: list[Row]) -> Iterator[str]:
+    runs = [run for row in rows for run in _runs(row)]
+    aspects: dict[str, Callable[[Json], str]] = {
+        "on different hardware": lambda run: run["context"]["hardware"],
+        "with different versions of torch": lambda run: run["context"]["libraries"]["torch"],
+        "in different precisions": lambda run: run["context"]["precision"],
+    }
+    for aspect, value_of in aspects.items():
+        if len(values := sorted(set(map(value_of, runs)))) > 1:
+            yield f"The runs were trained {aspect}: {', '.join(values)}."
+    if _mixed_code(runs):
+        yield "The runs were made by different versions of the code; --fresh remakes the older ones."
+
+
+def _mixed_code(runs: Iterable[Json]) -> bool:
+    versions = defaultdict(set)
+    for run in runs:
+        for kind, code in run["code"].items():
+            for package, fingerprints in code.items():
+                versions[kind, package].update(fingerprints.split("+"))
+    return any(len(found) > 1 for found in versions.values())
+
+
+def _runs(row: Row) -> list[Json]:
+    return [record.run for record in row.records if record.run]
+
+
+def _names(some: list[Row], rows: list[Row]) -> str:
+    return "every row" if len(some) == len(rows) else ", ".join(f"'{row.label}'" for row in some)

@@ -1,0 +1,104 @@
+"""A report's folder. It outlives the store, and holds no corpus text and no absolute path."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from ablatory.errors import InputError
+from ablatory.files import Json, read_json, write_json, write_text
+from ablatory.pipeline.record import Record
+from ablatory.reporting import markdown
+from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting.results import FORMAT, tabulate
+
+REPORTS = Path("reports")
+RESULTS_FILE = "results.json"
+
+
+class ReportFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._written: set[str] = set()
+
+    @classmethod
+    def named(cls, name: str) -> "ReportFolder":
+        if not re.fullmatch(r"[^/\\\x00-\x1f]{1,200}", name) or name.startswith("."):
+            raise InputError(f"'{name}' cannot name a report's folder; use no slash or leading dot")
+        path = REPORTS / name
+        existing = next(place for place in (path, *path.parents) if place.exists())
+        if not existing.is_dir() or not os.access(existing, os.W_OK):
+            raise InputError(f"the report cannot be written: {existing} is not a writable folder")
+        return cls(path)
+
+    @classmethod
+    def find(cls, name: str | Path) -> "ReportFolder":
+        for path in (Path(name), REPORTS / name):
+            if (path / RESULTS_FILE).is_file():
+                return cls(path)
+        known = ", ".join(sorted(file.parent.name for file in REPORTS.glob(f"*/{RESULTS_FILE}")))
+        raise InputError(
+            f"no {RESULTS_FILE} in {name} or {REPORTS / name}"
+            + (f"; the reports here are: {known}" if known else "")
+        )
+
+    def write(self, layout: Layout, steps: Json) -> Json:
+        replicates = [each for row in layout.rows for each in row.replicates]
+        for each in replicates:
+            if each.record and each.id not in self._written:
+                each.record.save(self._stem(each.id), id=each.id, config=each.config)
+                self._written.add(each.id)
+        results = self.render(layout, steps)
+        for file in self.path.glob("runs/*"):
+            is_record = re.fullmatch(r"[rf][0-9a-f]{16}\.(json|npz)", file.name)
+            if is_record and file.stem not in {each.id for each in replicates}:
+                file.unlink()
+        return results
+
+    def render(self, layout: Layout, steps: Json) -> Json:
+        results = {**tabulate(layout), "report": relative(str(self.path)), "steps": steps}
+        write_json(self.path / RESULTS_FILE, results)
+        write_text(self.path / "report.md", markdown.render(results))
+        return results
+
+    def read(self) -> tuple[Layout, Json]:
+        """What `write` was given."""
+        file = self.path / RESULTS_FILE
+        try:
+            results = read_json(file)
+            if results["format"] > FORMAT:
+                raise InputError(f"{file} was written by a later version; upgrade ablatory")
+            rows = [self._read_row(row) for row in results["rows"]]
+            name, question, metric = results["name"], results["question"], results["metric"]
+            return Layout(name, question, metric, rows, results["command"]), results["steps"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise InputError(f"{file} is not a report's results ({error!r})") from None
+
+    def record(self, run_id: str) -> Record | None:
+        stem = self._stem(run_id)
+        return Record.load(stem) if stem.with_suffix(".json").exists() else None
+
+    def _read_row(self, row: Json) -> Row:
+        finished = [
+            Replicate(run, seed, record=Record.load(self._stem(run)))
+            for run, seed in zip(row["runs"], row["seeds"], strict=True)
+        ]
+        missing = [Replicate(at["run"], at["seed"], error=at["error"]) for at in row["missing"]]
+        return Row(row["label"], finished + missing, row["overrides"], row["command"])
+
+    def _stem(self, run_id: str) -> Path:
+        return self.path / "runs" / run_id
+
+
+def relative(value: Any) -> Any:
+    """`value` with every absolute path in it made relative to the working folder."""
+    if isinstance(value, dict):
+        return {key: relative(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [relative(item) for item in value]
+    return os.path.relpath(value) if isinstance(value, str) and os.path.isabs(value) else value
+
+
+def without_folders(message: str) -> str:
+    """`message` with each absolute path cut to its last part."""
+    return re.sub(r"(?<![\w.:/])/(?:[^\s/'\"]+/)+", "", message)

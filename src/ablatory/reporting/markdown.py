@@ -1,0 +1,62 @@
+"""`report.md`, from the results alone."""
+
+import re
+
+from ablatory.files import Json
+from ablatory.reporting import cells
+
+
+def render(results: Json) -> str:
+    metric = results["metric"]
+    blocks = [f"# {escape(results['name'])}"]
+    if results["question"]:
+        blocks.append(escape(results["question"]))
+    blocks += [table(cells.overview(results)), escape(cells.legend(results))]
+    if results["warnings"]:
+        blocks += ["## Warnings", "\n".join(f"- {escape(text)}" for text in results["warnings"])]
+    if others := [name for name in results["signatures"] if name != metric]:
+        blocks += ["## Other metrics", *(table(cells.comparison(results, name)) for name in others)]
+    blocks += [f"## {escape(cells.title(metric))} by seed", table(_by_seed(results))]
+    if results["signatures"]:
+        signatures = (f"{name}: {text}" for name, text in results["signatures"].items())
+        blocks += ["## Signatures", _fenced(list(signatures), "text")]
+    if commands := _commands(results):
+        blocks += ["## Commands", _fenced(commands, "sh")]
+    return "\n\n".join(blocks) + "\n"
+
+
+def table(grid: cells.Grid) -> str:
+    lines = ["| " + " | ".join(map(escape, row)) + " |" for row in grid]
+    lines.insert(1, "|:--|" + "--:|" * (len(grid[0]) - 1))
+    return "\n".join(lines)
+
+
+def escape(text: str) -> str:
+    """Users' text stays text. Marks that cannot open any markup are left, to read well unrendered."""
+    text = " ".join(text.split())
+    markup = r"[\\`|&$~]|<(?![ \d])|\](?=[(\[:])|(?<! )\*|\*(?! |$)|(?<!\w)_|_(?!\w)|__|^[#>]|^[-+*](?= )"
+    return re.sub(markup, lambda found: "".join(f"\\{mark}" for mark in found[0]), text)
+
+
+def _by_seed(results: Json) -> cells.Grid:
+    metric = results["metric"]
+    grid = [["Row", "Seeds", "Test scores", "Validation mean"]]
+    for row in results["rows"]:
+        scores = ", ".join(map(cells.number, row["metrics"][metric]["values"])) or cells.NOTHING
+        seeds = ", ".join(map(str, row["seeds"])) or cells.NOTHING
+        grid.append([row["label"], seeds, scores, cells.number((row["valid"] or {}).get(metric))])
+    return grid
+
+
+def _commands(results: Json) -> list[str]:
+    lines = [results["command"]] if results["command"] else []
+    for row in results["rows"]:
+        if row["command"]:
+            lines += ["", "# " + " ".join(row["label"].split()), row["command"]]
+    return lines
+
+
+def _fenced(lines: list[str], language: str) -> str:
+    text = "\n".join(lines).strip()
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}"

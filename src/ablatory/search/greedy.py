@@ -1,0 +1,33 @@
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ablatory.corpora.symbols import BOS, EOS
+from ablatory.models import Seq2Seq
+from ablatory.search.stepping import begin, forbid, length_limits
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """The likeliest token at each step."""
+
+    max_ratio: float
+    max_extra: int
+
+    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
+        decoder, state = begin(model, source)
+        limits = length_limits(source, self.max_ratio, self.max_extra, max_length)
+        output = source.new_full((len(source), int(limits.max()) + 1), EOS)
+        open_rows = torch.arange(len(source), device=source.device)
+        tokens = torch.full_like(open_rows, BOS)
+        for step in range(output.size(1)):
+            logits = decoder.step(tokens, state)
+            tokens = forbid(logits, must_end=limits[open_rows] == step).max(-1).indices
+            output[open_rows, step] = tokens
+            going = (tokens != EOS).nonzero()[:, 0]
+            if len(going) == 0:
+                break
+            if len(going) < len(tokens):
+                open_rows, tokens, state = open_rows[going], tokens[going], state.select(going)
+        return [row[: row.index(EOS)] for row in output.tolist()]

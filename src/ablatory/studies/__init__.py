@@ -1,0 +1,1 @@
+"""Rows by seeds: which runs answer a question, and seeing them through."""

@@ -1,0 +1,96 @@
+"""Plans a study's runs, has them made, and keeps its report up to date."""
+
+import shlex
+from collections.abc import Sequence
+
+from ablatory.config.overrides import Override
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+from ablatory.pipeline.planner import Planner, Run
+from ablatory.pipeline.record import Record
+from ablatory.reporting.folder import ReportFolder, relative, without_folders
+from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.studies.design import Study, Variant, is_shared, portable
+from ablatory.studies.execution import Execution
+
+
+class Conductor:
+    def __init__(
+        self, study: Study, planner: Planner, config_dirs: Sequence[str], fresh: bool
+    ) -> None:
+        self.study = study
+        self.flags = [word for folder in config_dirs for word in ("--config-dir", relative(folder))]
+        self.folder = ReportFolder.named(study.name)
+        self.runs = [self._plan(variant, planner) for variant in study.variants]
+        self.metric = self._leading_metric()
+        # Seed by seed, so that a partial table has every row in it.
+        names = {
+            run: f"{variant.label}, seed {run.config.seed}"
+            for same_seed in zip(*self.runs, strict=True)
+            for variant, run in zip(study.variants, same_seed, strict=True)
+        }
+        self.execution = Execution(planner, names, study.name, fresh, self._borrow(planner))
+
+    def preview(self) -> Json:
+        rows = [
+            {"label": row.label, "overrides": row.overrides, "runs": [x.id for x in row.replicates]}
+            for row in self._layout().rows
+        ]
+        named = {"name": self.study.name, "report": str(self.folder.path), "rows": rows}
+        return self.execution.preview() | named
+
+    def conduct(self) -> Json:
+        self.execution.run(on_end=self._write)
+        results = self._write()
+        return results | {"warnings": results["warnings"] + self.execution.notes}
+
+    def _plan(self, variant: Variant, planner: Planner) -> list[Run]:
+        seeds = [[Override("seed", seed)] for seed in self.study.seeds or []] or [[]]
+        try:
+            return [planner.plan([*variant.overrides, *seed]) for seed in seeds]
+        except InputError as error:
+            if variant is self.study.variants[0]:
+                raise
+            raise InputError(f"row '{variant.label}': {error}") from None
+
+    def _leading_metric(self) -> str:
+        measured = self.runs[0][0].config.metrics
+        if self.study.metric and self.study.metric not in measured:
+            raise unknown("study.metric", self.study.metric, measured)
+        return self.study.metric or next(iter(measured))
+
+    def _borrow(self, planner: Planner) -> dict[str, Record]:
+        if self.study.reuse is None:
+            return {}
+        earlier = ReportFolder.find(self.study.reuse)
+        return {
+            run.id: record
+            for row in self.runs
+            for run in row
+            if planner.store.record(run.steps[-1].id) is None and (record := earlier.record(run.id))
+        }
+
+    def _write(self) -> Json:
+        return self.folder.write(self._layout(), self.execution.steps())
+
+    def _layout(self) -> Layout:
+        study = self.study
+        rows = [self._row(*each) for each in zip(study.variants, self.runs, strict=True)]
+        return Layout(study.name, study.question, self.metric, rows, self._command(study.words))
+
+    def _row(self, variant: Variant, runs: list[Run]) -> Row:
+        overrides = [str(portable(each)) for each in variant.overrides if not is_shared(each.key)]
+        seeds = ",".join(str(run.config.seed) for run in runs)
+        command = self._command([*overrides, f"seed={seeds}"])
+        return Row(variant.label, list(map(self._replicate, runs)), overrides, command)
+
+    def _replicate(self, run: Run) -> Replicate:
+        config = {key: value for key, value in run.config.tree().items() if not is_shared(key)}
+        error = self.execution.errors.get(run.id)
+        record = self.execution.records.get(run.id)
+        return Replicate(
+            run.id, run.config.seed, relative(config), record, error and without_folders(error)
+        )
+
+    def _command(self, words: Sequence[str]) -> str:
+        return shlex.join(["ablatory", "study", *words, *self.flags])

@@ -1,0 +1,120 @@
+"""Tells the publisher, a process of its own, what each run is doing. It never waits for W&B."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, cast
+
+from ablatory.config.schema import Logger
+from ablatory.config.tree import flatten
+from ablatory.files import Json, digest
+from ablatory.notices import say
+from ablatory.pipeline.catalog import StoredRun
+from ablatory.pipeline.store import Store
+from ablatory.tracking.account import choose_mode
+
+SECONDS_TO_FINISH = 60
+SECONDS_FOR_EACH_RUN = 2
+
+
+class Tracker:
+    """One W&B run for each run of a study, once: a mark in the store says that it has been sent."""
+
+    def __init__(self, logger: Logger, store: Store, study: str | None) -> None:
+        self.mode = choose_mode(logger)
+        self.project = logger.project or os.environ.get("WANDB_PROJECT") or "ablatory"
+        self.entity, self.store, self.study = logger.entity, store, study
+        self._sent: dict[str, int] = {}  # points, by run
+        self._publisher: subprocess.Popen[bytes] | None = None
+        self._writer = ThreadPoolExecutor(1)
+
+    def show(self, run_id: str, name: str, config: Json, curve: list[Json]) -> None:
+        """Open the run's page if need be, and add the points that are new."""
+        if self.mode == "disabled" or self._mark(run_id).exists():
+            return
+        if run_id not in self._sent:
+            self._sent[run_id] = 0
+            flat = {**flatten(config), "run": run_id}
+            self._send("open", run_id, name=name, group=self.study, config=flat)
+        if points := curve[self._sent[run_id] :]:
+            self._sent[run_id] = len(curve)
+            self._send("log", run_id, points=points)
+
+    def done(self, run_id: str, run: Json, stored: StoredRun | None) -> None:
+        if run_id in self._sent:
+            summary = {
+                f"{part}/{name}": value
+                for part in ("train", "valid", "test")
+                for name, value in run[part].items()
+            }
+            samples, mark = stored.samples() if stored else [], str(self._mark(run_id))
+            self._send("finish", run_id, summary=summary, samples=samples, mark=mark)
+
+    def failed(self, run_id: str, reason: str) -> None:
+        if run_id in self._sent:
+            self._send("fail", run_id, reason=reason)
+
+    def close(self) -> None:
+        if (publisher := self._publisher) is None:
+            return
+        self._writer.submit(cast(IO[bytes], publisher.stdin).close)
+        try:
+            status = publisher.wait(SECONDS_TO_FINISH + SECONDS_FOR_EACH_RUN * len(self._sent))
+        except subprocess.TimeoutExpired:
+            status = 1
+        finally:
+            publisher.kill()
+            publisher.wait()
+            self._writer.shutdown()
+        if status:
+            say(f"W&B did not get everything ({self._log}); the same command sends the rest")
+
+    @property
+    def _log(self) -> Path:
+        return self.store.home / "wandb" / "publisher.log"
+
+    def _wandb_id(self, run_id: str) -> str:
+        return f"{run_id}-{digest([self.study, self.project, self.entity])[:8]}"
+
+    def _mark(self, run_id: str) -> Path:
+        record = self.store.record(f"score-{run_id[1:]}") or {}
+        version = record.get("digest", "new")  # a run that was made afresh is sent afresh
+        return (
+            self.store.home / "wandb" / "sent" / f"{self._wandb_id(run_id)}.{self.mode}.{version}"
+        )
+
+    def _send(self, action: str, run_id: str, **details: object) -> None:
+        if self._publisher is None:
+            self._publisher = self._start_publisher()
+        message = json.dumps({"action": action, "run_id": self._wandb_id(run_id), **details})
+        self._writer.submit(_write, cast(IO[bytes], self._publisher.stdin), message)
+
+    def _start_publisher(self) -> "subprocess.Popen[bytes]":
+        self._log.parent.mkdir(exist_ok=True)
+        where = {"dir": str(self.store.home), "project": self.project, "entity": self.entity}
+        with self._log.open("ab") as log:
+            return subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-m",
+                    "ablatory.tracking.publisher",
+                    self.mode,
+                    json.dumps(where),
+                ],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                env={"WANDB_ERROR_REPORTING": "false", **os.environ},
+                start_new_session=True,
+            )
+
+
+def _write(pipe: IO[bytes], message: str) -> None:
+    with suppress(BrokenPipeError):  # `close` reports a publisher that died
+        pipe.write(message.encode() + b"\n")
+        pipe.flush()

@@ -1,0 +1,44 @@
+"""Setting a process up to compute, and what `auto` means on this machine."""
+
+import ctypes
+import platform
+
+import torch
+
+from ablatory.errors import InputError
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def tune_process(threads: int) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # Otherwise every step gives its tensors back to the system and faults them in again.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(M_MMAP_MAX, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def choose_device(accelerator: str, slot: int = 0) -> torch.device:
+    """Workers are numbered by `slot`, and take the visible GPUs in turn."""
+    if accelerator != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda", slot % torch.cuda.device_count())
+    if accelerator == "gpu":
+        raise InputError("trainer=gpu, but torch sees no CUDA device; use trainer=cpu")
+    return torch.device("cpu")
+
+
+def choose_precision(precision: str, device: torch.device) -> str:
+    if precision == "16-mixed" and device.type == "cpu":
+        raise InputError("trainer.precision=16-mixed needs a GPU; on a CPU use bf16-mixed")
+    if precision != "auto":
+        return precision
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return "bf16-mixed" if native else "16-mixed"
+    return "bf16-mixed" if cpu_has_bf16() else "32-true"
+
+
+def cpu_has_bf16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())

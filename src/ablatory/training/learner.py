@@ -1,0 +1,55 @@
+import random
+
+import numpy as np
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from ablatory.config.schema import RunConfig
+from ablatory.models import Loss, Seq2Seq
+from ablatory.training.feed import Piece
+from ablatory.training.schedule import learning_rate
+
+
+def seed_everything(*key: int) -> None:
+    """Chance as a function of the key, so that a resumed run needs no stored random state."""
+    seed = int(np.random.SeedSequence(key).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_available():
+        torch.cuda.manual_seed_all(seed)
+
+
+class Learner(pl.LightningModule):
+    """Trains any model that returns its own loss."""
+
+    def __init__(self, model: Seq2Seq, config: RunConfig, total: int, precision: str) -> None:
+        super().__init__()
+        self.model = model
+        self.config = config
+        self.total = total
+        self.latest: Loss = {}
+        optim, parameters = config.optim, list(model.parameters())
+        self.optimizer = torch.optim.AdamW(
+            [
+                {"params": [each for each in parameters if each.dim() > 1]},
+                {"params": [each for each in parameters if each.dim() <= 1], "weight_decay": 0.0},
+            ],
+            betas=(optim.betas[0], optim.betas[1]),
+            eps=optim.eps,
+            weight_decay=optim.weight_decay,
+            fused=precision != "16-mixed",  # Lightning cannot clip what a fused step unscales
+        )
+
+    def configure_optimizers(self) -> torch.optim.Optimizer:
+        return self.optimizer
+
+    def training_step(self, piece: Piece) -> Tensor:
+        seed_everything(self.config.seed, piece.update + 1, piece.number)
+        for group in self.optimizer.param_groups:
+            group["lr"] = learning_rate(self.config.optim, piece.update, self.total)
+        losses: Loss = self.model(piece.batch, self.config.optim.label_smoothing)
+        self.latest = {name: value.detach() for name, value in losses.items()}
+        # Lightning takes the mean over an update's pieces; this makes it the mean over its tokens.
+        return losses["loss"] * (piece.share * self.trainer.accumulate_grad_batches)
