@@ -30,7 +30,9 @@ def call(home: str, *words: str) -> Any:
 
 def one_round(steps: int) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
-        run = call(home, "-m", "ablatory", "train", *WORKLOAD, f"trainer.max_steps={steps}", "--json")
+        run = call(
+            home, "-m", "ablatory", "train", *WORKLOAD, f"trainer.max_steps={steps}", "--json"
+        )
         step = json.loads(Path(run["dir"], "train", "step.json").read_text())
         return {
             f"ablatory, {run['context']['precision']}": run["train"] | {"peak_mb": step["peak_mb"]},

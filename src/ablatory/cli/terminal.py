@@ -27,8 +27,7 @@ def results(report: Json) -> None:
 def run(described: Json) -> None:
     _say(f"{described['id']}: {described['status']}", "bold")
     if described["status"] == "done":
-        names = list(described["valid"])
-        names = [name for name in names if described["valid"][name] is not None]
+        names = [*described["signatures"], "loss"]
         scores = [
             [split, *(cells.number(described[split].get(name)) for name in names)]
             for split in ("valid", "test")

@@ -12,7 +12,6 @@ from ablatory.config.schema import RunConfig
 from ablatory.config.sources import find_source
 from ablatory.errors import InputError
 from ablatory.files import Paths, listed
-from ablatory.launch.resources import MOST_THREADS, cores
 from ablatory.notices import say
 from ablatory.pipeline.catalog import StoredRun, find_run
 from ablatory.pipeline.provenance import own_modules
@@ -46,7 +45,8 @@ def stream(
     from ablatory.pipeline.translator import Translator
     from ablatory.training.hardware import choose_device
 
-    torch.set_num_threads(config.launcher.threads or min(MOST_THREADS, cores()))
+    if config.launcher.threads:
+        torch.set_num_threads(config.launcher.threads)
     device = choose_device("cpu" if config.trainer.accelerator == "cpu" else "auto")
     translator = Translator(config, trained, device)
     remaining = iter(lines)

@@ -1,6 +1,7 @@
 """Hydra composes the chosen groups, once for each set of choices; values go onto copies."""
 
 import copy
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, cast
@@ -37,6 +38,8 @@ class Composer:
         tree = self.groups([override for override in overrides if self.is_choice(override)])
         values = [override for override in overrides if not self.is_choice(override)]
         _lift_other_limit(tree, values)
+        for override in values:
+            self._refuse_key_of_other_option(tree, override)
         return change(tree, values)
 
     def is_choice(self, override: Override) -> bool:
@@ -57,6 +60,19 @@ class Composer:
                 reason = " ".join(str(error.__cause__ or error).split("\n\n")[0].split())
                 raise InputError(f"cannot compose {' '.join(key)}: {reason}") from None
         return copy.deepcopy(self._composed[key])
+
+    def _refuse_key_of_other_option(self, tree: Json, override: Override) -> None:
+        """Such a key is spelt right, so the nearest valid one would be no help."""
+        group, _, name = override.key.partition(".")
+        if override.prefix or not name or not self.options(group) or name in tree.get(group, {}):
+            return
+        for folder in self._dirs:
+            for file in sorted((folder / group).glob("*.yaml")):
+                if re.search(rf"^\s*{re.escape(name)}:", file.read_text("utf-8"), re.MULTILINE):
+                    raise InputError(
+                        f"{override.key} is a key of {group}={file.stem}, which this run does not "
+                        "use; choose that, or in a study file set the key in that row alone"
+                    )
 
     def _check_options(self, choices: Sequence[Override]) -> None:
         for choice in choices:
@@ -86,7 +102,7 @@ class Composer:
         return tree
 
     def _own_values(self, choice: Override) -> Json:
-        """What the user's file for a choice sets. It beats the recipe of a corpus or a model size."""
+        """What the user's file for a choice sets. It beats a corpus's or model's recipe."""
         for folder in self.own_dirs:
             file = folder / choice.key / f"{choice.value}.yaml"
             if file.is_file() and "@package" not in file.read_text(encoding="utf-8"):

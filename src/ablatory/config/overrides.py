@@ -35,7 +35,7 @@ class Override:
 
 def parse_choices(text: str) -> list[Override]:
     """One override for each value that `text` lists, as `a=1,2` or `a=range(1,3)` do."""
-    parsed = _parse(text) or _parse(_with_quotes(text))
+    parsed = _parse(text) or (_parse(_with_quotes(text)) if "=" in text else None)
     if parsed is None:
         raise InputError(f"'{text}' is not an override; write KEY=VALUE, such as model.width=64")
     if parsed.package or parsed.is_hydra_override():
@@ -91,7 +91,7 @@ def _with_quotes(text: str) -> str:
     key, equals, value = text.partition("=")
     if value.startswith("[") and value.endswith("]"):
         return f"{key}={spell([item.strip() for item in value[1:-1].split(',')])}"
-    return f"{key}{equals}{_quoted(value)}"
+    return key + equals + ",".join(map(_quoted, value.split(",")))
 
 
 def _quoted(text: str) -> str:

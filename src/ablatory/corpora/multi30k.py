@@ -1,4 +1,4 @@
-"""Multi30k, task 1 (Elliott et al. 2016): translated image captions, for non-commercial research."""
+"""Multi30k, task 1 (Elliott et al. 2016): image captions, for non-commercial research."""
 
 from pathlib import Path
 

@@ -28,6 +28,7 @@ class Board:
     running: dict[Step, int] = field(default_factory=dict)  # to its worker's slot
     progress: dict[Step, Json] = field(default_factory=dict)
     made: list[Step] = field(default_factory=list)
+    made_elsewhere: list[Step] = field(default_factory=list)
     failed: dict[Step, Json] = field(default_factory=dict)
 
     def ready(self) -> list[Step]:
@@ -50,6 +51,7 @@ class LocalLauncher:
     resources: Resources
     import_roots: Sequence[str]
     fresh: bool
+    stamp: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def run(self, board: Board, watch: Callable[[], None]) -> None:
         """Work through the board, and call `watch` whenever it may have changed."""
@@ -72,7 +74,7 @@ class LocalLauncher:
     @contextmanager
     def _occupying_store(self) -> Iterator[None]:
         """Keeps `runs prune` from taking queued runs for abandoned ones."""
-        with (lock := self.store.lock(f"launch-{uuid.uuid4().hex}")):
+        with (lock := self.store.lock(f"launch-{self.stamp}")):
             try:
                 yield
             finally:
@@ -94,8 +96,8 @@ class LocalLauncher:
     def _settle(self, board: Board, step_id: str, status: int) -> None:
         step = next(each for each in board.running if each.id == step_id)
         del board.running[step]
-        if status == 0 and self.store.record(step_id):
-            board.made.append(step)
+        if status == 0 and (record := self.store.record(step_id)):
+            (board.made if record["stamp"] == self.stamp else board.made_elsewhere).append(step)
             return
         if self.store.failure(step_id) is None:
             record_failure(self.store.work(step_id), _cause_of_death(status))
@@ -117,6 +119,7 @@ class LocalLauncher:
             inputs=inputs,
             code=step.code,
             import_roots=list(self.import_roots),
+            stamp=self.stamp,
             replaces=self.agenda.replaces.get(step.id),
             fresh=self.fresh,
             threads=self.resources.threads,

@@ -9,7 +9,10 @@ ALIASES = {
     **dict.fromkeys(["zho", "chi", "cmn", "yue", "chinese"], "zh"),
     **dict.fromkeys(["jpn", "jp", "japanese"], "ja"),
     **dict.fromkeys(["kor", "korean"], "ko"),
-    "tha": "th", "khm": "km", "lao": "lo", "mya": "my",
+    "tha": "th",
+    "khm": "km",
+    "lao": "lo",
+    "mya": "my",
 }
 SCRIPTS = {  # the share of the characters that gives each away; Japanese has Chinese ones too
     "ja": ("[\u3040-\u30ff]", 0.15),

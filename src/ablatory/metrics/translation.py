@@ -27,7 +27,7 @@ class Bleu(_Sacrebleu):
     formula = "bleu"
 
     def __init__(self, conventions: Conventions, tokenize: str | None = None) -> None:
-        from sacrebleu.metrics import BLEU
+        from sacrebleu.metrics.bleu import BLEU
 
         super().__init__(conventions)
         tokenize = tokenize or conventions.tokenize
@@ -44,7 +44,7 @@ class Chrf(_Sacrebleu):
     formula = "chrf"
 
     def __init__(self, conventions: Conventions) -> None:
-        from sacrebleu.metrics import CHRF
+        from sacrebleu.metrics.chrf import CHRF
 
         super().__init__(conventions)
         self.scorer = CHRF()
@@ -54,7 +54,7 @@ class Ter(_Sacrebleu):
     formula = "ter"
 
     def __init__(self, conventions: Conventions) -> None:
-        from sacrebleu.metrics import TER
+        from sacrebleu.metrics.ter import TER
 
         super().__init__(conventions)
         # Asian support acts only as a part of normalisation.

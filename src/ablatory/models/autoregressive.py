@@ -65,8 +65,7 @@ class AutoregressiveDecoder(Decoder):
         return self.words.logits(self._decode(tokens[:, None], steps, state, mask=None)[:, 0])
 
     def _decode(self, tokens: Tensor, steps: Tensor, cache: Cache, mask: Tensor | None) -> Tensor:
-        states: Tensor = self.dropout(self.positions.embed(self.words(tokens), tokens, steps))
+        states = self.dropout(self.positions.embed(self.words(tokens), tokens, steps))
         for layer, layer_cache in zip(self.layers, cache.layers, strict=True):
             states = layer(states, steps, layer_cache, mask, cache.source_mask)
-        states = self.norm(states)
-        return states
+        return self.norm(states)

@@ -86,8 +86,7 @@ class Attention(nn.Module):
             scores = self.score(queries, keys)
             weights = (scores if mask is None else scores + mask).softmax(-1)
             mixed = self.positions.mix(weights @ values, weights, steps, key_steps)
-        output: Tensor = self.output(mixed.transpose(1, 2).flatten(2))
-        return output
+        return self.output(mixed.transpose(1, 2).flatten(2))
 
     def _split(self, states: Tensor) -> Tensor:
         """(batch, length, heads * head_width) -> (batch, heads, length, head_width)"""

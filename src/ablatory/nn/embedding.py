@@ -15,8 +15,7 @@ class Words(nn.Module):
         self.weight = nn.Parameter(torch.randn(shape.vocabulary, shape.width) * 0.5 / self.scale)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        embeddings: Tensor = F.embedding(tokens, self.weight) * self.scale
-        return embeddings
+        return F.embedding(tokens, self.weight) * self.scale
 
     def logits(self, states: Tensor) -> Tensor:
         return F.linear(states, self.weight)

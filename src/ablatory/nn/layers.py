@@ -20,8 +20,7 @@ class Residual(nn.Module):
         self.dropout = Dropout(shape.dropout)
 
     def forward(self, states: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
-        states = self.after(self.dropout(sublayer(self.before(states)), residual=states))
-        return states
+        return self.after(self.dropout(sublayer(self.before(states)), residual=states))
 
 
 def final_norm(shape: Shape) -> nn.Module:
@@ -45,8 +44,7 @@ class EncoderLayer(nn.Module):
         states = self.around_attention(
             states, lambda x: self.attention(x, steps, self.attention.read(x, steps), mask)
         )
-        states = self.around_feed_forward(states, self.feed_forward)
-        return states
+        return self.around_feed_forward(states, self.feed_forward)
 
 
 @dataclass
@@ -81,12 +79,10 @@ class DecoderLayer(nn.Module):
     ) -> Tensor:
         def look_back(x: Tensor) -> Tensor:
             seen = cache.extend(self.attention.read(x, steps))
-            x = self.attention(x, steps, seen, target_mask)
-            return x
+            return self.attention(x, steps, seen, target_mask)
 
         states = self.around_attention(states, look_back)
         states = self.around_cross_attention(
             states, lambda x: self.cross_attention(x, steps, cache.source, source_mask)
         )
-        states = self.around_feed_forward(states, self.feed_forward)
-        return states
+        return self.around_feed_forward(states, self.feed_forward)

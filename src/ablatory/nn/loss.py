@@ -16,10 +16,9 @@ def output_cross_entropy(
 
     states: (tokens, width); weight: (vocabulary, width); targets: (tokens,).
     """
-    loss: Tensor = _OutputCrossEntropy.apply(  # type: ignore[no-untyped-call]
+    return _OutputCrossEntropy.apply(
         states, weight, targets, smoothing, compute_dtype(weight), torch.is_grad_enabled()
     )
-    return loss
 
 
 class _OutputCrossEntropy(torch.autograd.Function):

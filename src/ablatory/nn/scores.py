@@ -6,7 +6,7 @@ from ablatory.nn.shape import Shape
 
 
 class Score(nn.Module):
-    """Maps queries and keys, (batch, heads, length, head_width), to (batch, heads, queries, keys)."""
+    """(batch, heads, length, head_width) queries and keys -> (batch, heads, queries, keys)"""
 
     dot_scale: float | None = None
     """Set by a score that is a dot product times this factor, which a fused kernel can compute."""

@@ -5,7 +5,6 @@ import shutil
 import sys
 import time
 import traceback
-import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -33,6 +32,8 @@ class Task:
     """Folders by role."""
     code: dict[str, str]
     import_roots: list[str]
+    stamp: str
+    """What marks this making of the step."""
     replaces: str | None
     fresh: bool
     threads: int
@@ -48,9 +49,7 @@ def perform(task: Task) -> bool:
             return True  # another process made it while this one waited
         work = store.work(task.id)
         context = _open_work(task, work)
-        with work.log.open("ab") as log:
-            os.dup2(log.fileno(), sys.stdout.fileno())
-            os.dup2(log.fileno(), sys.stderr.fileno())
+        _log_to(work.log)
         try:
             store.publish(task.id, _make(task, work, context))
         except (InputError, RunError) as error:
@@ -66,6 +65,12 @@ def perform(task: Task) -> bool:
 
 def record_failure(work: Work, reason: str, bad_input: bool = False) -> None:
     write_json(work.failure, {"reason": reason, "bad_input": bad_input, "log": str(work.log)})
+
+
+def _log_to(path: Path) -> None:
+    with path.open("ab") as log:
+        os.dup2(log.fileno(), sys.stdout.fileno())
+        os.dup2(log.fileno(), sys.stderr.fileno())
 
 
 def _open_work(task: Task, work: Work) -> Json:
@@ -111,7 +116,7 @@ def _make(task: Task, work: Work, context: Json) -> Json:
         "settings": task.settings,
         "inputs": context.pop("inputs"),
         "digest": digest({file.name: file_sha256(file) for file in work.output.iterdir()}),
-        "stamp": uuid.uuid4().hex,
+        "stamp": task.stamp,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": time.perf_counter() - started,
         "peak_mb": provenance.peak_megabytes(),

@@ -113,7 +113,7 @@ def _mixtures(rows: list[Row]) -> Iterator[str]:
         if len(values := sorted(set(map(value_of, runs)))) > 1:
             yield f"The runs were trained {aspect}: {', '.join(values)}."
     if _mixed_code(runs):
-        yield "The runs were made by different versions of the code; --fresh remakes the older ones."
+        yield "Different versions of the code made these runs; --fresh remakes the older ones."
 
 
 def _mixed_code(runs: Iterable[Json]) -> bool:

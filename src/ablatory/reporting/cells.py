@@ -1,7 +1,6 @@
 """A table's cells as plain text, the same for every format."""
 
 from ablatory.files import Json
-from ablatory.stats.difference import RESAMPLES
 
 TITLES = {"bleu": "BLEU", "chrf": "chrF", "ter": "TER ↓"}
 NOTHING = "–"
@@ -37,9 +36,9 @@ def comparison(results: Json, metric: str) -> Grid:
 
 def legend(results: Json) -> str:
     text = (
-        "Test scores: mean ± standard deviation over seeds. Δ is the difference from the first row. "
-        f"Its interval and p count the noise of both the seeds and the test sentences ({RESAMPLES:,} "
-        "paired resamples); p is Holm-corrected over the rows, and * marks p < 0.05."
+        "Test scores: mean ± standard deviation over seeds. Δ is the difference from the first "
+        "row. Its interval and p count the noise of both the seeds and the test sentences. "
+        "p is Holm-corrected over the rows and the interval is not; * marks p < 0.05."
     )
     cells = [cell for row in results["rows"] for cell in row["metrics"].values()]
     if any(cell["counts_seeds"] is False for cell in cells):

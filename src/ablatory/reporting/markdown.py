@@ -5,6 +5,18 @@ import re
 from ablatory.files import Json
 from ablatory.reporting import cells
 
+# Marks that can open no markup where they stand are left alone, so that the source reads well.
+MARKUP = re.compile(
+    r"""  [\\`|&$~]
+        | <(?![ \d])
+        | \](?=[(\[:])
+        | (?<![ ])\* | \*(?![ ]|$)
+        | (?<![^\W_])_ | _(?![^\W_])
+        | ^[#>] | ^[-+](?=[ ])
+    """,
+    re.VERBOSE,
+)
+
 
 def render(results: Json) -> str:
     metric = results["metric"]
@@ -32,10 +44,8 @@ def table(grid: cells.Grid) -> str:
 
 
 def escape(text: str) -> str:
-    """Users' text stays text. Marks that cannot open any markup are left, to read well unrendered."""
-    text = " ".join(text.split())
-    markup = r"[\\`|&$~]|<(?![ \d])|\](?=[(\[:])|(?<! )\*|\*(?! |$)|(?<!\w)_|_(?!\w)|__|^[#>]|^[-+*](?= )"
-    return re.sub(markup, lambda found: "".join(f"\\{mark}" for mark in found[0]), text)
+    """Users' text stays text."""
+    return MARKUP.sub(lambda found: "\\" + found[0], " ".join(text.split()))
 
 
 def _by_seed(results: Json) -> cells.Grid:

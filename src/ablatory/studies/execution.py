@@ -46,10 +46,10 @@ class Execution:
         return [f"Reused {len(steps)} steps that other code made ({kinds}); --fresh remakes them."]
 
     def steps(self) -> Json:
-        made = set(self.board.made)
+        made, made_elsewhere = set(self.board.made), self.board.made_elsewhere
         return {
             "ran": [step.kind for step in self.agenda.pending if step in made],
-            "reused": [step.kind for step in self.agenda.reused],
+            "reused": [step.kind for step in (*self.agenda.reused, *made_elsewhere)],
         }
 
     def preview(self) -> Json:
@@ -137,4 +137,4 @@ class Execution:
         self._show(run, record.run["curve"])
         self.tracker.done(run.id, record.run, stored)
         if run.steps[-1] in self.board.made:
-            say(f"{self.names[run]}: done, as {run.id}")
+            say(f"{self.names[run]}: done")

@@ -1,4 +1,4 @@
-"""The only process that imports wandb. It acts on the tracker's messages, one JSON object a line."""
+"""The only process that imports wandb. It acts on the tracker's messages, a JSON line each."""
 
 import json
 import shutil

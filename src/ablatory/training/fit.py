@@ -75,10 +75,9 @@ def _lightning_trainer(
         accelerator=device.type,
         devices=[device.index] if device.type == "cuda" else 1,
         precision=cast(Any, precision),
-        # To Lightning, the whole stream is one epoch: it cannot resume exactly within one of its own.
+        # Lightning cannot resume exactly within an epoch, so it sees the rest as one new epoch.
         max_epochs=1,
         accumulate_grad_batches=config.trainer.accumulate_grad_batches,
-        gradient_clip_val=config.trainer.gradient_clip_val,
         callbacks=[supervisor],
         plugins=[LightningEnvironment()],  # inside a cluster's job, it would take over the signals
         logger=False,

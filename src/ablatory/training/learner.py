@@ -1,4 +1,5 @@
 import random
+from typing import Any
 
 import numpy as np
 import pytorch_lightning as pl
@@ -31,19 +32,25 @@ class Learner(pl.LightningModule):
         self.total = total
         self.latest: Loss = {}
         optim, parameters = config.optim, list(model.parameters())
+        groups: list[dict[str, Any]] = [
+            {"params": [each for each in parameters if each.dim() > 1]},
+            {"params": [each for each in parameters if each.dim() <= 1], "weight_decay": 0.0},
+        ]
         self.optimizer = torch.optim.AdamW(
-            [
-                {"params": [each for each in parameters if each.dim() > 1]},
-                {"params": [each for each in parameters if each.dim() <= 1], "weight_decay": 0.0},
-            ],
+            groups,
             betas=(optim.betas[0], optim.betas[1]),
             eps=optim.eps,
             weight_decay=optim.weight_decay,
-            fused=precision != "16-mixed",  # Lightning cannot clip what a fused step unscales
+            fused=precision != "16-mixed",  # a fused step would unscale after the clipping
         )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.optimizer
+
+    def configure_gradient_clipping(self, optimizer: Any, *_: Any, **__: Any) -> None:
+        # Lightning's own refuses a fused optimiser under bf16, though nothing is scaled there.
+        if limit := self.config.trainer.gradient_clip_val:
+            torch.nn.utils.clip_grad_norm_(self.parameters(), limit)
 
     def training_step(self, piece: Piece) -> Tensor:
         seed_everything(self.config.seed, piece.update + 1, piece.number)

@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: demo test quick lint install lock
+
+demo: $(INSTALLED)  ## Run a small study on generated data, to its report
+	$(BIN)/ablatory study quickstart
+
+test: $(INSTALLED)  ## Run every test
+	$(BIN)/pytest -n 2
+
+quick: $(INSTALLED)  ## Run the tests that start no worker process
+	$(BIN)/pytest -n 2 -m "not slow"
+
+lint: $(INSTALLED)  ## Check style, types and the order of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+lock:  ## Pin what is installed in .venv; run the tests on it first
+	echo "# What the tests ran on, as pip constraints. Written by 'make lock'." > requirements.lock
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' >> requirements.lock
+
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	touch $@

@@ -1,0 +1,161 @@
+"""Small models, runs and records for the tests."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import deque
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ablatory.config.compose import Composer
+from ablatory.config.overrides import parse_override
+from ablatory.corpora import demo
+from ablatory.corpora.symbols import EOS
+from ablatory.files import digest
+from ablatory.metrics import Bleu, Chrf, Conventions
+from ablatory.models import build_model
+from ablatory.pipeline.planner import Planner
+from ablatory.pipeline.record import Record
+from ablatory.pipeline.store import Store
+from ablatory.pipeline.worker import Task, perform
+
+REPOSITORY = Path(__file__).parents[1]
+VOCABULARY = 20
+SMALL = ["model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=1"]
+ABLATORY = [sys.executable, "-m", "ablatory"]
+
+packaged_composer = cache(Composer)
+
+
+def config_of(*overrides):
+    return packaged_composer().compose(list(map(parse_override, overrides)))
+
+
+def options(group):
+    return sorted(file.stem for file in (REPOSITORY / "conf" / group).glob("*.yaml"))
+
+
+def small_model(*overrides, seed=0):
+    """Untrained, but with weights large enough that every part shows in the output."""
+    torch.manual_seed(seed)
+    config = config_of(*SMALL, "model.decoder_layers=2", *overrides)
+    model = build_model(config, VOCABULARY).eval()
+    for parameter in model.parameters():
+        parameter.data += 0.3 * torch.randn_like(parameter)
+    return model
+
+
+def sentences(*lengths, seed=0):
+    draws = np.random.default_rng(seed)
+    return [[*draws.integers(4, VOCABULARY, length).tolist(), EOS] for length in lengths]
+
+
+def write_lines(path, lines):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return str(path)
+
+
+def write_pairs(path, pairs):
+    return write_lines(path, (f"{source}\t{target}" for source, target in pairs))
+
+
+def toy(*overrides):
+    """Overrides for a run of a fraction of a second, on files in the working folder."""
+    for split, size in (("train", 200), ("valid", 12), ("test", 15)):
+        if not Path(f"{split}.tsv").exists():
+            write_pairs(f"{split}.tsv", demo.generate(200)[split][:size])
+    data = ["data=files", "data.train=train.tsv", "data.valid=valid.tsv", "data.test=test.tsv"]
+    short = ["tokenizer.vocab_size=200", "optim.batch_tokens=300", "trainer.max_steps=6"]
+    quiet = ["metrics=[bleu,chrf]", "logger=none", "trainer=cpu", "launcher.threads=1"]
+    return [*data, *SMALL, *short, *quiet, *overrides]
+
+
+def plan(*overrides):
+    return Planner(Composer(), Store()).plan(list(map(parse_override, overrides)))
+
+
+def weights_of(run):
+    return torch.load(Path(run["dir"], "train", "weights.pt"))
+
+
+def curve_of(run):
+    return json.loads(Path(run["dir"], "train", "step.json").read_text())["summary"]["curve"]
+
+
+def command_line(*words, **options):
+    return subprocess.run([*ABLATORY, *words], capture_output=True, text=True, **options)
+
+
+class InlinePool:
+    def __init__(self):
+        self.tasks = deque()
+
+    def start(self, task):
+        self.tasks.append(Task(**json.loads(json.dumps(asdict(task)))))
+
+    def wait(self, seconds):
+        task = self.tasks.popleft()
+        return task.id, 0 if perform(task) else 1
+
+    def preload(self):
+        pass
+
+    def close(self):
+        pass
+
+
+REFERENCES = [target for _, target in demo.generate(200)["test"][:80]]
+
+
+def noisy(rate, seed, references=REFERENCES):
+    """The references with a share of their words spoilt."""
+    draws = np.random.default_rng(seed)
+    return [
+        " ".join("x" if draws.random() < rate else word for word in line.split())
+        for line in references
+    ]
+
+
+def record_of(outputs, references=REFERENCES, tokenize="13a", **changes):
+    conventions = Conventions(tokenize, ideographic=False)
+    metrics = {"bleu": Bleu(conventions), "chrf": Chrf(conventions)}
+    run = {
+        "data": {"train": 200, "valid": 12, "test": len(outputs)},
+        "dropped": {},
+        "cut": {"valid": 0, "test": 0},
+        "seen_in_training": 0,
+        "curve": [{"update": 50, "valid/loss": 2.0}, {"update": 100, "valid/loss": 2.0}],
+        "valid": {"bleu": 1.0, "chrf": 1.0, "loss": 2.0},
+        "train": {"parameters": 1000},
+        "context": {"hardware": "a", "precision": "32-true", "libraries": {"torch": "2"}},
+        "code": {"train": {"ablatory": "a"}},
+    }
+    measurements = {name: metric(outputs, [references]) for name, metric in metrics.items()}
+    lengths = np.ones(len(outputs), int)
+    return Record(digest([references]), digest(outputs), measurements, lengths, run | changes)
+
+
+def is_alive(process_id):
+    status = Path(f"/proc/{process_id}/stat")
+    try:
+        return status.read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+def children(process_id):
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        try:
+            parent = Path(f"/proc/{name}/stat").read_text().rpartition(")")[2].split()[1]
+        except OSError:
+            continue
+        if int(parent) == process_id:
+            found.append(int(name))
+    return found

@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+DATA = os.environ.get("ABLATORY_DATA")
+CORPORA = Path(DATA).resolve() if DATA else None
+os.environ["OMP_NUM_THREADS"] = "1"
+
+
+def isolate(patch, folder):
+    """A working folder, store, corpus cache and W&B identity that are the test's own."""
+    for name in [name for name in os.environ if name.startswith("WANDB_")]:
+        patch.delenv(name)
+    patch.chdir(folder)
+    patch.setenv("ABLATORY_HOME", str(folder / "runs"))
+    patch.setenv("ABLATORY_DATA", str(folder / "corpora"))
+    patch.setenv("NETRC", str(folder / "netrc"))
+    for name in ("CONFIG", "CACHE", "DATA"):
+        patch.setenv(f"WANDB_{name}_DIR", str(folder / "wandb-home"))
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """Gives the folder of a real corpus, or skips."""
+
+    def folder(name):
+        if CORPORA is None or not (CORPORA / name).is_dir():
+            pytest.skip(f"ABLATORY_DATA holds no {name}")
+        monkeypatch.setenv("ABLATORY_DATA", str(CORPORA))
+        return CORPORA / name
+
+    return folder
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Makes steps in this process, which spares each launch the import of torch."""
+    from builders import InlinePool
+
+    monkeypatch.setattr("ablatory.launch.local.Pool", InlinePool)
+    monkeypatch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
+    monkeypatch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)

@@ -1,0 +1,59 @@
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.testing import assert_close
+
+from ablatory.nn.loss import output_cross_entropy
+
+
+def plain(states, weight, targets, smoothing):
+    return F.cross_entropy(states @ weight.T, targets, label_smoothing=smoothing, reduction="sum")
+
+
+def problem(tokens, vocabulary, scale=1.0, dtype=torch.float64):
+    torch.manual_seed(tokens)
+    states = (scale * torch.randn(tokens, 8, dtype=dtype)).requires_grad_()
+    weight = torch.randn(vocabulary, 8, dtype=dtype, requires_grad=True)
+    return states, weight, torch.randint(vocabulary, (tokens,))
+
+
+def with_gradients(loss, states, weight):
+    return [loss, *torch.autograd.grad(0.37 * loss, [states, weight])]
+
+
+@given(st.integers(1, 40), st.integers(2, 50), st.sampled_from([0.0, 0.1, 0.6]))
+def test_values_and_gradients_equal_the_plain_form(tokens, vocabulary, smoothing):
+    states, weight, targets = problem(tokens, vocabulary)
+    assert_close(
+        with_gradients(output_cross_entropy(states, weight, targets, smoothing), states, weight),
+        with_gradients(plain(states, weight, targets, smoothing), states, weight),
+    )
+
+
+@pytest.mark.parametrize("scale", [1.0, 300.0])
+def test_several_chunks_and_extreme_logits(scale):
+    states, weight, targets = problem(300, 17_000, scale)
+    assert_close(
+        with_gradients(output_cross_entropy(states, weight, targets, 0.1), states, weight),
+        with_gradients(plain(states, weight, targets, 0.1), states, weight),
+    )
+
+
+def test_bfloat16_stays_close_to_float32():
+    states, weight, targets = problem(200, 500, 0.5, torch.float32)
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = output_cross_entropy(states, weight, targets, 0.1)
+    exact = with_gradients(plain(states, weight, targets, 0.1), states, weight)
+    for ours, theirs in zip(with_gradients(loss, states, weight), exact, strict=True):
+        assert ours.dtype == torch.float32
+        assert 0 < (ours - theirs).norm() / theirs.norm() < 0.01
+
+
+def test_the_value_needs_no_gradient():
+    states, weight, targets = problem(9, 30)
+    with torch.inference_mode():
+        assert_close(
+            output_cross_entropy(states, weight, targets, 0), plain(states, weight, targets, 0)
+        )

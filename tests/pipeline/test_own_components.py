@@ -1,0 +1,91 @@
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+from builders import REPOSITORY, command_line, toy, write_lines
+
+import ablatory
+from ablatory import InputError
+
+GUIDE = (REPOSITORY / "docs/components.md").read_text()
+
+
+@pytest.fixture(autouse=True)
+def documented_files(monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name, text in re.findall(r"^`(\S+)`\n\n```\w+\n(.*?)```", GUIDE, re.DOTALL | re.MULTILINE):
+        write_lines(name, [text])
+
+
+def planned(*overrides):
+    return ablatory.train(*toy("positions=fading", *overrides), config_dir="my_conf", dry_run=True)
+
+
+@pytest.mark.slow
+def test_the_documented_example_runs_and_generates_from_another_folder(tmp_path):
+    words = shlex.split(re.search(r"```sh\nablatory (.*)", GUIDE)[1])
+    done = command_line(*words, *toy(), "--json")
+    assert done.returncode == 0, done.stderr
+    results = json.loads(done.stdout)
+    baseline, fading = results["rows"]
+    assert len(fading["runs"]) == 3
+    assert fading["valid"]["loss"] != baseline["valid"]["loss"]
+    assert not any("code" in warning for warning in results["warnings"])
+    (tmp_path / "elsewhere").mkdir()
+    done = command_line("generate", fading["runs"][0], input="the cat\n\nhi", cwd="elsewhere")
+    assert (done.returncode, done.stdout.count("\n")) == (0, 3), done.stderr
+
+
+def test_its_code_is_part_of_the_id_but_its_comments_are_not():
+    first, file = planned()["id"], Path("fading.py")
+    file.write_text("# A remark.\n" + file.read_text().replace("Lowers", "Cuts"))
+    assert planned()["id"] == first
+    file.write_text(file.read_text().replace("-self.slope", "-2 * self.slope"))
+    assert planned()["id"] != first
+
+
+@pytest.mark.parametrize("source", [".inner.fading", "lab.inner.fading"])
+def test_a_class_that_a_package_reexports_counts_where_it_is_defined(source):
+    write_lines("lab/__init__.py", [f"from {source} import Fading", "raise SystemExit"])
+    file = Path(write_lines("lab/inner/fading.py", [Path("fading.py").read_text()]))
+    first = planned("positions._target_=lab.Fading")["id"]
+    file.write_text(file.read_text() + "STRENGTH = 2\n")
+    assert planned("positions._target_=lab.Fading")["id"] != first
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("positions.slop=1", "did you mean 'positions.slope'"),
+        ("positions.slope=steep", "should be of type float"),
+        ("positions._target_=fading.Fadin", "did you mean 'Fading'"),
+        ("positions._target_=absent.Fading", "cannot be found"),
+        ("+positions.needs=[alignments]", "needs 'alignments'"),
+    ],
+)
+def test_its_faults_are_refused_when_planning(override, message):
+    with pytest.raises(InputError, match=message):
+        planned(override)
+
+
+def test_a_metric_and_a_search(inline):
+    write_lines("conf/metrics/exact.yaml", [GUIDE.rpartition("```yaml\n")[2].rstrip("`\n")])
+    write_lines("conf/search/copy.yaml", ["_target_: my_metrics.Copy"])
+    code = """
+from ablatory.metrics import SentenceMean
+
+class Exact(SentenceMean):
+    def sentence(self, hypothesis, references):
+        return 100.0 * (hypothesis in references)
+
+class Copy:
+    def __call__(self, model, source, max_length):
+        return [row[: row.index(3)] for row in source.tolist()]
+"""
+    write_lines("my_metrics.py", [code])
+    write_lines("same.tsv", ["the cat\tthe cat", "the dog\tthe cat"])
+    overrides = toy("metrics=[bleu,exact]", "data.test=same.tsv", "search=greedy,copy")
+    assert ablatory.study(*overrides)["rows"][1]["metrics"]["exact"]["delta"] == 50

@@ -1,0 +1,93 @@
+from dataclasses import dataclass
+from itertools import product
+from types import SimpleNamespace
+
+import pytest
+import torch
+from builders import config_of, options, sentences, small_model
+
+from ablatory.corpora.symbols import BOS, EOS, PAD, UNK
+from ablatory.search import Beam, Greedy, translate
+
+SOURCES = sentences(3, 9, 1, 6, 6, 12, 2)
+WORDS = (UNK, 4, 5)
+
+
+@dataclass
+class Prefixes:
+    rows: list
+
+    def select(self, rows):
+        return Prefixes([self.rows[row] for row in rows])
+
+
+class Table:
+    """A decoder whose probabilities are a fixed, arbitrary function of the source and the prefix."""
+
+    def logits(self, prefix):
+        return 2 * torch.randn(6, generator=torch.Generator().manual_seed(hash(prefix) % 2**31))
+
+    def start(self, source):
+        return Prefixes([(int(row[0]),) for row in source])
+
+    def step(self, tokens, state):
+        state.rows = [(*row, int(token)) for row, token in zip(state.rows, tokens, strict=True)]
+        return torch.stack([self.logits(row) for row in state.rows])
+
+    def best(self, key, limit, penalty):
+        def score(words):
+            steps = enumerate([*words, EOS])
+            total = sum(self.logits((key, BOS, *words[:i])).log_softmax(0)[w] for i, w in steps)
+            return total / (len(words) + 1) ** penalty
+
+        return list(max((w for n in range(limit + 1) for w in product(WORDS, repeat=n)), key=score))
+
+
+TABLE = SimpleNamespace(encoder=lambda source: source, decoder=Table())
+KEYS = torch.tensor([[key, EOS, PAD] if key % 2 else [key, 4, EOS] for key in range(4, 24)])
+
+
+@pytest.mark.parametrize("penalty", [0.0, 0.6, 1.0, 2.0])
+def test_a_beam_wider_than_the_vocabulary_is_exhaustive(penalty):
+    expected = [Table().best(int(row[0]), 3 if row[0] % 2 else 4, penalty) for row in KEYS]
+    assert Beam(200, penalty, max_ratio=1, max_extra=2)(TABLE, KEYS, 50) == expected
+    assert Greedy(max_ratio=1, max_extra=2)(TABLE, KEYS, 50) != expected
+
+
+@pytest.mark.parametrize("penalty", [0.0, 1.0])
+def test_a_beam_of_one_is_greedy(penalty):
+    beam, greedy, model = Beam(1, penalty, 2, 5), Greedy(2, 5), small_model()
+    assert beam(TABLE, KEYS, 50) == greedy(TABLE, KEYS, 50)
+    assert translate(model, beam, SOURCES, 50, 99) == translate(model, greedy, SOURCES, 50, 99)
+
+
+@pytest.fixture(params=options("search"))
+def search(request):
+    return config_of(f"search={request.param}").search.build()
+
+
+@pytest.mark.parametrize("positions", options("positions"))
+def test_the_batch_size_changes_nothing(search, positions):
+    model = small_model(f"positions={positions}")
+    alone = [translate(model, search, [source], 50, 1)[0] for source in SOURCES]
+    assert len(set(map(tuple, alone))) > 3
+    for batch_tokens in (1, 15, 1000):
+        assert translate(model, search, SOURCES, 50, batch_tokens) == alone
+
+
+def test_each_sentence_has_its_own_limit(search):
+    model = small_model()
+    step = model.decoder.step
+    never_ends = torch.tensor([99, 0, 99, -999.0] + [0] * 16)  # and prefers forbidden tokens
+    model.decoder.step = lambda tokens, state: step(tokens, state) / 100 + never_ends
+    if isinstance(search, Beam):
+        search = Beam(4, 3.0, search.max_ratio, search.max_extra)  # so that the longest wins
+    outputs = translate(model, search, SOURCES, 30, 1000)
+    assert [len(output) for output in outputs] == [min(30, 2 * len(s) + 8) for s in SOURCES]
+    assert not {PAD, BOS, EOS} & {token for output in outputs for token in output}
+
+
+def test_an_empty_source_gives_an_empty_output(search):
+    outputs = translate(small_model(), search, [[EOS], SOURCES[1], [EOS]], 50, 100)
+    assert [bool(output) for output in outputs] == [False, True, False]
+    assert translate(small_model(), search, [], 50, 100) == []

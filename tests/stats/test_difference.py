@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from ablatory.stats import Scores, difference, holm, resample_counts
+
+SENTENCES = 200
+COUNTS = resample_counts(SENTENCES, 400).copy()
+
+
+def scores(by_sentence):
+    return Scores(by_sentence.mean(1), by_sentence @ COUNTS.T / SENTENCES)
+
+
+def simulated_row(draws, by_seed, by_sentence, by_both):
+    """Three seeds whose noise, on the scale of the mean, comes from the given sources."""
+    return (
+        by_seed * draws.normal(size=(3, 1))
+        + by_sentence * draws.normal(size=(1, SENTENCES)) * SENTENCES**0.5
+        + by_both * draws.normal(size=(3, SENTENCES)) * SENTENCES**0.5
+    )
+
+
+@pytest.mark.parametrize("noise", [(1, 0.01, 0), (0, 1, 0.1), (0, 0, 1), (1, 1, 1)])
+def test_false_alarms_are_rare_and_real_effects_found(noise):
+    draws = np.random.default_rng(0)
+    error = (2 * (noise[0] ** 2 / 3 + noise[1] ** 2 + noise[2] ** 2 / 3)) ** 0.5
+    pairs = [(simulated_row(draws, *noise), simulated_row(draws, *noise)) for _ in range(400)]
+    alarms, finds = (
+        np.mean([difference(scores(a), scores(b + effect)).p < 0.05 for a, b in pairs])
+        for effect in (0, 4 * error)
+    )
+    assert alarms < 0.08
+    assert finds > 0.65
+
+
+def test_with_seed_noise_alone_it_is_welchs_test():
+    first, second = np.array([30.1, 31.0, 29.4]), np.array([32.0, 31.1, 33.5, 32.2])
+    found = difference(*(scores(np.tile(each[:, None], SENTENCES)) for each in (first, second)))
+    welch = stats.ttest_ind(second, first, equal_var=False)
+    assert found.p == pytest.approx(welch.pvalue)
+    assert found.interval == pytest.approx(tuple(welch.confidence_interval()))
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_with_sentence_noise_alone_it_is_a_normal_test(seeds):
+    first, second = np.random.default_rng(1).normal(size=(2, 1, SENTENCES))
+    found = difference(scores(first.repeat(seeds, 0)), scores(second.repeat(seeds, 0)))
+    error = ((second - first) @ COUNTS.T / SENTENCES).std(ddof=1)
+    assert found.p == pytest.approx(2 * stats.norm.sf(abs(found.delta) / error))
+    assert found.counts_seeds == (seeds > 1)
+
+
+@pytest.mark.parametrize("seeds", [1, 3])
+def test_a_copy_is_never_different(seeds):
+    row = scores(np.random.default_rng(2).normal(size=(seeds, SENTENCES)))
+    assert (difference(row, row).delta, difference(row, row).p) == (0, 1)
+
+
+def test_holm():
+    assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
+    assert holm([0.6, 0.9]) == [1, 1]

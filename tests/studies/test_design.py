@@ -1,0 +1,109 @@
+from pathlib import Path
+
+import pytest
+from builders import REPOSITORY, write_lines
+
+from ablatory import InputError
+from ablatory.commands.running import row_configs
+from ablatory.studies.design import design_study
+
+FACTORS = """
+question: Does it help, really?
+base: {optim: {lr: 1e-3}, data.target: no}
+vary: {attention.heads: [4, 1], positions: [sinusoidal, none]}
+seeds: [1, 2]
+"""
+ROWS = "rows:\n  plain:\n  1.10: {search: beam, search.beam_size: 2}"
+
+
+def design(text, *words):
+    write_lines("experiments/mine.yaml", [text])
+    return design_study(["mine", *words])
+
+
+def rows(study):
+    return {row.label: " ".join(map(str, row.overrides)) for row in study.variants}
+
+
+def test_comma_lists_make_a_grid_and_seeds_make_replicates():
+    study = design_study(["data=demo", "attention.heads=4,1", "positions=rope,none", "seed=0,7"])
+    assert list(rows(study)) == [
+        f"attention.heads={heads} positions={kind}" for heads in (4, 1) for kind in ("rope", "none")
+    ]
+    assert study.seeds == [0, 7]
+    assert study.name == "data-demo_attention.heads-4,1_positions-rope,none_seed-0,7"
+
+
+def test_a_files_factors_vary_one_at_a_time_and_its_values_read_as_typed():
+    study, base = design(FACTORS), "optim.lr=0.001 data.target=no"
+    assert (study.name, study.question, study.seeds) == ("mine", "Does it help, really?", [1, 2])
+    assert rows(study) == {
+        "attention.heads=4 positions=sinusoidal": f"{base} attention.heads=4 positions=sinusoidal",
+        "attention.heads=1": f"{base} attention.heads=1 positions=sinusoidal",
+        "positions=none": f"{base} attention.heads=4 positions=none",
+    }
+    assert len(design(FACTORS, "study.design=grid").variants) == 4
+    assert len(design(FACTORS + "design: grid").variants) == 4
+
+
+def test_what_is_typed_beats_the_file():
+    study = design(FACTORS, "attention.heads=8", "optim.lr=0.5", "seed=3")
+    assert study.seeds == [3]
+    assert list(rows(study).values()) == [
+        f"data.target=no attention.heads=8 positions={kind} optim.lr=0.5"
+        for kind in ("sinusoidal", "none")
+    ]
+
+
+def test_named_rows_cross_with_a_typed_factor():
+    assert rows(design(ROWS)) == {"plain": "", "1.10": "search=beam search.beam_size=2"}
+    assert list(rows(design(ROWS, "model.ffn=1,2")))[1:3] == [
+        "plain model.ffn=2",
+        "1.10 model.ffn=1",
+    ]
+
+
+def test_a_trial_at_the_keyboard_gets_its_own_folder():
+    trials = [[], ["seed=1"], ["study.metric=ter"], ["data.test=a/t"], ["data.test=b/t"]]
+    trials += [[f"data.source={'x' * 300}{end}"] for end in "ab"]
+    names = [design(ROWS, *words).name for words in trials]
+    assert len(set(names)) == len(names)
+    assert all("/" not in name and len(name) < 130 for name in names)
+    assert design(ROWS, "launcher.workers=1", "logger=none").name == "mine"
+    assert design(ROWS, "seed=1", "study.name=2024").name == "2024"
+
+
+@pytest.mark.parametrize(
+    ("text", "words", "message"),
+    [
+        ("seed: [1]", [], "did you mean 'seeds'"),
+        ("design: both", [], "'grid' or 'one_at_a_time'"),
+        ("vary: {positions: rope}", [], "should be a list"),
+        ("vary: {a: [1]}\nrows: {b: }", [], "not both"),
+        ("rows:\n  a: {}\n  a: {}", [], "line 3 repeats"),
+        ("rows: {a: {seed: 2}}", [], "cannot set `seed`"),
+        ("base: {a: 1", [], "line 1"),
+        ("", [], "should be a mapping"),
+        (ROWS, ["seed=1,1"], "repeat"),
+        (ROWS, ["model.ffn=1,1"], "twice"),
+        (ROWS, ["launcher.threads=1,2"], "whole study"),
+        (ROWS, ["study.nmae=a"], "did you mean 'study.name'"),
+        (ROWS, ["optim.lr=interval(0,1)"], "lists no values"),
+    ],
+)
+def test_bad_designs_are_refused(text, words, message):
+    with pytest.raises(InputError, match=message):
+        design(text, *words)
+
+
+def test_a_misspelt_study():
+    with pytest.raises(InputError, match="did you mean 'quickstart'"):
+        design_study(["quikstart"])
+
+
+@pytest.mark.parametrize(
+    "file", sorted((REPOSITORY / "experiments").glob("*.yaml")), ids=lambda f: f.stem
+)
+def test_packaged_studies_compose(file: Path):
+    configs = list(map(str, row_configs(file.stem).values()))
+    assert len(set(configs)) == len(configs) > 1

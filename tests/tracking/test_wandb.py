@@ -1,0 +1,107 @@
+import json
+import struct
+from pathlib import Path
+
+import pytest
+from builders import config_of, curve_of, toy, write_lines
+from wandb.proto import wandb_internal_pb2
+
+import ablatory
+from ablatory.studies.execution import Execution
+from ablatory.tracking.account import choose_mode
+
+BLOCK, HEADER = 32_768, 7
+
+
+def records(file):
+    """W&B's offline file is a LevelDB log of protocol buffers."""
+    content, at, pending = file.read_bytes(), HEADER, b""
+    while at < len(content):
+        if BLOCK - at % BLOCK < HEADER:
+            at += BLOCK - at % BLOCK
+            continue
+        _, length, kind = struct.unpack_from("<IHB", content, at)
+        pending += content[at + HEADER : at + HEADER + length]
+        at += HEADER + length
+        if kind in (1, 4):  # whole, or the last part
+            yield wandb_internal_pb2.Record.FromString(pending)
+            pending = b""
+
+
+def values(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def logged_runs():
+    found = []
+    for file in Path("runs/wandb").glob("offline-run-*/*.wandb"):
+        run = {"history": [], "summary": {}}
+        for record in records(file):
+            if record.HasField("run"):
+                run.update(group=record.run.run_group, config=values(record.run.config.update))
+            elif record.HasField("history"):
+                run["history"].append(values(record.history.item))
+            elif record.HasField("summary"):
+                run["summary"] |= values(record.summary.update)
+            elif record.HasField("exit"):
+                run["exit"] = record.exit.exit_code
+        found.append(run)
+    return found
+
+
+@pytest.mark.slow
+def test_each_run_is_logged_once_in_each_of_its_studies(inline):
+    overrides = toy("logger=wandb", "optim.lr=0.001,1000", "seed=1,2")
+    good, bad = ablatory.study(*overrides, "study.name=first")["rows"]
+    logged = {run["config"]["run"]: run for run in logged_runs()}
+    assert {key: run["exit"] for key, run in logged.items()} == {
+        **dict.fromkeys(good["runs"], 0),
+        **dict.fromkeys(bad["failed"], 1),
+    }
+    run, stored = logged[good["runs"][1]], ablatory.runs("show", good["runs"][1])
+    assert (run["group"], run["config"]["seed"], run["config"]["optim.lr"]) == ("first", 2, 0.001)
+    assert run["summary"]["test/chrf"] == stored["test"]["chrf"]
+    assert [at["train/loss"] for at in run["history"][:-1]] == [
+        x["train/loss"] for x in curve_of(stored)
+    ]
+    assert any(key.startswith("valid/samples") for key in run["history"][-1])
+
+    reused = toy("logger=wandb", "optim.lr=0.001", "seed=1,2", "study.name=second")
+    ablatory.study(*reused)
+    folders = sorted(Path("runs/wandb").glob("offline-run-*"))
+    assert sorted(run["group"] for run in logged_runs()) == ["first"] * 4 + ["second"] * 2
+    ablatory.study(*reused)
+    assert sorted(Path("runs/wandb").glob("offline-run-*")) == folders
+
+
+@pytest.mark.slow
+def test_a_resumed_run_has_one_whole_curve(inline, monkeypatch):
+    def interrupt_once_shown(self, run):
+        self._show(run, curve_of({"dir": f"runs/{run.id}"})[:2])
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Execution, "_finish", interrupt_once_shown)
+        ablatory.train(*toy("logger=wandb"))
+    assert [run["exit"] for run in logged_runs()] == [1]
+    ablatory.train(*toy("logger=wandb"))
+    [run] = logged_runs()
+    assert (run["exit"], [at["update"] for at in run["history"][:-1]]) == (0, [1, 2, 3, 4, 5, 6])
+
+
+def test_it_is_offline_unless_logged_in(monkeypatch):
+    logger = config_of().logger
+    monkeypatch.setenv("WANDB_BASE_URL", "http://127.0.0.1:9")
+    write_lines("netrc", ["machine elsewhere login user password secret"])
+    assert choose_mode(logger) == "offline"
+    write_lines("netrc", ["machine 127.0.0.1:9 login user password secret"])
+    assert choose_mode(logger) == "online"
+    write_lines("wandb/settings", ["[default]", "mode = offline"])
+    assert choose_mode(logger) == "offline"
+    monkeypatch.setenv("WANDB_MODE", "disabled")
+    assert choose_mode(logger) == "disabled"
+
+
+def test_no_logger_writes_nothing(inline):
+    ablatory.train(*toy("logger=none"))
+    assert not Path("runs/wandb").exists()

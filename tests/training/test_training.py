@@ -1,0 +1,201 @@
+import json
+import math
+from pathlib import Path
+
+import pytest
+import torch
+from builders import config_of, curve_of, toy, weights_of, write_pairs
+from torch.testing import assert_close
+
+import ablatory
+from ablatory.training import checkpoints, history
+from ablatory.training.schedule import learning_rate
+from ablatory.training.supervisor import Supervisor
+from ablatory.training.validation import Validation
+
+pytestmark = pytest.mark.usefixtures("inline")
+
+RESUMABLE = [
+    "trainer.max_steps=20",
+    "model.dropout=0.2",
+    "trainer.validate_every=5",
+    "trainer.average=2",
+    "trainer.accumulate_grad_batches=2",
+]
+
+
+def stop_at(patch, update):
+    """As SIGTERM would."""
+    after_update = Supervisor._after_update
+
+    def interrupting(self, trainer):
+        self.interrupted = self.history.updates == update
+        after_update(self, trainer)
+
+    patch.setattr(Supervisor, "_after_update", interrupting)
+
+
+def interrupted(update, *overrides):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        stop_at(patch, update)
+        ablatory.train(*toy(*overrides))
+    return sorted(Path("runs/work").glob("train-*/checkpoints/state-*"))
+
+
+def assert_as_if_unbroken(run, monkeypatch, *overrides):
+    monkeypatch.setenv("ABLATORY_HOME", "unbroken")
+    unbroken = ablatory.train(*toy(*overrides))
+    assert_close(weights_of(run), weights_of(unbroken), atol=0, rtol=0)
+    curves = [[at | {"seconds": 0} for at in curve_of(each)] for each in (run, unbroken)]
+    assert curves[0] == curves[1]
+    assert run["train"]["target_tokens"] == unbroken["train"]["target_tokens"]
+
+
+def with_scores(monkeypatch, bleus):
+    """Validation gives these scores in turn. Returns the weights that it saw."""
+    seen = []
+
+    def validate(self, model):
+        seen.append({name: value.clone() for name, value in model.state_dict().items()})
+        return {"loss": 1.0, "chrf": 0.0, "bleu": [*bleus, 0][len(seen) - 1]}
+
+    monkeypatch.setattr(Validation, "__call__", validate)
+    return seen
+
+
+@pytest.mark.parametrize("update", [7, 10, 20])
+def test_a_resumed_run_equals_an_unbroken_one(update, monkeypatch):
+    assert interrupted(update, *RESUMABLE)[-1].name == f"state-{update:09d}.pt"
+    assert ablatory.runs()["runs"][0]["status"] == "unfinished"
+    run = ablatory.train(*toy(*RESUMABLE, "launcher.threads=2"))
+    assert run["context"]["threads"] == 1
+    assert_as_if_unbroken(run, monkeypatch, *RESUMABLE)
+
+
+def test_resuming_starts_from_the_newest_update(monkeypatch):
+    interrupted(13, *RESUMABLE)
+    seen = with_scores(monkeypatch, [9, 9])
+    ablatory.train(*toy(*RESUMABLE))
+    assert len(seen) == 3  # at 15, at 20, and of the average
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:999], lambda b: b[:9000] + bytes(64) + b[9064:]])
+def test_a_damaged_checkpoint_is_named_and_not_used(damage, monkeypatch, capsys):
+    newest = interrupted(13, *RESUMABLE)[-1]
+    newest.write_bytes(damage(newest.read_bytes()))
+    run = ablatory.train(*toy(*RESUMABLE))
+    assert f"{newest.name} is damaged" in capsys.readouterr().err
+    assert_as_if_unbroken(run, monkeypatch, *RESUMABLE)
+
+
+def test_a_failed_save_leaves_the_previous_checkpoint(tmp_path):
+    folder = checkpoints.Checkpoints(tmp_path / "work")
+    folder.save_state(1, {"kept": []})
+    with pytest.raises(Exception, match=r"pickle|local object"):
+        folder.save_state(2, {"kept": [], "big": torch.ones(9999), "bad": lambda: 0})
+    assert folder.newest_state() == {"kept": []}
+    assert len(list(folder.folder.iterdir())) == 1
+
+
+@pytest.mark.parametrize("pieces", [3, 150])
+def test_accumulating_equals_one_large_batch(pieces):
+    steady = ["optim.eps=1e-3", "trainer.max_steps=2", "trainer.keep=last"]
+    whole = ablatory.train(*toy(*steady))
+    split = ablatory.train(
+        *toy(
+            *steady,
+            f"optim.batch_tokens={300 // pieces}",
+            f"trainer.accumulate_grad_batches={pieces}",
+        )
+    )
+    assert whole["train"]["target_tokens"] == split["train"]["target_tokens"]
+    assert whole["train"]["loss"] == pytest.approx(split["train"]["loss"], abs=1e-3)
+    assert_close(weights_of(whole), weights_of(split), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("overrides", "kept"),
+    [([], [2]), (["trainer.keep=last"], [4]), (["trainer.average=2"], [2, 4]),
+     (["trainer.keep=last", "trainer.average=3"], [2, 3, 4])],
+)  # fmt: skip
+def test_the_final_weights_are_the_checkpoints_named(overrides, kept, monkeypatch):
+    seen = with_scores(monkeypatch, [1, 9, 2, 3])
+    run = ablatory.train(*toy("trainer.max_steps=4", "trainer.validate_every=1", *overrides))
+    assert run["train"]["checkpoints"] == kept
+    expected = {name: sum(seen[at - 1][name] for at in kept) / len(kept) for name in seen[0]}
+    assert_close(weights_of(run), expected)
+
+
+def test_it_stops_when_patience_runs_out(monkeypatch):
+    with_scores(monkeypatch, [1, 0, 5, 4, 5, 9])
+    train = ablatory.train(*toy("trainer.validate_every=1", "trainer.patience=2"))["train"]
+    assert (train["updates"], train["checkpoints"], train["stopped_early"]) == (5, [3], True)
+
+
+def test_a_lower_loss_is_better():
+    points = [{"update": at, "valid/loss": loss} for at, loss in enumerate([3, 1, 2])]
+    assert history.kept_updates(points, config_of("trainer.monitor=loss").trainer) == [1]
+
+
+def test_an_epoch_counts_each_real_target_token_once():
+    run = ablatory.train(*toy("trainer.max_steps=null", "trainer.max_epochs=2", "tokenizer=char"))
+    targets = [line.split("\t")[1] for line in Path("train.tsv").read_text().splitlines()]
+    with_space_and_end = sum(len(target) + 2 for target in targets)
+    assert run["train"]["target_tokens"] == 2 * with_space_and_end
+
+
+@pytest.mark.parametrize(
+    "change",
+    "seed=0 optim.weight_decay=0 optim.label_smoothing=0 trainer.gradient_clip_val=0.01 "
+    "optim.schedule=constant optim.betas=[0.5,0.9] model.dropout=0.1 trainer.precision=bf16".split(),
+)
+def test_each_setting_reaches_training(change):
+    base = toy("trainer.precision=32")
+    runs = ablatory.train(*base), ablatory.train(*base, change)
+    assert runs[1]["status"] == "done"
+    assert not torch.equal(*(weights_of(run)["encoder.words.weight"] for run in runs))
+
+
+def test_divergence_fails_the_run():
+    run = ablatory.train(*toy("optim.lr=1000"))
+    assert (run["status"], run["test"]["bleu"], run["hypotheses"]) == ("failed", None, None)
+    assert run["error"].startswith("diverged")
+
+
+def test_starting_from_another_runs_weights_and_tokenizer():
+    parent = ablatory.train(*toy())
+    write_pairs("other.tsv", [("a lion sees a cat.", "mal dor.")] * 3)
+    start = [f"trainer.init_from={parent['id'][:6]}", "data.train=other.tsv", "seed=5"]
+    child = ablatory.train(*toy(*start, "optim.lr=1e-9", "model.dropout=0.1"))
+    assert_close(weights_of(child), weights_of(parent), atol=1e-6, rtol=0)
+    tokenizers = [Path(run["dir"], "train/tokenizer.model").read_bytes() for run in (parent, child)]
+    assert tokenizers[0] == tokenizers[1]
+    settings = json.loads(Path(child["dir"], "train/step.json").read_text())["settings"]
+    assert "parent" in settings
+    for change in ("model.width=32", "tokenizer.vocab_size=300", "positions=rope"):
+        with pytest.raises(ablatory.InputError, match="same architecture and tokenizer"):
+            ablatory.train(*toy(*start, change))
+
+
+def rates(*overrides):
+    optim = config_of("optim.lr=1", *overrides).optim
+    return [learning_rate(optim, update, 100) for update in range(100)]
+
+
+@pytest.mark.parametrize("schedule", ["linear", "cosine", "inverse_sqrt", "constant"])
+def test_every_schedule_warms_up_alike(schedule):
+    found = rates(f"optim.schedule={schedule}", "optim.warmup=4")
+    assert found == rates(f"optim.schedule={schedule}", "optim.warmup=0.04")
+    assert found[:4] == [0.25, 0.5, 0.75, 1]
+    assert found[3:] == sorted(found[3:], reverse=True)
+    last = {"linear": 1 / 97, "cosine": 0, "inverse_sqrt": math.sqrt(4 / 100), "constant": 1}
+    assert found[-1] == pytest.approx(last[schedule], abs=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("precision", ["auto", "16-mixed"])
+def test_a_gpu_trains_and_resumes(precision):
+    overrides = [*RESUMABLE, "trainer=gpu", f"trainer.precision={precision}"]
+    interrupted(7, *overrides)
+    assert ablatory.train(*toy(*overrides))["train"]["updates"] == 20
