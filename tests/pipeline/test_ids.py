@@ -48,7 +48,12 @@ def test_no_key_is_left_out_of_that_test():
 
 def test_ids_are_pinned():
     """If this fails, every stored run trains again. Is a step's output really meant to change?"""
-    assert [step.id for step in plan().steps] == ["PINNED"]
+    assert [step.id for step in plan().steps] == [
+        "prepare-6734e63ed60dc4bc",
+        "train-255c62a85fdbfe9b",
+        "decode-16de1a96a654878b",
+        "score-b94bceebb9821a04",
+    ]
 
 
 def test_the_committed_report_holds_the_runs_that_its_study_asks_for(real_data):
