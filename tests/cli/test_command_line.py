@@ -95,7 +95,8 @@ def imported_by(code):
 
 def test_planning_and_reporting_import_no_torch():
     commands = "[getattr(ablatory, name) for name in ablatory.__all__]"
-    code = f"import ablatory, ablatory.cli.actions; {commands}; ablatory.study('quickstart', dry_run=True)"
+    planning = "ablatory.study('quickstart', dry_run=True)"
+    code = f"import ablatory, ablatory.cli.actions; {commands}; {planning}"
     assert not imported_by(code) & {"torch", "pytorch_lightning", "wandb"}
 
 

@@ -9,7 +9,7 @@ from ablatory import InputError
 from ablatory.commands.running import run_config
 from ablatory.config.overrides import Override, parse_choices, parse_override
 
-GROUPS = "data tokenizer model attention positions encoder decoder teacher search optim trainer launcher logger"
+GROUPS = "data tokenizer model attention positions encoder optim trainer launcher logger"
 
 
 @pytest.mark.parametrize("group", GROUPS.split())

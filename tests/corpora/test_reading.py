@@ -35,7 +35,7 @@ def test_ordinary_variation_reads_alike(content):
     ("content", "message"),
     [
         ("ok\nBär\n".encode("latin-1"), "line 2: not UTF-8"),
-        ("no mark\n".encode("utf-16-le"), "line 1: not UTF-8"),
+        ("no mark\n".encode("utf-16-le"), "line 1: a NUL character"),
         (b"one\rtwo\r", "CR alone"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cannot be read"),
     ],
@@ -61,6 +61,15 @@ def test_a_corpus_counts_by_its_content():
     assert Split.from_files(two).content != Split.from_files(two[::-1]).content
 
 
-def test_a_stray_tab_names_its_line():
-    with pytest.raises(InputError, match=r"both, line 2: .* 2 tabs"):
-        list(Split.from_files([Path(write_lines("both", ["a\tb", "a\tb\tc"]))]))
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (["a\tb", "a\tb\tc"], "line 2: .* 2 tabs"),
+        (["Source\tTarget", "a\tb"], "line 1 looks like a header"),
+        (['"a"\t"b"', '"say ""a"""\tb'], "line 2 is quoted"),
+        (['"a"\t"b"', '"c"\t"d"'], "every cell in quotes"),
+    ],
+)
+def test_a_table_that_is_more_than_two_plain_columns_is_refused(lines, message):
+    with pytest.raises(InputError, match=f"both.*{message}"):
+        list(Split.from_files([Path(write_lines("both", lines))]))

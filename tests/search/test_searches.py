@@ -22,7 +22,7 @@ class Prefixes:
 
 
 class Table:
-    """A decoder whose probabilities are a fixed, arbitrary function of the source and the prefix."""
+    """A decoder whose probabilities are an arbitrary function of the source and the prefix."""
 
     def logits(self, prefix):
         return 2 * torch.randn(6, generator=torch.Generator().manual_seed(hash(prefix) % 2**31))

@@ -147,7 +147,8 @@ def test_an_epoch_counts_each_real_target_token_once():
 @pytest.mark.parametrize(
     "change",
     "seed=0 optim.weight_decay=0 optim.label_smoothing=0 trainer.gradient_clip_val=0.01 "
-    "optim.schedule=constant optim.betas=[0.5,0.9] model.dropout=0.1 trainer.precision=bf16".split(),
+    "optim.schedule=constant optim.betas=[0.5,0.9] model.dropout=0.1 "
+    "trainer.precision=bf16".split(),
 )
 def test_each_setting_reaches_training(change):
     base = toy("trainer.precision=32")

@@ -1,5 +1,6 @@
 """Turns the way a command ends into an exit status."""
 
+import io
 import os
 import signal
 import sys
@@ -12,6 +13,8 @@ from ablatory.notices import say
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a table has ± and Δ in any locale
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = [signal.signal(stop, _interrupt) for stop in stops]
     try:

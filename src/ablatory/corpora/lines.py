@@ -43,7 +43,7 @@ def decode_lines(stream: IO[bytes], name: str) -> Iterator[str]:
         for number, line in enumerate(text, 1):
             line.encode()  # fails on the bytes that did not decode, in the line that holds them
             if "\0" in line:
-                raise UnicodeError
+                raise InputError(f"{name}, line {number}: a NUL character; save it as UTF-8 text")
             if number == 1 and not line.endswith("\n") and "\r" in line.strip():
                 raise InputError(f"{name} ends its lines with CR alone; save it with LF or CRLF")
             yield unicodedata.normalize("NFC", line.rstrip("\r\n"))

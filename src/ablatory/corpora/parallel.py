@@ -1,6 +1,7 @@
 """A split: sentence pairs that can be read again and again, and that count by their content."""
 
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,13 @@ from ablatory.corpora.lines import read_lines
 from ablatory.errors import InputError
 
 Pair = tuple[str, str]
+
+COLUMN_NAME = re.compile(
+    r"(?i:(source|target|src|tgt|trg|input|output|reference|translation)\w*"
+    r"|english|german|french|czech|spanish|chinese|en|de|fr|cs|es|zh)"
+)
+QUOTED = re.compile(r'"([^"]|"")*"')
+WITHOUT_QUOTES = "save it without quoting, or as a file for each side"
 
 
 @dataclass(frozen=True)
@@ -65,13 +73,23 @@ def _side_by_side(source_file: Path, target_file: Path) -> Iterator[Pair]:
 
 
 def _tab_separated(file: Path) -> Iterator[Pair]:
+    """A header or a spreadsheet's quoting would pass for text, so both are refused."""
+    rows = quoted_rows = 0
     for number, line in enumerate(read_lines(file), 1):
         if not line.strip():
             continue
-        cells = line.split("\t")
+        cells, where = [cell.strip() for cell in line.split("\t")], f"{file}, line {number}"
         if len(cells) != 2:
             raise InputError(
-                f"{file}, line {number}: expected source, one tab and target, but found "
-                f"{len(cells) - 1} tabs; for a file for each side, write [source_file,target_file]"
+                f"{where}: expected source, one tab and target, but found {len(cells) - 1} tabs; "
+                "for a file for each side, write [source_file,target_file]"
             )
+        if rows == 0 and all(map(COLUMN_NAME.fullmatch, cells)):
+            raise InputError(f"{where} looks like a header; remove it, and put the source first")
+        quoted = [cell for cell in cells if QUOTED.fullmatch(cell)]
+        if any('""' in cell[1:-1] for cell in quoted):
+            raise InputError(f"{where} is quoted as by a spreadsheet; {WITHOUT_QUOTES}")
+        rows, quoted_rows = rows + 1, quoted_rows + (len(quoted) == 2)
         yield cells[0], cells[1]
+    if quoted_rows == rows > 1:
+        raise InputError(f"{file} has every cell in quotes; {WITHOUT_QUOTES}")
