@@ -13,6 +13,11 @@ Json = dict[str, Any]
 Paths = str | Path | Sequence[str | Path]
 
 
+def user_path(text: str | Path) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown `~name` as it is."""
+    return Path(os.path.expanduser(text))
+
+
 def listed(paths: Paths) -> list[str]:
     return [str(paths)] if isinstance(paths, str | Path) else list(map(str, paths))
 

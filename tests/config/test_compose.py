@@ -37,6 +37,13 @@ def test_a_users_group_file_beats_a_recipe():
     assert (optim["batch_tokens"], optim["lr"]) == (9, 0.01)
 
 
+def test_so_does_one_that_shadows_a_default_or_sets_a_limit():
+    write_lines("conf/tokenizer/bpe.yaml", ["kind: bpe", "vocab_size: 77"])
+    write_lines("conf/trainer/long.yaml", ["defaults: [auto, _self_]", "max_steps: 99999"])
+    config = run_config("trainer=long")
+    assert (config["tokenizer"]["vocab_size"], config["trainer"]["max_epochs"]) == (77, None)
+
+
 def test_the_config_dir_comes_before_conf_and_conf_before_the_package():
     for folder, base in (("conf", 2), ("other", 3)):
         write_lines(
@@ -96,8 +103,9 @@ def test_bad_overrides_are_refused_with_the_cause(overrides, message):
     assert message in str(refusal.value)
 
 
-def test_a_broken_group_file_is_named():
-    write_lines("conf/model/broken.yaml", ["width: [1"])
+@pytest.mark.parametrize("text", ["width: [1", "- 1"])
+def test_a_broken_group_file_is_named(text):
+    write_lines("conf/model/broken.yaml", [text])
     with pytest.raises(InputError, match=r"broken\.yaml"):
         run_config("model=broken")
 

@@ -29,6 +29,14 @@ def test_eight_cores_are_all_used(gpus, runs, overrides, workers, threads, monke
     assert (allotted.workers, allotted.threads) == (workers, threads)
 
 
+@pytest.mark.parametrize(("limit", "cores"), [("250000 100000", 3), ("max 100000", 64)])
+def test_a_containers_quota_counts(limit, cores, monkeypatch, tmp_path):
+    (tmp_path / "cpu.max").write_text(limit)
+    monkeypatch.setattr(resources, "CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert resources.cores() == cores
+
+
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
     monkeypatch.setattr(resources, "gpus", lambda: 0)
     with pytest.raises(InputError, match="no GPU"):

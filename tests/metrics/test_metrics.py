@@ -45,7 +45,7 @@ def test_one_right_output_of_three_is_far_from_perfect():
     assert metric("bleu")([REFERENCES[0], "x y z w", "x y z w"], [REFERENCES[:3]]).score < 50
 
 
-@pytest.mark.parametrize("language", ["zh", "zh-CN", "cmn", None])
+@pytest.mark.parametrize("language", ["zh", "zh-CN", "cmn", "cn", "en-zh", None])
 def test_chinese_is_split_into_characters(language):
     conventions = conventions_for(language, False, CHINESE)
     outputs = [CHINESE[0].replace("今", "明"), CHINESE[1]]

@@ -9,6 +9,8 @@ from builders import REPOSITORY, command_line, toy, write_lines
 
 import ablatory
 from ablatory import InputError
+from ablatory.config.fingerprint import fingerprint
+from ablatory.pipeline.provenance import code_fingerprints
 
 GUIDE = (REPOSITORY / "docs/components.md").read_text()
 
@@ -47,6 +49,28 @@ def test_its_code_is_part_of_the_id_but_its_comments_are_not():
     assert planned()["id"] != first
 
 
+def test_a_class_that_takes_the_name_of_its_base_counts_where_it_is_defined():
+    text = "from fading import Fading\nclass Fading(Fading):\n    x = {}"
+    write_lines("again.py", [text.format(1)])
+    first = planned("positions._target_=again.Fading")["id"]
+    write_lines("again.py", [text.format(22)])
+    assert planned("positions._target_=again.Fading")["id"] != first
+
+
+def test_an_edit_to_a_module_that_it_imports_is_other_code():
+    write_lines("fading.py", ["import helper", Path("fading.py").read_text()])
+    codes = []
+    for value in (1, 22):
+        write_lines("helper.py", [f"SCALE = {value}"])
+        codes.append(code_fingerprints("train", ["fading.Fading"], [str(Path.cwd())]))
+    assert codes[0]["fading"] != codes[1]["fading"]
+
+
+def test_its_fingerprint_is_the_same_in_every_python():
+    file = Path(write_lines("any.py", ["def f(d, n=None):", """    return f"{d['a']:>{n}}!" """]))
+    assert fingerprint([file]) == "a5cac0ff72a0f433"
+
+
 @pytest.mark.parametrize("source", [".inner.fading", "lab.inner.fading"])
 def test_a_class_that_a_package_reexports_counts_where_it_is_defined(source):
     write_lines("lab/__init__.py", [f"from {source} import Fading", "raise SystemExit"])
@@ -63,7 +87,8 @@ def test_a_class_that_a_package_reexports_counts_where_it_is_defined(source):
         ("positions.slope=steep", "should be of type float"),
         ("positions._target_=fading.Fadin", "did you mean 'Fading'"),
         ("positions._target_=absent.Fading", "cannot be found"),
-        ("+positions.needs=[alignments]", "needs 'alignments'"),
+        ("+positions.slpe=1", "did you mean 'positions.slope'"),
+        ("+positions.needs=[syntax]", "needs 'syntax'"),
     ],
 )
 def test_its_faults_are_refused_when_planning(override, message):

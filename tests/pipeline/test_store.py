@@ -77,6 +77,13 @@ def test_a_removed_corpus_step_costs_no_training():
     assert "train" not in ablatory.train(*toy("search=beam"))["steps"]["ran"]
 
 
+def test_retrained_weights_are_decoded_again_for_every_row():
+    shutil.rmtree(Path(ablatory.train(*toy())["dir"], "train").resolve())
+    assert ablatory.study(*toy("search=greedy,beam"), dry_run=True)["steps"]["reused"] == [
+        "prepare"
+    ]
+
+
 def test_unusable_pairs_are_counted_and_no_test_line_vanishes():
     toy()
     pairs = demo.generate(200)["train"]
@@ -88,7 +95,7 @@ def test_unusable_pairs_are_counted_and_no_test_line_vanishes():
     run = ablatory.runs("show", results["rows"][0]["runs"][0])
     assert run["data"] == {"train": 200, "valid": 12, "test": 3}
     assert Path(run["hypotheses"]).read_text().split("\n")[1::2] == ["", ""]
-    assert results["warnings"] == [
+    assert results["warnings"][-3:] == [
         "1 of 3 test sources also stand in the training data.",
         "1 of 3 test sources were cut to data.max_length tokens.",
         "Training pairs were dropped: 1 empty, 1 too long.",

@@ -1,5 +1,6 @@
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,16 @@ def test_rows_scored_differently_are_not_compared(other):
     assert "not compared" in results["warnings"][0]
 
 
+def test_another_version_of_sacrebleu_is_named_but_still_compared():
+    newer = row("b", 0.5)
+    for record in newer.records:
+        bleu = record.measurements["bleu"]
+        record.measurements["bleu"] = replace(bleu, signature=f"{bleu.method}|version:9")
+    results = table(row("a"), newer)
+    assert results["rows"][1]["metrics"]["bleu"]["significant"]
+    assert "versions of sacrebleu" in results["warnings"][0]
+
+
 CONTEXT = {"hardware": "a", "precision": "32-true", "libraries": {"torch": "2"}}
 FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}]
 
@@ -64,6 +75,7 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
         ({"seeds": (4, 4)}, "Seeds of 'b' gave identical"),
         ({"seeds": (4,)}, "Only one seed in 'b'"),
         ({"curve": FALLING}, "still falling"),
+        ({"curve": FALLING[1:]}, "validated only at their end"),
         ({"seen_in_training": 2}, "2 of 80 test sources"),
         ({"context": CONTEXT | {"hardware": "b"}}, "different hardware"),
         ({"context": CONTEXT | {"precision": "bf16-mixed"}}, "different precisions"),

@@ -57,6 +57,17 @@ def test_a_copy_is_never_different(seeds):
     assert (difference(row, row).delta, difference(row, row).p) == (0, 1)
 
 
+def test_a_case_worked_by_hand():
+    """Seeds 1 and 3: s² / m = 1. They stray from their mean by ±(0, 1, 2), so r / m = 1 too, and
+    the seeds add nothing. Seeds 0 and 6 have s² / m = 9 and add 8. The sentences give 1."""
+    steady = Scores(np.zeros(2), np.zeros((2, 3)))
+    resampled = np.array([[1.0, 3, 5], [1, 1, 1]])
+    for observed, variance, spread in (([1.0, 3], 1, 1), ([0.0, 6], 9, 81)):
+        found = difference(steady, Scores(np.array(observed), resampled))
+        expected = 2 * stats.t.sf(np.mean(observed) / variance**0.5, df=variance**2 / spread)
+        assert found.p == pytest.approx(expected)
+
+
 def test_holm():
     assert holm([0.04, 0.01, 0.03, 0.5]) == pytest.approx([0.09, 0.04, 0.09, 0.5])
     assert holm([0.6, 0.9]) == [1, 1]

@@ -57,6 +57,22 @@ def test_the_folder_outlives_the_store_and_holds_no_text_or_absolute_path(tmp_pa
     )
 
 
+def test_a_report_of_other_runs_is_set_aside():
+    first = ablatory.study(*toy("study.name=same"))
+    second = ablatory.study(*toy("study.name=same", "seed=2"))
+    [aside] = Path("reports").glob("same--earlier-*")
+    assert ablatory.report(aside)["rows"] == first["rows"] != second["rows"]
+    assert len(list(Path("reports/same/runs").iterdir())) == 2
+
+
+def test_generated_text_is_named_as_such():
+    mixed = toy("data=demo", "data.pairs=200", "data.train=null")
+    results = ablatory.study(*mixed)
+    [notice] = ablatory.train(*mixed)["warnings"]
+    assert "train split is the demo's generated text" in notice
+    assert notice in ablatory.report(results["name"])["warnings"]
+
+
 def test_the_report_is_rewritten_as_each_run_ends(monkeypatch):
     finished, write = [], ReportFolder.write
 
@@ -90,6 +106,7 @@ def test_failed_runs_stop_no_others_and_are_tried_again(capsys):
         ("tokenizer.vocab_size=200,6", "must be at least"),
         ("data.test=test.tsv,absent.tsv", "absent.tsv: no such file"),
         ("data.valid=[train.tsv,test.tsv]", "200 lines"),
+        ("data.test=~nobody-here/x", "no such file"),
         ("data.test=null", "data.test is not set"),
         ("metrics.bleu.tokenize=13b", "did you mean '13a'"),
         ("study.metric=blue", "did you mean 'bleu'"),

@@ -5,7 +5,8 @@ from builders import REPOSITORY, write_lines
 
 from ablatory import InputError
 from ablatory.commands.running import row_configs
-from ablatory.studies.design import design_study
+from ablatory.config.compose import Composer
+from ablatory.studies import design as designing
 
 FACTORS = """
 question: Does it help, really?
@@ -14,6 +15,10 @@ vary: {attention.heads: [4, 1], positions: [sinusoidal, none]}
 seeds: [1, 2]
 """
 ROWS = "rows:\n  plain:\n  1.10: {search: beam, search.beam_size: 2}"
+
+
+def design_study(words):
+    return designing.design_study(words, Composer())
 
 
 def design(text, *words):
@@ -50,9 +55,18 @@ def test_what_is_typed_beats_the_file():
     study = design(FACTORS, "attention.heads=8", "optim.lr=0.5", "seed=3")
     assert study.seeds == [3]
     assert list(rows(study).values()) == [
-        f"data.target=no attention.heads=8 positions={kind} optim.lr=0.5"
+        f"data.target=no positions={kind} attention.heads=8 optim.lr=0.5"
         for kind in ("sinusoidal", "none")
     ]
+
+
+def test_a_typed_choice_or_limit_beats_the_files_values():
+    design("base: {model.width: 64, trainer.max_epochs: 2, trainer.patience: 3}")
+    tiny, base = row_configs(
+        "mine", "model=tiny,base", "trainer=cpu", "trainer.max_steps=9"
+    ).values()
+    assert (tiny["model"]["width"], base["model"]["width"]) == (64, 512)
+    assert [base["trainer"][key] for key in ("max_epochs", "max_steps", "patience")] == [None, 9, 3]
 
 
 def test_named_rows_cross_with_a_typed_factor():
@@ -70,7 +84,7 @@ def test_a_trial_at_the_keyboard_gets_its_own_folder():
     assert len(set(names)) == len(names)
     assert all("/" not in name and len(name) < 130 for name in names)
     assert design(ROWS, "launcher.workers=1", "logger=none").name == "mine"
-    assert design(ROWS, "seed=1", "study.name=2024").name == "2024"
+    assert design(ROWS, "seed=1", "study.name=3.10").name == "3.10"
 
 
 @pytest.mark.parametrize(
@@ -84,7 +98,9 @@ def test_a_trial_at_the_keyboard_gets_its_own_folder():
         ("rows: {a: {seed: 2}}", [], "cannot set `seed`"),
         ("base: {a: 1", [], "line 1"),
         ("", [], "should be a mapping"),
-        (ROWS, ["seed=1,1"], "repeat"),
+        (ROWS, ["seed=1,1.0"], "repeat"),
+        (ROWS, ["seed=range(1,3,0)"], "lists no values"),
+        ("base: &a {b: *a}", [], "contains itself"),
         (ROWS, ["model.ffn=1,1"], "twice"),
         (ROWS, ["launcher.threads=1,2"], "whole study"),
         (ROWS, ["study.nmae=a"], "did you mean 'study.name'"),

@@ -1,6 +1,5 @@
 """Results as a person reads them."""
 
-import shlex
 from collections.abc import Sequence
 
 from rich import box
@@ -42,7 +41,7 @@ def run(described: Json) -> None:
         for name, signature in described["signatures"].items():
             _say(f"{name}: {signature}", "dim")
     _warn(described.get("warnings", []))
-    _say(f"Command: {shlex.join(['ablatory', 'train', *described['overrides']])}")
+    _say(f"Command: {described['command']}")
     for key, title in (("error", "Error"), ("log", "Log"), ("hypotheses", "Test outputs")):
         if described[key]:
             _say(f"{title}: {described[key]}")

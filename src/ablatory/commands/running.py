@@ -2,6 +2,7 @@
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override
+from ablatory.corpora.corpus import notices
 from ablatory.files import Json, Paths, listed
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.planner import Planner
@@ -26,7 +27,7 @@ def train(
     return StoredRun(planner.store, run.id).describe(status) | {
         "config": run.config.tree(),
         "steps": execution.steps(),
-        "warnings": execution.notes,
+        "warnings": notices(run.config.data.model_dump()) + execution.notes,
     }
 
 
@@ -34,7 +35,9 @@ def study(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: boo
     """Run rows by seeds, and write the report. `words` are a study's name, overrides, or both."""
     folders = listed(config_dir)
     planner = Planner(Composer(folders), Store())
-    conductor = Conductor(design_study(list(map(str, words))), planner, folders, fresh)
+    conductor = Conductor(
+        design_study(list(map(str, words)), planner.composer), planner, folders, fresh
+    )
     return conductor.preview() if dry_run else conductor.conduct()
 
 
@@ -45,7 +48,8 @@ def run_config(*overrides: str, config_dir: Paths = ()) -> Json:
 
 def row_configs(*words: str, config_dir: Paths = ()) -> dict[str, Json]:
     """The config of each row's first seed, by label, as `study --cfg job` prints them."""
-    composer, designed = Composer(listed(config_dir)), design_study(words)
+    composer = Composer(listed(config_dir))
+    designed = design_study(words, composer)
     seed = [Override("seed", seed) for seed in (designed.seeds or [])[:1]]
     return {
         row.label: composer.compose([*row.overrides, *seed]).tree() for row in designed.variants

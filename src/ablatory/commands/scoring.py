@@ -29,10 +29,10 @@ def score(
     """Compare systems with the first. Each of a system's files is one seed's outputs."""
     if not listed(ref) or not systems or not all(map(listed, systems.values())):
         raise InputError("give at least one reference file, and at least one file for each system")
-    first, *_ = reference_files = listed(ref)
+    first, *others = listed(ref)
     if not any(sample := _read(first)):
         raise InputError(f"{first} has no text")
-    references = [_read(file, like=(first, len(sample))) for file in reference_files]
+    references = [sample, *(_read(file, like=(first, len(sample))) for file in others)]
     outputs = {
         label: [_read(file, like=(first, len(sample))) for file in listed(files)]
         for label, files in systems.items()

@@ -24,6 +24,7 @@ from ablatory.config.tree import apply, flatten
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
+LIMITS = ("trainer.max_epochs", "trainer.max_steps")
 CONFIG_FAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError)
 
 
@@ -95,20 +96,24 @@ class Composer:
             "ablatory", list(map(str, choices)), RunMode.RUN, from_shell=False
         )
         tree = _as_tree(composed)
-        del tree["hydra"]
-        for choice in choices:
-            for key, value in self._own_values(choice).items():
-                apply(tree, Override(f"{choice.key}.{key}", value, "++"))
+        chosen = tree.pop("hydra")["runtime"]["choices"]
+        own = [value for choice in chosen.items() for value in self._own_values(*choice)]
+        _lift_other_limit(tree, own)
+        for value in own:
+            apply(tree, value)
         return tree
 
-    def _own_values(self, choice: Override) -> Json:
+    def _own_values(self, group: str, option: str) -> list[Override]:
         """What the user's file for a choice sets. It beats a corpus's or model's recipe."""
         for folder in self.own_dirs:
-            file = folder / choice.key / f"{choice.value}.yaml"
+            file = folder / group / f"{option}.yaml"
             if file.is_file() and "@package" not in file.read_text(encoding="utf-8"):
-                values = flatten(_as_tree(OmegaConf.load(file)))
-                return {key: value for key, value in values.items() if key != "defaults"}
-        return {}
+                values = _as_tree(OmegaConf.load(file))
+                if not isinstance(values, dict):
+                    raise InputError(f"{file} should be a mapping of keys to values")
+                values.pop("defaults", None)
+                return [Override(key, x, "++") for key, x in flatten(values, f"{group}.").items()]
+        return []
 
 
 def change(tree: Json, values: Sequence[Override]) -> RunConfig:
@@ -128,9 +133,7 @@ def change(tree: Json, values: Sequence[Override]) -> RunConfig:
 def _lift_other_limit(tree: Json, values: Sequence[Override]) -> None:
     """A typed `max_steps` must not be cut short by a recipe's `max_epochs`, nor the reverse."""
     typed = flatten({override.key: override.value for override in values})
-    if any(
-        typed.get(f"trainer.{limit}") not in (None, -1) for limit in ("max_epochs", "max_steps")
-    ):
+    if any(typed.get(limit) not in (None, -1) for limit in LIMITS):
         tree.setdefault("trainer", {}).update(max_epochs=None, max_steps=None)
 
 

@@ -43,7 +43,10 @@ def parse_choices(text: str) -> list[Override]:
     if not parsed.is_sweep_override():
         values = [parsed.value()]
     elif parsed.is_discrete_sweep() and parsed.value_type != types.ValueType.GLOB_CHOICE_SWEEP:
-        values = [_plain(value) for value in parsed.sweep_iterator()]
+        try:
+            values = [_plain(value) for value in parsed.sweep_iterator()]
+        except (ValueError, HydraException) as error:
+            raise InputError(f"'{text}' lists no values: {error}") from None
     else:
         values = []
     if not values:

@@ -1,18 +1,16 @@
-"""Finds and fingerprints source code without importing it, so that planning never loads torch."""
+"""Finds and reads a user's source without importing it, so that planning never loads torch."""
 
 import ast
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
+from ablatory.config.fingerprint import python_files
 from ablatory.errors import InputError, unknown
-from ablatory.files import digest
-
-DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,38 @@ def find_source(target: str, roots: Sequence[str]) -> Source:
     return Source(module, Path(folders[0]) if folders else module)
 
 
-def fingerprint(places: Iterable[Path]) -> str:
-    """Names the code in those files and folders, whatever its comments, docstrings and layout."""
-    files = [file for place in places for file in sorted(place.rglob("*.py")) or [place]]
-    return digest([_file_fingerprint(file, file.stat().st_mtime_ns) for file in files])
+def check_keywords(target: str, keys: Iterable[str], where: str, roots: Sequence[str]) -> None:
+    """Refuse a key that the class's own `__init__` does not take."""
+    module = _parse(find_source(target, roots).module)
+    name = target.rpartition(".")[2]
+    classes = [node for node in module.body if isinstance(node, ast.ClassDef) and node.name == name]
+    for node in classes[-1].body if classes else []:
+        if isinstance(node, ast.FunctionDef) and node.name == "__init__" and not node.args.kwarg:
+            taken = [argument.arg for argument in (*node.args.args[1:], *node.args.kwonlyargs)]
+            for key in keys:
+                if key not in taken:
+                    raise unknown("key", f"{where}.{key}", (f"{where}.{each}" for each in taken))
+
+
+def with_neighbours(package: Path) -> list[Path]:
+    """A package or loose module, with those beside it that it imports, directly or not."""
+    found = [package]
+    if package.parent.name.endswith("-packages"):  # its neighbours are libraries
+        return found
+    for place in found:
+        for name in sorted({name for file in python_files(place) for name in _imports(file)}):
+            beside = [package.parent / name, package.parent / f"{name}.py"]
+            found += [each for each in beside if each.exists() and each not in found]
+    return found
+
+
+def _imports(file: Path) -> Iterator[str]:
+    with suppress(InputError):  # a draft beside the code in use need not parse
+        for node in ast.walk(_parse(file)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.split(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.split(".")[0]
 
 
 def _find_top(name: str, roots: Sequence[str]) -> ModuleSpec | None:
@@ -60,7 +86,9 @@ def _defining_file(spec: ModuleSpec, rest: list[str], target: str, roots: Sequen
         raise InputError(f"_target_: {target} cannot be found: it names no Python file")
     file = Path(spec.origin)
     tree = _parse(file)
-    for node in tree.body:
+    for node in reversed(tree.body):  # the last binding of a name is the one that holds
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == rest[0]:
+            break
         if isinstance(node, ast.ImportFrom) and node.module:
             for alias in node.names:
                 if (alias.asname or alias.name) == rest[0]:
@@ -97,15 +125,3 @@ def _parse(file: Path) -> ast.Module:
         return ast.parse(file.read_bytes())
     except SyntaxError as error:
         raise InputError(f"{file}, line {error.lineno}: {error.msg}") from None
-
-
-@cache
-def _file_fingerprint(file: Path, _modified: int) -> str:
-    try:
-        tree = ast.parse(file.read_bytes())
-    except SyntaxError:
-        return digest(file.read_bytes().hex())  # a draft beside the code in use
-    for node in ast.walk(tree):
-        if isinstance(node, DOCUMENTED) and ast.get_docstring(node) is not None:
-            node.body = node.body[1:]
-    return digest(ast.unparse(tree))

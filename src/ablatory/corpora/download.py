@@ -9,13 +9,13 @@ from pathlib import Path
 import platformdirs
 
 from ablatory.errors import InputError
-from ablatory.files import file_sha256, replacing
+from ablatory.files import file_sha256, replacing, user_path
 from ablatory.notices import say
 
 
 def data_home() -> Path:
     chosen = os.environ.get("ABLATORY_DATA")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("ablatory")
+    return user_path(chosen) if chosen else platformdirs.user_cache_path("ablatory")
 
 
 def fetch(path: Path, url: str, sha256: str) -> Path:

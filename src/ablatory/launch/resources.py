@@ -1,5 +1,6 @@
 """How many workers, with how many threads each."""
 
+import math
 import os
 import shutil
 import subprocess
@@ -7,12 +8,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 
 from ablatory.config.schema import Launcher
 from ablatory.errors import InputError
 from ablatory.pipeline.planner import Step
 
 MOST_THREADS = 8
+CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,13 @@ class Resources:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may use, within a container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    try:
+        quota, period = map(int, CPU_QUOTA.read_text().split())
+    except (OSError, ValueError):  # there is none, or it reads "max"
+        return count or 1
+    return min(count or 1, math.ceil(quota / period))
 
 
 @cache

@@ -20,6 +20,11 @@ class Measurement:
     signature: str
 
     @property
+    def method(self) -> str:
+        """The signature without the scorer's version. Scores compare if their methods agree."""
+        return self.signature.partition("|version:")[0]
+
+    @property
     def score(self) -> float:
         return float(FORMULAS[self.formula](self.statistics.sum(0)))
 

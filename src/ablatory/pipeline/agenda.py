@@ -40,8 +40,8 @@ def make_agenda(runs: Sequence[Run], store: Store, fresh: bool) -> Agenda:
 
     needed: set[Step] = set()
 
-    def require(step: Step) -> None:
-        if step not in needed and (record(step.id) is None or outdated(step)):
+    def require(step: Step, even_if_stored: bool = False) -> None:
+        if step not in needed and (even_if_stored or record(step.id) is None or outdated(step)):
             needed.add(step)
             for each in step.inputs:
                 require(each)
@@ -49,9 +49,10 @@ def make_agenda(runs: Sequence[Run], store: Store, fresh: bool) -> Agenda:
     for run in runs:
         require(run.steps[-1])
     steps = list(dict.fromkeys(step for run in runs for step in run.steps))
-    for step in steps:  # what was removed from the store and comes back may come back changed
-        if any(each in needed for each in step.inputs) and step.kind != "train":
-            require(step)
+    for step in steps:
+        # Removed weights may come back different, and one table must not mix old and new outputs.
+        if step.kind in ("decode", "score") and not needed.isdisjoint(step.inputs):
+            require(step, even_if_stored=True)
     pending = [step for step in steps if step in needed]
     reused = [step for step in steps if step not in needed]
     replaces = {step.id: made["stamp"] for step in pending if (made := record(step.id))}

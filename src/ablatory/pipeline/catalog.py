@@ -1,6 +1,7 @@
 """The store's runs. A run's folder names its steps, and links to them."""
 
 import os
+import shlex
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from pathlib import Path
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json, write_json
+from ablatory.files import Json, read_json, user_path, write_json
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.steps.score import RESULT, SAMPLES_FILE
 from ablatory.pipeline.store import FORMAT, Store
@@ -90,6 +91,7 @@ class StoredRun:
         measured = read_json(result) if status == "done" else {"run": {}, "metrics": {}}
         failure = self.failure if status == "failed" else None
         finished = [kind for kind, step in self.steps.items() if self.store.folder(step).exists()]
+        flags = [f"--config-dir={folder}" for folder in self.manifest.get("config_dirs", [])]
         hypotheses = self.store.folder(self.steps["decode"]) / "test.txt"
         return {
             "format": FORMAT,
@@ -97,6 +99,7 @@ class StoredRun:
             "dir": str(self.folder),
             "status": status,
             "overrides": self.manifest["overrides"],
+            "command": shlex.join(["ablatory", "train", *self.manifest["overrides"], *flags]),
             "config": self.manifest["config"],
             "steps": {"ran": [], "reused": finished},
             **{
@@ -119,7 +122,7 @@ def all_runs(store: Store) -> list[StoredRun]:
 
 def find_run(name: str | Path, store: Store) -> StoredRun:
     """By its id, a unique prefix of that, or its folder, which may be in another store."""
-    folder = Path(name).expanduser().resolve()
+    folder = user_path(name).resolve()
     if (folder / MANIFEST_FILE).is_file():
         return StoredRun(Store(folder.parent), folder.name)
     found = [run for run in all_runs(store) if name and run.id.startswith(str(name))]

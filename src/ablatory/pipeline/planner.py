@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +10,7 @@ from ablatory.config.components import BUILT_IN, own_targets
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
+from ablatory.config.sources import check_keywords
 from ablatory.corpora.corpus import Corpus, open_corpus
 from ablatory.files import Json, digest
 from ablatory.metrics import Conventions, conventions_for
@@ -51,6 +52,7 @@ class Planner:
         self._steps: dict[str, Step] = {}
         roots = composer.import_roots
         self._own_modules = cache(lambda targets: own_modules(targets, roots))
+        self._check_keywords = cache(partial(check_keywords, roots=roots))
         self._code = cache(lambda kind, targets: code_fingerprints(kind, targets, roots))
 
     def plan(self, overrides: Sequence[Override]) -> Run:
@@ -58,9 +60,7 @@ class Planner:
         parent = find_parent(config, overrides, self.store)
         config = parent.adopt(config) if parent else config
         corpus, conventions = self._corpus(config)
-        for metric in config.metrics.values():
-            if metric.target in BUILT_IN and any(metric.arguments().values()):
-                metric.build(conventions)  # sacrebleu must not refuse an option after training
+        self._check_arguments(config, conventions)
         request = Request(config, corpus, conventions, parent.digests if parent else None)
 
         steps: dict[str, Step] = {}
@@ -75,6 +75,14 @@ class Planner:
             step = Step(name, step_id, settings, inputs, code, config, trained)
             steps[name] = self._steps.setdefault(step_id, step)
         return Run(config, list(overrides), list(steps.values()))
+
+    def _check_arguments(self, config: RunConfig, conventions: Conventions) -> None:
+        """A search or a metric must not find fault with its settings after training."""
+        for key, component in config.components().items():
+            if component.target not in BUILT_IN:
+                self._check_keywords(component.target, tuple(component.arguments()), key)
+            elif key.startswith("metrics.") and any(component.arguments().values()):
+                component.build(conventions)
 
     def _corpus(self, config: RunConfig) -> tuple[Corpus, Conventions]:
         data = config.data

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
+from ablatory.config.fingerprint import fingerprint
 from ablatory.config.places import PACKAGE
-from ablatory.config.sources import find_source, fingerprint
+from ablatory.config.sources import find_source, with_neighbours
 from ablatory.pipeline.steps import KINDS
 
 LIBRARIES = ("ablatory", "torch", "pytorch-lightning", "sentencepiece", "sacrebleu", "numpy")
@@ -24,7 +25,7 @@ def code_fingerprints(kind: str, targets: Iterable[str], roots: Sequence[str]) -
     """Names the code that such a step runs, by package: this one, and any of the user's."""
     ours = [PACKAGE / part for part in (*KINDS[kind].CODE, f"pipeline/steps/{kind}.py")]
     theirs = {find_source(target, roots).package for target in targets}
-    return {package.stem: fingerprint([package]) for package in sorted(theirs)} | {
+    return {package.stem: fingerprint(with_neighbours(package)) for package in sorted(theirs)} | {
         "ablatory": fingerprint(ours)
     }
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json_if_present, write_json
+from ablatory.files import Json, read_json_if_present, user_path, write_json
 
 FORMAT = 1
 RECORD_FILE = "step.json"
@@ -29,7 +29,7 @@ class Work:
 
 class Store:
     def __init__(self, home: str | Path | None = None) -> None:
-        self.home = Path(home or os.environ.get("ABLATORY_HOME") or "runs").expanduser().resolve()
+        self.home = user_path(home or os.environ.get("ABLATORY_HOME") or "runs").resolve()
         if self.home.is_file():
             raise InputError(f"the store {self.home} is a file; set ABLATORY_HOME to a folder")
         marker = self._read(self.home / "store.json")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
 
+from ablatory.corpora.corpus import notices
 from ablatory.files import Json
 from ablatory.reporting.layout import Layout, Row
 
@@ -45,10 +46,7 @@ def _other_tests(rows: list[Row]) -> Iterator[str]:
         if record.test_set != first.test_set:
             yield f"'{row.label}' has another test set than '{finished[0].label}': not compared."
         for name, measured in record.measurements.items():
-            if (
-                name in first.measurements
-                and measured.signature != first.measurements[name].signature
-            ):
+            if name in first.measurements and measured.method != first.measurements[name].method:
                 yield f"'{row.label}' scores {name} as {measured.signature}: not compared."
 
 
@@ -76,20 +74,31 @@ def _identical(rows: list[Row]) -> Iterator[str]:
 
 
 def _unconverged(rows: list[Row]) -> Iterator[str]:
-    if improving := [row for row in rows if any(map(_still_improving, _runs(row)))]:
+    gains = [(row, list(map(_last_gain, _runs(row)))) for row in rows]
+    improving = [row for row, found in gains if any(x and x > STILL_IMPROVING for x in found)]
+    if improving:
         yield (
             f"The validation loss was still falling when training stopped, in "
             f"{_names(improving, rows)}: longer training may change the order of the rows."
         )
+    if untold := [row for row, found in gains if None in found]:
+        yield (
+            f"Runs in {_names(untold, rows)} were validated only at their end, and may have been "
+            "still improving."
+        )
 
 
-def _still_improving(run: Json) -> bool:
+def _last_gain(run: Json) -> float | None:
+    """The share by which the validation loss fell over the last tenth of training, if known."""
     *earlier, last = [point for point in run["curve"] if "valid/loss" in point]
     before = [point["valid/loss"] for point in earlier if point["update"] <= 0.9 * last["update"]]
-    return bool(before) and last["valid/loss"] < (1 - STILL_IMPROVING) * min(before)
+    return 1 - last["valid/loss"] / max(min(before), 1e-9) if before else None
 
 
 def _data(rows: list[Row]) -> Iterator[str]:
+    for each in (each for row in rows for each in row.replicates):
+        if each.record and each.config:
+            yield from notices(each.config["data"])
     for run in (run for row in rows for run in _runs(row)):
         if seen := run["seen_in_training"]:
             yield f"{seen} of {run['data']['test']} test sources also stand in the training data."
@@ -112,6 +121,10 @@ def _mixtures(rows: list[Row]) -> Iterator[str]:
     for aspect, value_of in aspects.items():
         if len(values := sorted(set(map(value_of, runs)))) > 1:
             yield f"The runs were trained {aspect}: {', '.join(values)}."
+    measured = [x for row in rows for each in row.records for x in each.measurements.values()]
+    versions = sorted({each.signature.partition("|version:")[2] for each in measured} - {""})
+    if len(versions) > 1:
+        yield f"The runs were scored by different versions of sacrebleu: {', '.join(versions)}."
     if _mixed_code(runs):
         yield "Different versions of the code made these runs; --fresh remakes the older ones."
 

@@ -2,11 +2,13 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 from typing import Any
 
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json, write_json, write_text
+from ablatory.files import Json, digest, read_json, write_json, write_text
+from ablatory.notices import say
 from ablatory.pipeline.record import Record
 from ablatory.reporting import markdown
 from ablatory.reporting.layout import Layout, Replicate, Row
@@ -44,16 +46,13 @@ class ReportFolder:
 
     def write(self, layout: Layout, steps: Json) -> Json:
         replicates = [each for row in layout.rows for each in row.replicates]
+        if not self._written:
+            self._set_aside_unless_within({each.id for each in replicates})
         for each in replicates:
             if each.record and each.id not in self._written:
                 each.record.save(self._stem(each.id), id=each.id, config=each.config)
                 self._written.add(each.id)
-        results = self.render(layout, steps)
-        for file in self.path.glob("runs/*"):
-            is_record = re.fullmatch(r"[rf][0-9a-f]{16}\.(json|npz)", file.name)
-            if is_record and file.stem not in {each.id for each in replicates}:
-                file.unlink()
-        return results
+        return self.render(layout, steps)
 
     def render(self, layout: Layout, steps: Json) -> Json:
         results = {**tabulate(layout), "report": relative(str(self.path)), "steps": steps}
@@ -78,13 +77,26 @@ class ReportFolder:
         stem = self._stem(run_id)
         return Record.load(stem) if stem.with_suffix(".json").exists() else None
 
+    def _set_aside_unless_within(self, run_ids: set[str]) -> None:
+        """An earlier report of this name may be all that is left of runs that this one lacks."""
+        earlier = sorted(file.stem for file in self.path.glob("runs/*.npz"))
+        if not run_ids.issuperset(earlier):
+            aside = self.path.with_name(f"{self.path.name}--earlier-{digest(earlier)[:8]}")
+            shutil.copytree(self.path, aside, dirs_exist_ok=True)
+            say(f"{self.path} held other runs; that report is now in {aside}")
+            for stem in map(self._stem, set(earlier) - run_ids):
+                stem.with_suffix(".json").unlink(missing_ok=True)
+                stem.with_suffix(".npz").unlink()
+
     def _read_row(self, row: Json) -> Row:
-        finished = [
-            Replicate(run, seed, record=Record.load(self._stem(run)))
-            for run, seed in zip(row["runs"], row["seeds"], strict=True)
-        ]
+        finished = list(map(self._read_replicate, row["runs"], row["seeds"]))
         missing = [Replicate(at["run"], at["seed"], error=at["error"]) for at in row["missing"]]
         return Row(row["label"], finished + missing, row["overrides"], row["command"])
+
+    def _read_replicate(self, run_id: str, seed: int | None) -> Replicate:
+        record = Record.load(self._stem(run_id))
+        config = read_json(self._stem(run_id).with_suffix(".json"))["config"]
+        return Replicate(run_id, seed, config, record)
 
     def _stem(self, run_id: str) -> Path:
         return self.path / "runs" / run_id

@@ -90,7 +90,7 @@ def _spread(values: list[float]) -> Json:
 def _comparable(first: Record, second: Record, metric: str) -> bool:
     return (
         first.test_set == second.test_set
-        and first.measurements[metric].signature == second.measurements[metric].signature
+        and first.measurements[metric].method == second.measurements[metric].method
     )
 
 

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import Settings, validate
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
 from ablatory.reporting.folder import relative
+from ablatory.studies.precedence import settle
 from ablatory.studies.study_file import Design, StudyFile, find_study, read_study
 
 SHARED_GROUPS = ("launcher", "logger")
@@ -50,11 +52,11 @@ class Study:
 Factor = list[Variant]
 
 
-def design_study(words: Sequence[str]) -> Study:
+def design_study(words: Sequence[str], composer: Composer) -> Study:
     named = bool(words) and ("=" not in words[0] or Path(words[0]).is_file())
     path = find_study(words[0]) if named and not words[0].startswith("~") else None
     file = read_study(path) if path else StudyFile()
-    typed = {choices[0].key: choices for choices in map(parse_choices, words[bool(path) :])}
+    typed = {choices[0].key: choices for choices in map(_parse, words[bool(path) :])}
     if "study.seeds" in typed:
         typed["seed"] = _seed_choices(typed.pop("study.seeds"))
     options = _options(typed)
@@ -76,10 +78,13 @@ def design_study(words: Sequence[str]) -> Study:
         combined = _combine([_combine(in_file, file.design or "one_at_a_time"), *added], "grid")
     _check_variants(combined)
     base = [override for override in base if override.key != "seed"]
-    variants = [
-        Variant(each.label or "baseline", _latest([*base, *each.overrides, *fixed]))
-        for each in combined
-    ]
+    at_keyboard = {id(choice) for choices in typed.values() for choice in choices}
+    variants = []
+    for each in combined:
+        from_file = [x for x in each.overrides if id(x) not in at_keyboard]
+        from_keyboard = [x for x in each.overrides if id(x) in at_keyboard]
+        settled = settle([*base, *from_file], [*from_keyboard, *fixed], composer)
+        variants.append(Variant(each.label or "baseline", settled))
 
     telling = [choices for key, choices in typed.items() if _changes_table(key)]
     stem = file.name or (path.stem if path else None)
@@ -99,12 +104,19 @@ def is_shared(key: str) -> bool:
     return key.split(".")[0] in SHARED_GROUPS
 
 
+def _parse(word: str) -> list[Override]:
+    key, _, text = word.partition("=")
+    if key in ("study.name", "study.question") and text[:1] not in ("'", '"'):
+        return [Override(key, text)]  # 3.10 is no number here, and a comma makes no list
+    return parse_choices(word)
+
+
 def _options(typed: dict[str, list[Override]]) -> Options:
     values: Json = {}
     for key, (first, *others) in typed.items():
         if key.startswith("study."):
             if others:
-                raise InputError(f"{key} takes one value; put text with a comma in 'quotes'")
+                raise InputError(f"{key} takes one value")
             values[key.removeprefix("study.")] = None if first.value is None else str(first.value)
     return validate(Options, values, "study")
 
@@ -137,7 +149,7 @@ def _seeds(
 ) -> list[int] | None:
     in_base = [override.value for override in base if override.key == "seed"]
     seeds = [choice.value for choice in choices] if choices else file.seeds or in_base
-    if len(set(map(str, seeds))) < len(seeds):
+    if any(seeds.count(seed) > 1 for seed in seeds):
         raise InputError(
             f"the seeds {spell(seeds)} repeat; a repeat is the same run, not a replicate"
         )
@@ -172,15 +184,6 @@ def _check_variants(variants: list[Variant]) -> None:
             raise InputError("a row cannot set `seed`: seeds are replicates, listed under `seeds`")
         if is_shared(override.key):
             raise InputError(f"{override.key} holds for the whole study, so rows cannot vary it")
-
-
-def _latest(overrides: list[Override]) -> list[Override]:
-    """Without those that a later one of the same key undoes."""
-    kept: dict[tuple[str, str], Override] = {}
-    for override in overrides:
-        kept.pop((override.prefix, override.key), None)
-        kept[override.prefix, override.key] = override
-    return list(kept.values())
 
 
 def _changes_table(key: str) -> bool:

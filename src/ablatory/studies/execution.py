@@ -99,6 +99,7 @@ class Execution:
             {
                 "format": FORMAT,
                 "overrides": list(map(str, run.overrides)),
+                "config_dirs": list(map(str, self.planner.composer.own_dirs)),
                 "config": run.config.tree(),
                 "steps": {step.kind: step.id for step in run.steps},
                 "import_roots": self.planner.composer.import_roots,

@@ -56,6 +56,8 @@ def read_study(path: Path) -> StudyFile:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(f"{path}, line {line}: {error.problem}") from None
+    except RecursionError:
+        raise InputError(f"{path}: an anchor contains itself") from None
     except (yaml.YAMLError, InputError) as error:
         raise InputError(f"{path}: {' '.join(str(error).split())}") from None
     return study

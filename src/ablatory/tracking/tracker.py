@@ -29,6 +29,7 @@ class Tracker:
         self.project = logger.project or os.environ.get("WANDB_PROJECT") or "ablatory"
         self.entity, self.store, self.study = logger.entity, store, study
         self._sent: dict[str, int] = {}  # points, by run
+        self._ids: dict[str, str] = {}
         self._publisher: subprocess.Popen[bytes] | None = None
         self._writer = ThreadPoolExecutor(1)
 
@@ -77,15 +78,19 @@ class Tracker:
     def _log(self) -> Path:
         return self.store.home / "wandb" / "publisher.log"
 
-    def _wandb_id(self, run_id: str) -> str:
+    def _stem(self, run_id: str) -> str:
         return f"{run_id}-{digest([self.study, self.project, self.entity])[:8]}"
 
     def _mark(self, run_id: str) -> Path:
-        record = self.store.record(f"score-{run_id[1:]}") or {}
-        version = record.get("digest", "new")  # a run that was made afresh is sent afresh
-        return (
-            self.store.home / "wandb" / "sent" / f"{self._wandb_id(run_id)}.{self.mode}.{version}"
-        )
+        version = (self.store.record(f"score-{run_id[1:]}") or {}).get("digest", "new")
+        return self.store.home / "wandb" / "sent" / f"{self._stem(run_id)}.{self.mode}.{version}"
+
+    def _wandb_id(self, run_id: str) -> str:
+        """A run that was made afresh gets a new page, since W&B cannot replace a curve."""
+        if run_id not in self._ids:
+            sent = len(list(self._mark(run_id).parent.glob(f"{self._stem(run_id)}.{self.mode}.*")))
+            self._ids[run_id] = self._stem(run_id) + (f"-{sent + 1}" if sent else "")
+        return self._ids[run_id]
 
     def _send(self, action: str, run_id: str, **details: object) -> None:
         if self._publisher is None:

@@ -1,0 +1,33 @@
+"""What is typed beats a study file, also where the two speak of one setting by different keys."""
+
+from ablatory.config.compose import LIMITS, Composer
+from ablatory.config.overrides import Override
+from ablatory.config.tree import flatten
+
+
+def settle(in_file: list[Override], typed: list[Override], composer: Composer) -> list[Override]:
+    """One list, without the file's values that a typed choice or limit replaces.
+
+    A typed `model=base` replaces the file's `model.width`, since the two models differ in it. A
+    typed `trainer=cpu` leaves the file's `trainer.max_epochs` alone.
+    """
+    replaced = set(LIMITS) if any(x.key in LIMITS and x.value for x in typed) else set()
+    if chosen := list(filter(composer.is_choice, typed)):
+        files_choices = list(filter(composer.is_choice, in_file))
+        before, after = (flatten(composer.groups(files_choices + more)) for more in ([], chosen))
+        groups = {choice.key for choice in chosen}
+        replaced |= {
+            key
+            for key, value in before.items()
+            if key.split(".")[0] in groups and (key not in after or after[key] != value)
+        }
+    return _latest([*(x for x in in_file if x.key not in replaced), *typed])
+
+
+def _latest(overrides: list[Override]) -> list[Override]:
+    """Without those that a later one of the same key undoes."""
+    kept: dict[tuple[str, str], Override] = {}
+    for override in overrides:
+        kept.pop((override.prefix, override.key), None)
+        kept[override.prefix, override.key] = override
+    return list(kept.values())
