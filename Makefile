@@ -10,7 +10,7 @@ demo: $(INSTALLED)  ## Run a small study on generated data, to its report
 test: $(INSTALLED)  ## Run every test
 	$(BIN)/pytest -n 2
 
-quick: $(INSTALLED)  ## Run the tests that start no worker process
+quick: $(INSTALLED)  ## Run all but the slow tests
 	$(BIN)/pytest -n 2 -m "not slow"
 
 lint: $(INSTALLED)  ## Check style, types and the order of imports

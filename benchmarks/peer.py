@@ -60,7 +60,7 @@ def train(folder: Path, tuned: bool) -> dict[str, float]:
 
     tokens, started = 0, time.perf_counter()
     for piece in feed.train_dataloader():
-        source, target, _ = piece.batch
+        source, target = piece.batch.source, piece.batch.target
         optimizer.param_groups[0]["lr"] = learning_rate(config.optim, piece.update, feed.total)
         with torch.autocast("cpu", torch.bfloat16, enabled=tuned and cpu_has_bf16()):
             logits = model(

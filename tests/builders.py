@@ -19,6 +19,7 @@ from ablatory.corpora.symbols import EOS
 from ablatory.files import digest
 from ablatory.metrics import Bleu, Chrf, Conventions
 from ablatory.models import build_model
+from ablatory.models.batching import make_batch
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.store import Store
@@ -53,6 +54,15 @@ def small_model(*overrides, seed=0):
 def sentences(*lengths, seed=0):
     draws = np.random.default_rng(seed)
     return [[*draws.integers(4, VOCABULARY, length).tolist(), EOS] for length in lengths]
+
+
+def aligned_batch(sources, targets):
+    """With the fertilities of a diagonal alignment."""
+    spread = [
+        np.bincount(np.arange(len(t)) * len(s) // len(t), minlength=len(s))
+        for s, t in zip(sources, targets, strict=True)
+    ]
+    return make_batch(sources, targets, spread)
 
 
 def write_lines(path, lines):

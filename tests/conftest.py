@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from ablatory.config.compose import Composer
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
@@ -27,6 +29,24 @@ def isolate(patch, folder):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def compose_packaged_groups_once():
+    """Hydra takes a tenth of a second each time, and the packaged files do not change."""
+    load, composed = Composer._load, {}
+
+    def remembering(composer, choices):
+        key = tuple(map(str, choices))
+        if composer.own_dirs:
+            return load(composer, choices)
+        if key not in composed:
+            composed[key] = load(composer, choices)
+        return composed[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Composer, "_load", remembering)
+        yield
 
 
 @pytest.fixture

@@ -7,5 +7,6 @@ data:
   train: null  # [source_file,target_file], or one file with a tab between the sides
   valid: null
   test: null
+  alignments: null  # a file of i-j links for the training pairs; null uses the built-in aligner
   tokenized: false  # true scores the text as it stands
   max_length: 256  # tokens; longer training pairs are dropped, other sources are cut

@@ -4,5 +4,5 @@ defaults:
 
 decoder:
   _target_: ablatory.models.AutoregressiveDecoder
-  provides: [stepwise, self_attention]
+  provides: [stepwise, rescoring, token_loss, self_attention]
   validate_with: {_target_: ablatory.search.Greedy, max_ratio: 2.0, max_extra: 10}

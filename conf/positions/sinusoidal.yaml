@@ -1,2 +1,3 @@
 _target_: ablatory.nn.Sinusoidal
 base: 10000.0
+provides: [absolute_positions]

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 from ablatory.errors import InputError
 
 if TYPE_CHECKING:
+    from ablatory.commands.comparing import compare
     from ablatory.commands.generating import generate
     from ablatory.commands.rendering import report
     from ablatory.commands.running import study, train
     from ablatory.commands.scoring import score
     from ablatory.commands.storekeeping import runs
 
-__all__ = ["InputError", "generate", "report", "runs", "score", "study", "train"]
+__all__ = ["InputError", "compare", "generate", "report", "runs", "score", "study", "train"]
 __version__ = "0.1.0"
 
 _MODULES = {
+    "compare": "comparing",
     "generate": "generating",
     "report": "rendering",
     "runs": "storekeeping",

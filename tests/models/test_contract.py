@@ -3,25 +3,33 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from builders import SMALL, VOCABULARY, config_of, options, sentences, small_model
+from builders import SMALL, VOCABULARY, aligned_batch, config_of, options, sentences, small_model
 from torch.testing import assert_close
 
 from ablatory.corpora.symbols import BOS
-from ablatory.models import Batch, build_model
+from ablatory.models import build_model
 from ablatory.models.batching import make_batch, pad
 from ablatory.nn import kernels
-from ablatory.search import Greedy, translate
+from ablatory.search import translate
 
 GROUPS = ("positions", "attention", "encoder", "decoder")
 VARIANTS = [
     *(f"{group}={option}" for group in GROUPS for option in options(group)),
+    "decoder=nat_fertility decoder.mask_diagonal=false decoder.positional_attention=false",
+    *(f"decoder={kind} decoder.glancing=true" for kind in ("nat_fertility", "nat_end", "nat_ctc")),
+    "decoder=nat_ctc positions=rope",
     "model.norm=post",
     "attention.heads=1",
     "attention.kv_heads=1",
     "positions=rope attention.kv_heads=2",
 ]
 SOURCES, TARGETS = sentences(3, 9, 1), sentences(7, 2, 4, seed=1)
-BATCH = make_batch(SOURCES, TARGETS)
+BATCH = aligned_batch(SOURCES, TARGETS)
+stepwise = pytest.mark.parametrize(
+    "variant",
+    [x for x in VARIANTS if "stepwise" in config_of(*x.split()).decoder.provides],
+    indirect=True,
+)
 
 
 @pytest.fixture(params=VARIANTS)
@@ -36,16 +44,18 @@ def model(variant):
 
 def gradients(model, batch=BATCH):
     loss = model(batch, 0.1)["loss"]
-    return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
+    return [loss, *torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)]
 
 
 def test_padding_and_neighbours_change_nothing(model):
     alone = [
-        model(make_batch([s], [t]))["loss"] * len(t) for s, t in zip(SOURCES, TARGETS, strict=True)
+        model(aligned_batch([s], [t]))["loss"] * len(t)
+        for s, t in zip(SOURCES, TARGETS, strict=True)
     ]
     assert_close(model(BATCH)["loss"] * len(BATCH.real), sum(alone))
 
 
+@stepwise
 def test_cached_steps_give_the_loss_of_one_pass(model):
     """This also shows that the one pass cannot see the future."""
     state = model.decoder.start(model.encoder(BATCH.source))
@@ -56,6 +66,7 @@ def test_cached_steps_give_the_loss_of_one_pass(model):
     assert_close(stepwise, gradients(model), atol=1e-4, rtol=1e-3)
 
 
+@stepwise
 def test_the_state_follows_a_reordering(model):
     def third_step(sources, rows):
         state = model.decoder.start(model.encoder(pad(sources)))
@@ -89,14 +100,32 @@ def test_it_survives_saving(model, variant, tmp_path):
 
 def test_it_learns_a_few_pairs(variant):
     torch.manual_seed(0)
-    model = build_model(config_of(*SMALL, *variant), VOCABULARY)
-    targets = [[4, 5, 6, 3], [7, 3], [8, 9, 3]]
+    config, targets = (
+        config_of(*SMALL, *variant),
+        [[4, 5, 5, 6, 3], [7, 8, 9, 10, 11, 12, 3], [13, 3]],
+    )
+    model = build_model(config, VOCABULARY)
     optimizer = torch.optim.Adam(model.parameters(), 0.01)
-    for _ in range(60):
+    for _ in range(80):
         optimizer.zero_grad()
-        model(make_batch(SOURCES, targets))["loss"].backward()
+        model(aligned_batch(SOURCES, targets))["loss"].backward()
         optimizer.step()
-    assert translate(model.eval(), Greedy(2, 10), SOURCES, 50, 100) == [t[:-1] for t in targets]
+    for search in (config.search, config.decoder.validate_with):
+        assert translate(model.eval(), search.build(), SOURCES, 50, 100) == [
+            t[:-1] for t in targets
+        ]
+
+
+@pytest.mark.parametrize(("source", "target"), [(1, 1), (1, 0), (0, 1), (1, 60), (40, 1)])
+def test_extreme_lengths_give_finite_gradients(model, source, target):
+    batch = aligned_batch(sentences(source), sentences(target))
+    assert all(each.isfinite().all() for each in gradients(model.train(), batch))
+
+
+def test_training_reaches_every_parameter_in_mixed_precision(model):
+    with torch.autocast("cpu", torch.bfloat16):
+        model.train()(BATCH)["loss"].backward()
+    assert [name for name, each in model.named_parameters() if each.grad is None] == []
 
 
 @pytest.mark.parametrize("positions", options("positions"))
@@ -117,5 +146,5 @@ def test_the_head_count_leaves_the_size_alone():
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_a_gpu_computes_the_same(model):
     expected = gradients(model)
-    found = gradients(model.cuda(), Batch(*(each.cuda() for each in BATCH)))
+    found = gradients(model.cuda(), BATCH.to("cuda"))
     assert_close(found, expected, atol=1e-3, rtol=1e-2, check_device=False)

@@ -42,6 +42,7 @@ def test_no_key_is_left_out_of_that_test():
     keys = {key for key in flatten(config_of("data=files").tree()) if "_target_" not in key}
     assert keys - tried == {
         *("data.name", "data.task", "teacher.kind", "trainer.devices", "trainer.num_nodes"),
+        *("positions.provides", "data.alignments"),
         *("search.needs", "encoder.provides", "decoder.provides", "trainer.init_from"),
     }
 
@@ -60,7 +61,8 @@ def test_the_committed_report_holds_the_runs_that_its_study_asks_for(real_data):
     real_data("multi30k")
     committed = json.loads((REPOSITORY / "reports/attention/results.json").read_text())
     planned = ablatory.study("attention", dry_run=True)
-    assert [row["runs"] for row in planned["rows"]] == [row["runs"] for row in committed["rows"]]
+    held = [row["runs"] + [each["run"] for each in row["missing"]] for row in committed["rows"]]
+    assert [sorted(row["runs"]) for row in planned["rows"]] == list(map(sorted, held))
 
 
 def test_a_later_option_leaves_ids_alone_at_its_old_value():

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
@@ -43,7 +44,7 @@ class Table:
         return list(max((w for n in range(limit + 1) for w in product(WORDS, repeat=n)), key=score))
 
 
-TABLE = SimpleNamespace(encoder=lambda source: source, decoder=Table())
+TABLE = SimpleNamespace(encoder=lambda source: source, decoder_as=lambda _: Table())
 KEYS = torch.tensor([[key, EOS, PAD] if key % 2 else [key, 4, EOS] for key in range(4, 24)])
 
 
@@ -61,33 +62,56 @@ def test_a_beam_of_one_is_greedy(penalty):
     assert translate(model, beam, SOURCES, 50, 99) == translate(model, greedy, SOURCES, 50, 99)
 
 
-@pytest.fixture(params=options("search"))
-def search(request):
-    return config_of(f"search={request.param}").search.build()
+PAIRINGS = [
+    *(f"search={x} positions={y}" for x in ("greedy", "beam") for y in options("positions")),
+    *(f"search=argmax decoder={x}" for x in options("decoder") if x != "at"),
+    *(f"search=npd decoder={x} teacher=at" for x in ("nat_fertility", "nat_length", "cmlm")),
+    "search=length_beam decoder=nat_length",
+    "search=average decoder=nat_fertility",
+    "search=mask_predict decoder=cmlm",
+]
 
 
-@pytest.mark.parametrize("positions", options("positions"))
-def test_the_batch_size_changes_nothing(search, positions):
-    model = small_model(f"positions={positions}")
-    alone = [translate(model, search, [source], 50, 1)[0] for source in SOURCES]
+@pytest.fixture(params=PAIRINGS)
+def decode(request):
+    overrides = request.param.split()
+    if "decoder=nat_fertility" in overrides:
+        overrides.append("decoder.max_fertility=3")
+    elif {"decoder=nat_length", "decoder=cmlm"} & set(overrides):
+        overrides += ["decoder.max_offset=9", "data.max_length=9"]
+    search = config_of(*overrides).search
+    teachers = [small_model(seed=1)] if "teacher_model" in search.needs else []
+    return partial(translate, small_model(*overrides), search.build(*teachers))
+
+
+def test_every_search_is_in_the_contract():
+    assert {x.split()[0] for x in PAIRINGS} == {f"search={x}" for x in options("search")}
+
+
+def test_the_batch_size_changes_nothing(decode):
+    alone = [decode([source], 50, 1)[0] for source in SOURCES]
     assert len(set(map(tuple, alone))) > 3
-    for batch_tokens in (1, 15, 1000):
-        assert translate(model, search, SOURCES, 50, batch_tokens) == alone
+    for batch_tokens in (15, 1000):
+        assert decode(SOURCES, 50, batch_tokens) == alone
 
 
+def test_outputs_are_plain_tokens_within_the_limit(decode):
+    outputs = decode(SOURCES, 4, 1000)
+    assert max(map(len, outputs)) <= 4
+    assert not {PAD, BOS, EOS} & {token for output in outputs for token in output}
+
+
+def test_an_empty_source_gives_an_empty_output(decode):
+    assert decode([[EOS], SOURCES[5], [EOS]], 50, 100) == [[], *decode(SOURCES[5:6], 50, 100), []]
+    assert decode([], 50, 100) == []
+
+
+@pytest.mark.parametrize("search", [Greedy(2, 10), Beam(4, 3.0, 2, 10)])
 def test_each_sentence_has_its_own_limit(search):
     model = small_model()
     step = model.decoder.step
     never_ends = torch.tensor([99, 0, 99, -999.0] + [0] * 16)  # and prefers forbidden tokens
     model.decoder.step = lambda tokens, state: step(tokens, state) / 100 + never_ends
-    if isinstance(search, Beam):
-        search = Beam(4, 3.0, search.max_ratio, search.max_extra)  # so that the longest wins
     outputs = translate(model, search, SOURCES, 30, 1000)
     assert [len(output) for output in outputs] == [min(30, 2 * len(s) + 8) for s in SOURCES]
     assert not {PAD, BOS, EOS} & {token for output in outputs for token in output}
-
-
-def test_an_empty_source_gives_an_empty_output(search):
-    outputs = translate(small_model(), search, [[EOS], SOURCES[1], [EOS]], 50, 100)
-    assert [bool(output) for output in outputs] == [False, True, False]
-    assert translate(small_model(), search, [], 50, 100) == []

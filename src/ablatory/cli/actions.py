@@ -39,6 +39,12 @@ def study(arguments: Namespace) -> int:
     return int(any(row.get("failed") for row in result["rows"]))
 
 
+def compare(arguments: Namespace) -> int:
+    options = {"config_dir": arguments.config_dir, "name": arguments.name}
+    _print(arguments, ablatory.compare(*arguments.words, **options), terminal.results)
+    return 0
+
+
 def report(arguments: Namespace) -> int:
     reports = [ablatory.report(name) for name in arguments.names]
     if arguments.json and len(reports) > 1:

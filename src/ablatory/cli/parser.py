@@ -16,6 +16,7 @@ EXAMPLES = """examples:
 SUMMARIES = {
     "train": "make one run, and score it",
     "study": "run rows by seeds, and write the ablation table",
+    "compare": "set quality against decoding speed, timed side by side",
     "report": "render reports again from their folders",
     "generate": "translate lines with a trained run",
     "score": "make the same table from any toolkit's output files",
@@ -68,6 +69,14 @@ def _command_parser(command: str) -> Parser:
         add("-m", "--multirun", action="store_true", help="the same as `study`")
     elif command == "study":
         add("words", nargs="*", metavar="WORD", help="a study's name or file, then KEY=VALUE[,…]")
+    elif command == "compare":
+        add(
+            "words",
+            nargs="+",
+            metavar="WORD",
+            help="runs, then overrides of `search` or `launcher`",
+        )
+        add("--name", help="of the report's folder")
     elif command == "report":
         add("names", nargs="+", metavar="NAME", help="a study's name, or a report's folder")
     elif command == "generate":
@@ -85,7 +94,7 @@ def _command_parser(command: str) -> Parser:
         add("--fresh", action="store_true", help="remake steps that other code made")
         add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
         add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
-    if command in ("train", "study", "generate"):
+    if command in ("train", "study", "compare", "generate"):
         where = "a folder of config groups, searched first"
         add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
     add("--json", action="store_true", help="print one JSON document")

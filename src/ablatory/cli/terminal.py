@@ -17,6 +17,9 @@ def results(report: Json) -> None:
     _say(report["question"] or report["name"], "bold")
     _table(cells.overview(report))
     _say(cells.legend(report), "dim")
+    if cells.timed(report):
+        _table(cells.speed(report))
+        _say(cells.speed_legend(report), "dim")
     for name, signature in report["signatures"].items():
         _say(f"{name}: {signature}", "dim")
     _warn(report["warnings"])

@@ -7,6 +7,7 @@ from ablatory.files import Json, Paths, listed
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
+from ablatory.pipeline.teacher import spelt_out
 from ablatory.studies.conduct import Conductor
 from ablatory.studies.design import design_study, is_shared
 from ablatory.studies.execution import Execution
@@ -17,8 +18,9 @@ def train(
 ) -> Json:
     """Make whatever steps one run lacks, and describe it. A run that fails has that `status`."""
     planner = Planner(Composer(listed(config_dir)), Store())
-    run = planner.plan(list(map(parse_override, overrides)))
-    name = " ".join(str(each) for each in run.overrides if not is_shared(each.key))
+    parsed = list(map(parse_override, overrides))
+    run = planner.plan(parsed)
+    name = " ".join(str(each) for each in parsed if not is_shared(each.key))
     execution = Execution(planner, {run: name if 0 < len(name) <= 60 else run.id}, None, fresh)
     if dry_run:
         return execution.preview() | {"id": run.id, "config": run.config.tree()}
@@ -43,7 +45,8 @@ def study(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: boo
 
 def run_config(*overrides: str, config_dir: Paths = ()) -> Json:
     """The checked config of a run, as `train --cfg job` prints it."""
-    return Composer(listed(config_dir)).compose(list(map(parse_override, overrides))).tree()
+    parsed = list(map(parse_override, overrides))
+    return _frozen(Composer(listed(config_dir)), parsed, shared=parsed)
 
 
 def row_configs(*words: str, config_dir: Paths = ()) -> dict[str, Json]:
@@ -52,5 +55,10 @@ def row_configs(*words: str, config_dir: Paths = ()) -> dict[str, Json]:
     designed = design_study(words, composer)
     seed = [Override("seed", seed) for seed in (designed.seeds or [])[:1]]
     return {
-        row.label: composer.compose([*row.overrides, *seed]).tree() for row in designed.variants
+        row.label: _frozen(composer, [*row.overrides, *seed], designed.shared)
+        for row in designed.variants
     }
+
+
+def _frozen(composer: Composer, overrides: list[Override], shared: list[Override]) -> Json:
+    return composer.compose(spelt_out(composer.compose(overrides), overrides, shared)).tree()

@@ -1,9 +1,22 @@
 """Refuses a config that cannot work, before anything runs."""
 
+import math
+
+from ablatory.config.components import BUILT_IN
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
+
+WAYS_OUT = {
+    "absolute_positions": "or its slots would be alike; use positions=sinusoidal or learned",
+    "teacher_model": "a teacher to score its outputs; add teacher=at or teacher=run",
+    "stepwise": "a decoder that writes token by token; use decoder=at, or search=argmax",
+    "parallel": "a non-autoregressive decoder; use search=greedy or beam with this one",
+    "plans": "a choice of lengths; use decoder=nat_fertility, nat_length or cmlm",
+    "fertility": "which only decoder=nat_fertility has; use search=argmax with this decoder",
+    "refinement": "a decoder trained to refine; use decoder=cmlm, or search=argmax",
+}
 
 
 def check_config(tree: Json) -> RunConfig:
@@ -12,19 +25,21 @@ def check_config(tree: Json) -> RunConfig:
     _check_heads(config)
     _check_positions(config)
     _check_trainer(config)
+    _check_decoder(config)
+    _check_teacher(config)
     return config
 
 
 def _check_components(config: RunConfig) -> None:
     components = config.components()
     provided = {ability for component in components.values() for ability in component.provides}
+    provided |= {"alignments", "teacher_model"} if config.teacher.is_model else {"alignments"}
     for key, component in components.items():
         component.arguments(where=key)
-        if lacking := [need for need in component.needs if need not in provided]:
-            raise InputError(
-                f"{key} ({component.target}) needs '{lacking[0]}', which no other chosen "
-                f"component lists under `provides`; choose another {key}, or one that provides it"
-            )
+        for need in component.needs:
+            if need not in provided:
+                way_out = WAYS_OUT.get(need, "which no chosen component lists under `provides`")
+                raise InputError(f"{key} ({component.target}) needs '{need}', {way_out}")
 
 
 def _check_heads(config: RunConfig) -> None:
@@ -61,4 +76,55 @@ def _check_trainer(config: RunConfig) -> None:
         raise InputError(
             "a run trains on one device: leave trainer.devices and trainer.num_nodes at 1, "
             "and use launcher.workers to train several runs at once"
+        )
+
+
+def _check_decoder(config: RunConfig) -> None:
+    decoder, longest = config.decoder, config.data.max_length
+    if (
+        decoder.target in BUILT_IN
+        and (offset := decoder.arguments().get("max_offset", longest)) < longest
+    ):
+        raise InputError(
+            f"decoder.max_offset={offset} cannot reach every length within "
+            f"data.max_length={longest}; change either"
+        )
+    covered = config.positions.arguments().get("max_length", math.inf)
+    if (
+        decoder.target == "ablatory.models.EndDecoder"
+        and decoder.arguments()["max_slots"] > covered
+    ):
+        raise InputError(f"decoder.max_slots exceeds positions.max_length={covered}; change either")
+    if config.search.arguments().get("blank_penalty") and "blanks" not in decoder.provides:
+        raise InputError("search.blank_penalty acts on decoder=nat_ctc alone; leave it at 0")
+    if decoder.finetune and ("fertility" not in decoder.provides or not decoder.finetuning):
+        raise InputError("decoder.finetune is for decoder=nat_fertility alone")
+
+
+def _check_teacher(config: RunConfig) -> None:
+    teacher, decoder = config.teacher, config.decoder
+    required = {"run": "id", "files": "train", "huggingface": "name"}.get(teacher.kind)
+    if required and getattr(teacher, required) is None:
+        raise InputError(f"teacher={teacher.kind} needs teacher.{required}")
+    if not teacher.is_model and (decoder.finetune or teacher.init_encoder or teacher.word_weight):
+        raise InputError(
+            "decoder.finetune, teacher.init_encoder and teacher.word_weight need a teacher with "
+            "the student's vocabulary; add teacher=at or teacher=run"
+        )
+    if teacher.word_weight and "token_loss" not in decoder.provides:
+        raise InputError(
+            "teacher.word_weight needs a decoder with one prediction for each target token; "
+            "set it to 0"
+        )
+    if teacher.init_encoder and config.trainer.init_from:
+        raise InputError("trainer.init_from sets all the weights; set teacher.init_encoder=false")
+    if (
+        config.data.alignments
+        and "alignments" in decoder.needs
+        and teacher.distils
+        and teacher.kind != "files"
+    ):
+        raise InputError(
+            "data.alignments cannot align outputs that the teacher has yet to write; align a "
+            "distilled set and give it as teacher=files, or leave data.alignments null"
         )

@@ -1,12 +1,20 @@
 """Config groups that name a class: `_target_`, its arguments, and what it needs and provides."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Annotated, Any
 
 from hydra.utils import instantiate
 from pydantic import ConfigDict, Field
 
-from ablatory.config.settings import Count, Natural, NonNegative, Positive, Settings, validate
+from ablatory.config.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Settings,
+    Share,
+    validate,
+)
 from ablatory.files import Json
 
 
@@ -28,6 +36,62 @@ class Beam(Greedy):
     length_penalty: NonNegative
 
 
+class SinglePass(Settings):
+    glancing: bool
+    glancing_ratio: Annotated[list[Share], Field(min_length=2, max_length=2)]
+
+
+class Copying(SinglePass):
+    mask_diagonal: bool
+    positional_attention: bool
+
+
+class Fertility(Copying):
+    max_fertility: Count
+    fertility_weight: NonNegative
+
+
+class LengthPrediction(Settings):
+    max_offset: Count
+    length_weight: NonNegative
+
+
+class Length(Copying, LengthPrediction):
+    pass
+
+
+class End(Copying):
+    slots_ratio: NonNegative
+    slots_extra: Natural
+    max_slots: Count
+
+
+class Ctc(SinglePass):
+    upsample: Count
+
+
+class FineTuning(Settings):
+    weight: Annotated[float, Field(ge=0, le=1)]
+    lr: Positive
+    epochs: Count
+
+
+class Dedup(Settings):
+    dedup: bool
+
+
+class Argmax(Dedup):
+    blank_penalty: float
+
+
+class Sampling(Dedup):
+    samples: Count
+
+
+class MaskPredict(Sampling):
+    iterations: Count
+
+
 class Bleu(Settings):
     tokenize: str | None
 
@@ -40,6 +104,16 @@ BUILT_IN: dict[str, type[Settings]] = {
     "ablatory.nn.ScaledDot": Settings,
     "ablatory.models.TransformerEncoder": Settings,
     "ablatory.models.AutoregressiveDecoder": Settings,
+    "ablatory.models.FertilityDecoder": Fertility,
+    "ablatory.models.LengthDecoder": Length,
+    "ablatory.models.EndDecoder": End,
+    "ablatory.models.CtcDecoder": Ctc,
+    "ablatory.models.MaskedDecoder": LengthPrediction,
+    "ablatory.search.Argmax": Argmax,
+    "ablatory.search.Average": Dedup,
+    "ablatory.search.LengthBeam": Sampling,
+    "ablatory.search.NoisyParallel": Sampling,
+    "ablatory.search.MaskPredict": MaskPredict,
     "ablatory.search.Greedy": Greedy,
     "ablatory.search.Beam": Beam,
     "ablatory.metrics.Bleu": Bleu,
@@ -83,6 +157,8 @@ class Attention(Component):
 class Decoder(Component):
     validate_with: Component
     """The cheapest search that this decoder can do."""
+    finetune: bool = False
+    finetuning: FineTuning | None = None
 
     def identity(self) -> Json:
         return {**super().identity(), "validate_with": self.validate_with.identity()}

@@ -26,6 +26,16 @@ class Override:
     value: Any
     prefix: str = ""
 
+    @classmethod
+    def of(cls, key: str, value: Any) -> "Override":
+        """From a mapping's item, whose key may start with + or ~."""
+        bare = key.lstrip("+~")
+        return cls(bare, value, prefix=key.removesuffix(bare))
+
+    @property
+    def group(self) -> str:
+        return self.key.split(".")[0]
+
     def __str__(self) -> str:
         """Text that parses back to this override."""
         if self.prefix == "~" and self.value is None:

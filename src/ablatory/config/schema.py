@@ -35,6 +35,7 @@ class Data(Settings):
     train: Files | None
     valid: Files | None
     test: Files | None
+    alignments: str | None = None
     tokenized: bool
     max_length: Count
     pairs: Annotated[Count, Field(le=1_000_000)] | None = None  # only a generated corpus has it
@@ -55,7 +56,28 @@ class Model(Settings):
 
 
 class Teacher(Settings):
-    kind: Literal["none"]
+    """Each kind's YAML file has only the keys that apply to it."""
+
+    kind: Literal["none", "at", "run", "files", "huggingface"]
+    overrides: Json | None = None
+    seed: Natural | None = None
+    id: str | None = None
+    train: Files | None = None
+    name: str | None = None
+    prefix: str = ""
+    distil: bool = True
+    beam_size: Count = 1
+    init_encoder: bool = False
+    word_weight: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    @property
+    def distils(self) -> bool:
+        return self.kind != "none" and self.distil
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it is one of our own models, whose weights and probabilities can be used."""
+        return self.kind in ("at", "run")
 
 
 class Optim(Settings):

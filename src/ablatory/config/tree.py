@@ -1,5 +1,6 @@
 """Nested settings, addressed by dotted keys."""
 
+from collections.abc import Container
 from typing import Any
 
 from ablatory.config.overrides import Override
@@ -7,11 +8,12 @@ from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
 
-def flatten(tree: Json, above: str = "") -> Json:
+def flatten(tree: Json, above: str = "", whole: Container[str] = ()) -> Json:
+    """One key for each value. A mapping under one of the `whole` keys stays one value."""
     flat: Json = {}
     for key, value in tree.items():
-        if isinstance(value, dict) and value:
-            flat |= flatten(value, f"{above}{key}.")
+        if isinstance(value, dict) and value and f"{above}{key}" not in whole:
+            flat |= flatten(value, f"{above}{key}.", whole)
         else:
             flat[f"{above}{key}"] = value
     return flat
@@ -33,7 +35,11 @@ def apply(tree: Json, override: Override) -> None:
 
     if override.prefix == "~":
         del node[name]
-    elif isinstance(override.value, dict) and isinstance(node.get(name), dict):
+    elif (
+        isinstance(override.value, dict)
+        and isinstance(node.get(name), dict)
+        and name != "overrides"
+    ):
         for key, value in override.value.items():
             apply(tree, Override(f"{override.key}.{key}", value, override.prefix))
     else:

@@ -1,5 +1,6 @@
 """From the `data` settings to the three splits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ablatory.config.schema import SPLITS, Data
@@ -20,6 +21,10 @@ def open_corpus(data: Data) -> Corpus:
     return Corpus(*(_open_split(data, split) for split in SPLITS))
 
 
+def open_files(names: Sequence[str]) -> Split:
+    return Split.from_files([user_path(name) for name in names])
+
+
 def notices(data: Json) -> list[str]:
     """What a reader of scores on this corpus must know."""
     generated = [split for split in SPLITS if data["name"] == "demo" and not data[split]]
@@ -33,7 +38,7 @@ def notices(data: Json) -> list[str]:
 
 def _open_split(data: Data, split: str) -> Split:
     if own_files := getattr(data, split):
-        return Split.from_files([user_path(name) for name in own_files])
+        return open_files(own_files)
     if data.name == "multi30k":
         return Split.from_files(multi30k.files(split, data.source, data.target, data.tokenized))
     if data.name == "demo" and data.pairs:

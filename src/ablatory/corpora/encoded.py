@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ablatory.errors import RunError
+
 SIDES = ("source", "target")
 ID = np.dtype("<i4")
 
@@ -28,22 +30,42 @@ def write_encoded(folder: Path, split: str, chunks: Iterable[list[EncodedPair]])
                 np.fromiter(map(len, sentences), ID).tofile(files[side, "lengths"])
 
 
-class Sentences:
-    """One side of a split."""
+def write_fertilities(folder: Path, split: str, rows: Iterable[list[int]]) -> None:
+    with (folder / f"{split}.fertilities").open("wb") as file:
+        for row in rows:
+            file.write(np.array(row, ID).tobytes())
 
-    def __init__(self, stem: Path) -> None:
-        self._tokens = np.asarray(np.memmap(f"{stem}.tokens", ID, mode="r"))
-        self.lengths = np.fromfile(f"{stem}.lengths", ID).astype(np.int64)
+
+class Sentences:
+    """One side of a split, or anything else with a number for each of its tokens."""
+
+    def __init__(self, numbers: Path, lengths: Path) -> None:
+        self._numbers = np.asarray(np.memmap(numbers, ID, mode="r"))
+        self.lengths = np.fromfile(lengths, ID).astype(np.int64)
         self._ends = np.cumsum(self.lengths)
+        if self._ends[-1] != len(self._numbers):
+            raise RunError(f"{numbers} is damaged: it does not have the size that {lengths} gives")
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def take(self, rows: Iterable[int]) -> list[NDArray[np.int32]]:
-        return [self._tokens[self._ends[row] - self.lengths[row] : self._ends[row]] for row in rows]
+        return [
+            self._numbers[self._ends[row] - self.lengths[row] : self._ends[row]] for row in rows
+        ]
 
 
 class EncodedSplit:
-    def __init__(self, folder: Path, split: str) -> None:
-        self.source = Sentences(folder / f"{split}.source")
-        self.target = Sentences(folder / f"{split}.target")
+    def __init__(self, folder: Path, split: str, aligned: Path | None = None) -> None:
+        self.source, self.target = (
+            Sentences(folder / f"{split}.{side}.tokens", folder / f"{split}.{side}.lengths")
+            for side in SIDES
+        )
+        self._columns = [self.source, self.target]
+        if aligned:
+            lengths = folder / f"{split}.source.lengths"
+            self._columns.append(Sentences(aligned / f"{split}.fertilities", lengths))
+
+    def take(self, rows: Iterable[int]) -> list[list[NDArray[np.int32]]]:
+        """Those pairs' sources and targets, and their fertilities if the split is aligned."""
+        return [column.take(rows) for column in self._columns]

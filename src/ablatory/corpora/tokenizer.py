@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
 
 import sentencepiece
@@ -11,6 +12,7 @@ from ablatory.corpora.symbols import BOS, EOS, PAD, UNK
 from ablatory.errors import InputError
 
 TOKENIZER_FILE = "tokenizer.model"
+SPACE = "\u2581"
 
 
 class Tokenizer:
@@ -67,6 +69,16 @@ class Tokenizer:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return _single_spaced(self._pieces.decode(list(tokens)))
+
+    def word_numbers(self, tokens: Sequence[int]) -> list[int]:
+        """For each token, which of the line's space-separated words it belongs to."""
+        # Without a piece for the bare space, as among whole words, an unknown token is a word.
+        unknown_is_word = self._pieces.piece_to_id(SPACE) == UNK
+        starts = [
+            unknown_is_word if token == UNK else self._pieces.id_to_piece(token).startswith(SPACE)
+            for token in tokens
+        ]
+        return [max(0, count - 1) for count in accumulate(starts)]
 
 
 def clip(tokens: list[int], max_length: int) -> list[int]:

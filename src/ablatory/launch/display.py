@@ -16,7 +16,15 @@ from ablatory.notices import say
 from ablatory.pipeline.planner import Step
 
 SECONDS_BETWEEN_LINES = 20
-DOING = {"prepare": "preparing", "train": "training", "decode": "decoding", "score": "scoring"}
+DOING = {
+    "prepare": "preparing",
+    "distil": "distilling",
+    "align": "aligning",
+    "train": "training",
+    "finetune": "fine-tuning",
+    "decode": "decoding",
+    "score": "scoring",
+}
 
 
 class Display:
@@ -42,7 +50,7 @@ class Display:
             )
             return
         for step in self.board.running:
-            if step not in self._announced and step.kind in ("prepare", "train"):
+            if step not in self._announced and step.kind not in ("decode", "score"):
                 self._announced.add(step)
                 say(f"{self.labels[step]}: {DOING[step.kind]}")
         if self.board.running and time.monotonic() - self._printed > SECONDS_BETWEEN_LINES:

@@ -13,7 +13,7 @@ from ablatory.launch.pool import Pool
 from ablatory.launch.resources import Resources
 from ablatory.pipeline.agenda import Agenda
 from ablatory.pipeline.planner import Step
-from ablatory.pipeline.steps import KINDS
+from ablatory.pipeline.steps import KINDS, TRAININGS
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task, record_failure
 
@@ -85,7 +85,7 @@ class LocalLauncher:
         preparing = any(step.kind == "prepare" for step in (*board.waiting, *board.running))
         ready = [step for step in board.ready() if step.kind == "prepare" or not preparing]
         # Finish runs before starting others, and leave for last what another process is making.
-        ready.sort(key=lambda step: (self.store.is_locked(step.id), step.kind == "train"))
+        ready.sort(key=lambda step: (self.store.is_locked(step.id), step.kind in TRAININGS))
         free = sorted(set(range(self.resources.workers)) - set(board.running.values()))
         for slot, step in zip(free, ready, strict=False):
             board.waiting.remove(step)
@@ -107,9 +107,8 @@ class LocalLauncher:
         board.fail(step, failure)
 
     def _task(self, step: Step, slot: int) -> Task:
-        inputs = {each.kind: str(self.store.folder(each.id)) for each in step.inputs}
-        if step.parent and step.kind in ("prepare", "train"):
-            inputs["parent"] = str(step.parent)
+        folders = {role: self.store.folder(each.id) for role, each in step.roles.items()}
+        inputs = {role: str(folder) for role, folder in (folders | step.outside).items()}
         return Task(
             home=str(self.store.home),
             kind=step.kind,

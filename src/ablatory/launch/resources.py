@@ -13,6 +13,7 @@ from pathlib import Path
 from ablatory.config.schema import Launcher
 from ablatory.errors import InputError
 from ablatory.pipeline.planner import Step
+from ablatory.pipeline.steps import KINDS
 
 MOST_THREADS = 8
 CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
@@ -48,7 +49,7 @@ def gpus() -> int:
 
 
 def allot(launcher: Launcher, steps: Sequence[Step]) -> Resources:
-    trainers = [step.config.trainer for step in steps if step.kind in ("train", "decode")]
+    trainers = [step.config.trainer for step in steps if KINDS[step.kind].USES_TORCH]
     devices = gpus() if any(trainer.accelerator != "cpu" for trainer in trainers) else 0
     if not devices and any(trainer.accelerator == "gpu" for trainer in trainers):
         raise InputError("trainer=gpu, but this machine shows no GPU; use trainer=cpu")
@@ -56,6 +57,7 @@ def allot(launcher: Launcher, steps: Sequence[Step]) -> Resources:
         raise InputError("trainer.precision=16-mixed needs a GPU; on a CPU use bf16-mixed")
 
     counts = Counter(step.kind for step in steps)
-    at_once = min(launcher.workers or devices or cores(), counts["train"] or counts["decode"] or 1)
+    widest = counts["train"] or counts["finetune"] or counts["decode"] or 1
+    at_once = min(launcher.workers or devices or cores(), widest)
     threads = launcher.threads or max(1, min(MOST_THREADS, cores() // at_once))
     return Resources(launcher.workers or devices or max(1, cores() // threads), threads)

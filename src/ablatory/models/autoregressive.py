@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ablatory.corpora.symbols import BOS
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory, Parts
+from ablatory.models.token_loss import token_loss
 from ablatory.nn import Positions
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
 from ablatory.nn.dropout import Dropout
@@ -49,9 +50,10 @@ class AutoregressiveDecoder(Decoder):
         return self._decode(shifted, steps, self.start(memory), causal_mask(steps))
 
     def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
-        states = self(memory, batch.target).flatten(0, 1).index_select(0, batch.real)
-        targets = batch.target.flatten()[batch.real]
-        return {"loss": self.words.cross_entropy(states, targets, smoothing)}
+        return {"loss": token_loss(self.words, self(memory, batch.target), batch, smoothing)}
+
+    def log_probs(self, memory: Memory, target: Tensor) -> Tensor:
+        return self.words.logits(self(memory, target)).float().log_softmax(-1)
 
     def start(self, memory: Memory) -> Cache:
         steps = torch.arange(memory.states.size(1), device=memory.states.device)

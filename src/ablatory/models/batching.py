@@ -17,7 +17,12 @@ def pad(sentences: Sequence[Tokens]) -> Tensor:
     return torch.from_numpy(matrix)
 
 
-def make_batch(sources: Sequence[Tokens], targets: Sequence[Tokens]) -> Batch:
+def make_batch(
+    sources: Sequence[Tokens],
+    targets: Sequence[Tokens],
+    fertilities: Sequence[Tokens] | None = None,
+) -> Batch:
     target = pad(targets)
     # Finding the real tokens here spares a GPU a wait for the host in every step.
-    return Batch(pad(sources), target, (target.flatten() != PAD).nonzero()[:, 0])
+    real = (target.flatten() != PAD).nonzero()[:, 0]
+    return Batch(pad(sources), target, real, None if fertilities is None else pad(fertilities))

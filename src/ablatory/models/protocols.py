@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, Self, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
+import torch
 from torch import Tensor, nn
 
+from ablatory.corpora.symbols import PAD
 from ablatory.nn import Positions, Score, Shape
 from ablatory.nn.embedding import Words
 
@@ -27,6 +29,18 @@ class Batch(NamedTuple):
     source: Tensor  # (batch, source_length)
     target: Tensor  # (batch, target_length)
     real: Tensor  # (tokens,) where the flattened target is not padding
+    fertilities: Tensor | None = None  # (batch, source_length), if the decoder needs alignments
+    progress: float = 1.0  # the share of training that is done
+    teacher: Tensor | None = None  # (tokens, vocabulary) probabilities to imitate
+    teacher_weight: float = 0.0
+
+    @property
+    def lengths(self) -> Tensor:
+        return (self.target != PAD).sum(1)
+
+    def to(self, device: torch.device, **_: bool) -> "Batch":
+        moved: list[Any] = [each.to(device) if isinstance(each, Tensor) else each for each in self]
+        return Batch(*moved)
 
 
 class Memory(NamedTuple):
@@ -35,6 +49,14 @@ class Memory(NamedTuple):
     states: Tensor  # (batch, source_length, width)
     padding: Tensor  # (batch, source_length), true at padding
     tokens: Tensor  # (batch, source_length)
+
+    @property
+    def lengths(self) -> Tensor:
+        return (~self.padding).sum(1)
+
+    def repeat(self, times: int) -> "Memory":
+        """Each row that many times in turn, once for each of its candidates."""
+        return Memory(*(each.repeat_interleave(times, 0) for each in self))
 
 
 Loss = dict[str, Tensor]
@@ -64,3 +86,46 @@ class Stepwise(Protocol[S]):
 
     def step(self, tokens: Tensor, state: S) -> Tensor:
         """Advance `state` by the (rows,) latest tokens; return (rows, vocabulary) logits."""
+
+
+@runtime_checkable
+class Rescoring(Protocol):
+    """A decoder that can teach: it scores a whole target in one pass."""
+
+    def log_probs(self, memory: Memory, target: Tensor) -> Tensor:
+        """(batch, length, vocabulary), for each position given the target's tokens before it."""
+
+
+class Draft(NamedTuple):
+    logits: Tensor  # (rows, slots, vocabulary)
+    padding: Tensor  # (rows, slots)
+
+
+@runtime_checkable
+class Parallel(Protocol):
+    """A decoder that lays out slots by a plan, such as lengths, and fills them all at once."""
+
+    def plan(self, memory: Memory, limit: int) -> Tensor:
+        """The likeliest plan for each row. A predicted one has at most `limit` slots."""
+
+    def fill(self, memory: Memory, plan: Tensor) -> Draft: ...
+
+    def read(self, labels: list[int]) -> list[int]:
+        """The output, without an end token, that one row's slots stand for."""
+
+
+@runtime_checkable
+class Proposing(Parallel, Protocol):
+    def plans(self, memory: Memory, limit: int, count: int) -> Tensor:
+        """`count` plans for each row in turn, the likeliest first."""
+
+
+@runtime_checkable
+class Averaging(Parallel, Protocol):
+    def mean_plan(self, memory: Memory, limit: int) -> Tensor: ...
+
+
+@runtime_checkable
+class Refining(Proposing, Protocol):
+    def refill(self, memory: Memory, plan: Tensor, tokens: Tensor, masked: Tensor) -> Draft:
+        """Predict the `masked` slots again, given the `tokens` in the others."""

@@ -1,3 +1,6 @@
+from collections.abc import Callable
+from typing import TypeVar, cast
+
 import torch
 from torch import nn
 
@@ -5,6 +8,8 @@ from ablatory.config.schema import Architecture
 from ablatory.models.protocols import Batch, Decoder, Loss, Parts
 from ablatory.nn import Shape
 from ablatory.nn.embedding import Words
+
+D = TypeVar("D")
 
 
 class Seq2Seq(nn.Module):
@@ -17,6 +22,11 @@ class Seq2Seq(nn.Module):
 
     def forward(self, batch: Batch, smoothing: float = 0.0) -> Loss:
         return self.decoder.loss(self.encoder(batch.source), batch, smoothing)
+
+    def decoder_as(self, protocol: Callable[..., D]) -> D:
+        if not isinstance(self.decoder, cast(type, protocol)):
+            raise TypeError(f"{type(self.decoder).__name__} lacks a method of {protocol}")
+        return cast(D, self.decoder)
 
     @property
     def device(self) -> torch.device:

@@ -62,9 +62,10 @@ class Attention(nn.Module):
         self.value = linear(shape.width, shape.kv_heads * shape.head_width, gain=0.5**0.5)
         self.output = linear(shape.width, shape.width, BRANCH_GAIN)
 
-    def read(self, states: Tensor, steps: Tensor) -> KeyValues:
+    def read(self, states: Tensor, steps: Tensor, keyed_by: Tensor | None = None) -> KeyValues:
         """The keys and values of (batch, length, width) states that stand at `steps`."""
-        keys = self.positions.rotate(self._split(self.key(states)), steps)
+        keys = self.key(states if keyed_by is None else keyed_by)
+        keys = self.positions.rotate(self._split(keys), steps)
         return KeyValues(keys.contiguous(), self._split(self.value(states)).contiguous())
 
     def forward(

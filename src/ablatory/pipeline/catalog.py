@@ -21,6 +21,7 @@ UNMEASURED = {
     "train": ("updates", "target_tokens", "seconds", "parameters", "loss"),
     "valid": ("bleu", "chrf", "loss"),
     "test": ("bleu", "chrf"),
+    "outputs": ("repeated", "length_ratio", "empty"),
 }
 
 
@@ -72,10 +73,20 @@ class StoredRun:
         return "failed" if self.failure else "unfinished"
 
     def trained(self) -> Path:
-        folder = self.store.folder(self.steps["train"])
+        folder = self.store.folder(self.steps.get("finetune") or self.steps["train"])
         if not folder.exists():
             raise InputError(f"run {self.id} has no trained weights (its status is {self.status})")
         return folder
+
+    def teacher(self) -> Path:
+        """The folder of its teacher's weights."""
+        if "teacher" in self.steps and self.store.folder(self.steps["teacher"]).exists():
+            return self.store.folder(self.steps["teacher"])
+        if (folder := self.manifest.get("outside", {}).get("teacher")) and Path(folder).exists():
+            return Path(folder)
+        raise InputError(
+            f"run {self.id} has no teacher's weights; `train` with this search makes them"
+        )
 
     def record(self) -> Record:
         return Record.load(self.store.folder(self.steps["score"]) / RESULT)
@@ -90,7 +101,9 @@ class StoredRun:
         result = self.store.folder(self.steps["score"]) / f"{RESULT}.json"
         measured = read_json(result) if status == "done" else {"run": {}, "metrics": {}}
         failure = self.failure if status == "failed" else None
-        finished = [kind for kind, step in self.steps.items() if self.store.folder(step).exists()]
+        finished = [
+            step.split("-")[0] for step in self.steps.values() if self.store.folder(step).exists()
+        ]
         flags = [f"--config-dir={folder}" for folder in self.manifest.get("config_dirs", [])]
         hypotheses = self.store.folder(self.steps["decode"]) / "test.txt"
         return {

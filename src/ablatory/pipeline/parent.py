@@ -1,5 +1,6 @@
 """Starting from another run's weights."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from ablatory.files import Json, file_sha256
 from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
+
+TRAINING_ONLY = re.compile("^glancing|_weight$")
 
 
 @dataclass(frozen=True)
@@ -52,4 +55,5 @@ def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) 
 def _what_weights_need(config: RunConfig) -> Json:
     needed = {**config.architecture(), "tokenizer": config.tokenizer.identity()}
     del needed["model"]["dropout"], needed["decoder"]["validate_with"]
+    needed["decoder"] = {k: v for k, v in needed["decoder"].items() if not TRAINING_ONLY.search(k)}
     return needed

@@ -1,7 +1,7 @@
 """From overrides to a run's steps and their ids. Whatever can be refused is refused here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -12,13 +12,19 @@ from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import check_keywords
 from ablatory.corpora.corpus import Corpus, open_corpus
-from ablatory.files import Json, digest
+from ablatory.corpora.parallel import Split
+from ablatory.corpora.tokenizer import TOKENIZER_FILE
+from ablatory.errors import InputError
+from ablatory.files import Json, digest, file_sha256
 from ablatory.metrics import Conventions, conventions_for
+from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.parent import find_parent
 from ablatory.pipeline.provenance import code_fingerprints, own_modules
 from ablatory.pipeline.steps import KINDS
-from ablatory.pipeline.steps.job import Request
+from ablatory.pipeline.steps.job import Request, training_text
+from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
+from ablatory.pipeline.teacher import check_fit, hub_identity, spelt_out, teachers_overrides
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +32,39 @@ class Step:
     kind: str
     id: str
     settings: Json
-    inputs: list["Step"]
+    roles: dict[str, "Step"]
+    outside: dict[str, Path]
+    """Inputs that the plan does not make: the folders of other runs' weights, by role."""
     code: dict[str, str]
     config: RunConfig
     """Of one of the runs that share the step. They agree on all that it reads."""
-    parent: Path | None
+
+    @property
+    def inputs(self) -> list["Step"]:
+        return list(self.roles.values())
 
 
 @dataclass(frozen=True, eq=False)
 class Run:
     config: RunConfig
     overrides: list[Override]
-    steps: list[Step]
+    named_steps: dict[str, Step]
+    """Its own by their kinds, and `teacher` for its teacher's training. Inputs come first."""
+
+    @property
+    def steps(self) -> list[Step]:
+        return list(self.named_steps.values())
 
     @property
     def id(self) -> str:
-        return "r" + self.steps[-1].id.removeprefix("score-")
+        return "r" + self.named_steps["score"].id.removeprefix("score-")
+
+
+@dataclass(frozen=True)
+class Teacher:
+    steps: dict[str, Step] = field(default_factory=dict)
+    outside: dict[str, Path] = field(default_factory=dict)
+    identity: Json = field(default_factory=dict)
 
 
 class Planner:
@@ -49,32 +72,77 @@ class Planner:
         self.composer = composer
         self.store = store
         self._corpora: dict[str, tuple[Corpus, Conventions]] = {}
+        self._distilled: dict[str, Split] = {}
         self._steps: dict[str, Step] = {}
         roots = composer.import_roots
         self._own_modules = cache(lambda targets: own_modules(targets, roots))
         self._check_keywords = cache(partial(check_keywords, roots=roots))
+        self._hub_identity = cache(hub_identity)
         self._code = cache(lambda kind, targets: code_fingerprints(kind, targets, roots))
 
-    def plan(self, overrides: Sequence[Override]) -> Run:
-        config = self.composer.compose(overrides)
-        parent = find_parent(config, overrides, self.store)
+    def plan(self, overrides: Sequence[Override], shared: Sequence[Override] | None = None) -> Run:
+        """`shared` are a whole study's overrides, which a teacher takes unless told otherwise."""
+        typed = self.composer.compose(overrides)
+        spelt = spelt_out(typed, overrides, overrides if shared is None else shared)
+        config = self.composer.compose(spelt)
+        parent = find_parent(config, spelt, self.store)
         config = parent.adopt(config) if parent else config
         corpus, conventions = self._corpus(config)
         self._check_arguments(config, conventions)
-        request = Request(config, corpus, conventions, parent.digests if parent else None)
+        text = training_text(config, corpus)
+        text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
+        request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
+        from_parent = {"parent": parent.trained} if parent else {}
 
-        steps: dict[str, Step] = {}
+        steps = {"prepare": self._step("prepare", request, {}, from_parent)}
+        teacher = self._teacher(config, spelt, steps["prepare"])
+        request, steps = replace(request, teacher=teacher.identity), steps | teacher.steps
         for name, kind in KINDS.items():
-            settings = kind.settings(request)
-            targets = tuple(sorted(set(own_targets(settings))))
-            if targets:
-                settings["own_modules"] = self._own_modules(targets)
-            inputs = [steps[needed] for needed in kind.INPUTS]
-            step_id = f"{name}-{digest([name, kind.VERSION, settings, [x.id for x in inputs]])}"
-            code, trained = self._code(name, targets), parent.trained if parent else None
-            step = Step(name, step_id, settings, inputs, code, config, trained)
-            steps[name] = self._steps.setdefault(step_id, step)
-        return Run(config, list(overrides), list(steps.values()))
+            if name not in steps and (wanted := kind.inputs(config)) is not None:
+                roles = {role: steps[source] for role, source in wanted.items() if source in steps}
+                outside = {role: teacher.outside[wanted[role]] for role in wanted.keys() - roles}
+                outside |= from_parent if name == "train" else {}
+                steps[name] = self._step(name, request, roles, outside)
+        if not any("teacher" in step.roles for step in steps.values()):
+            steps = {name: step for name, step in steps.items() if name not in teacher.steps}
+        return Run(config, spelt, steps)
+
+    def _step(
+        self, name: str, request: Request, roles: dict[str, Step], outside: dict[str, Path]
+    ) -> Step:
+        settings = KINDS[name].settings(request)
+        if targets := tuple(sorted(set(own_targets(settings)))):
+            settings["own_modules"] = self._own_modules(targets)
+        inputs = [step.id for step in roles.values()]
+        step_id = f"{name}-{digest([name, KINDS[name].VERSION, settings, inputs])}"
+        code = self._code(name, targets)
+        step = Step(name, step_id, settings, roles, outside, code, request.config)
+        return self._steps.setdefault(step_id, step)
+
+    def _teacher(self, student: RunConfig, overrides: Sequence[Override], prepare: Step) -> Teacher:
+        if student.teacher.kind == "huggingface":
+            return Teacher(identity=self._hub_identity(str(student.teacher.name)))
+        if student.teacher.kind == "run":
+            run = find_run(str(student.teacher.id), self.store)
+            trained, theirs = run.trained(), run.store.record(run.steps["prepare"]) or {}
+            adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
+            learnt_alike = _vocabulary(theirs.get("settings", {})) == _vocabulary(prepare.settings)
+            check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
+            identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
+            if targets := tuple(sorted(set(own_targets(run.config.architecture())))):
+                identity["teachers_modules"] = digest(self._own_modules(targets))
+            return Teacher(outside={"teacher": trained}, identity=identity)
+        if student.teacher.kind != "at":
+            return Teacher()
+        try:
+            planned = self.plan(teachers_overrides(student, overrides))
+        except InputError as error:
+            raise InputError(f"the teacher: {error}") from None
+        own = planned.named_steps
+        same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
+        check_fit(student, planned.config, same_vocabulary=same)
+        steps = {} if own["prepare"] is prepare else {"teacher_prepare": own["prepare"]}
+        return Teacher(steps | {"teacher": own["train"]})
 
     def _check_arguments(self, config: RunConfig, conventions: Conventions) -> None:
         """A search or a metric must not find fault with its settings after training."""
@@ -92,3 +160,8 @@ class Planner:
             sample = [target for _, target in islice(corpus.valid, 1000)]
             self._corpora[key] = corpus, conventions_for(data.target, data.tokenized, sample)
         return self._corpora[key]
+
+
+def _vocabulary(prepare: Json) -> list[Json | None]:
+    """Those of a prepare step's settings that decide its tokenizer."""
+    return [prepare.get("train"), prepare.get("tokenizer")]

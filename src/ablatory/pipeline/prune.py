@@ -6,21 +6,19 @@ from pathlib import Path
 
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.pipeline.catalog import all_runs
+from ablatory.pipeline.catalog import StoredRun, all_runs
 from ablatory.pipeline.store import Store
 
 
 def prune(store: Store, dry_run: bool) -> Json:
     """Remove failed and unfinished runs, work folders, and steps that no other run uses.
 
-    A run that has trained its weights stays, however it ended.
+    A run stays if it has its weights, its teacher or its distilled pairs, however it ended.
     """
     if any(store.is_locked(lock.name) for lock in store.home.glob("locks/*")):
         raise InputError(f"{store.home} is in use; prune it when no study is running")
     runs = all_runs(store)
-    kept = [
-        run for run in runs if run.status == "done" or store.folder(run.steps["train"]).exists()
-    ]
+    kept = [run for run in runs if run.status == "done" or _has_costly_step(run)]
     used = {step for run in kept for step in run.steps.values()}
     doomed = [
         *(run.folder for run in runs if run not in kept),
@@ -34,6 +32,11 @@ def prune(store: Store, dry_run: bool) -> Json:
             shutil.rmtree(folder)
     removed = [str(folder.relative_to(store.home)) for folder in doomed]
     return {"removed": removed, "bytes": size, "dry_run": dry_run}
+
+
+def _has_costly_step(run: StoredRun) -> bool:
+    costly = [run.steps[name] for name in ("teacher", "distil", "train") if name in run.steps]
+    return any(run.store.folder(step).exists() for step in costly)
 
 
 def _is_ours(folder: Path) -> bool:

@@ -5,28 +5,49 @@ from pathlib import Path
 
 import torch
 
-from ablatory.config.schema import RunConfig
+from ablatory.config.schema import Architecture, RunConfig
+from ablatory.config.settings import validate
 from ablatory.corpora.tokenizer import Tokenizer, clip
-from ablatory.models import build_model
+from ablatory.files import read_json
+from ablatory.models import Seq2Seq, build_model
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
-from ablatory.search import translate
+from ablatory.pipeline.store import RECORD_FILE
+from ablatory.search import Search, translate
 from ablatory.training import checkpoints
 
 BATCH_TOKENS = 2048
 
 
+def load_model(trained: Path, device: torch.device) -> Seq2Seq:
+    """From a training step's folder alone, ready to decode."""
+    settings = read_json(trained / RECORD_FILE)["settings"]
+    architecture = validate(Architecture, {key: settings[key] for key in Architecture.model_fields})
+    with torch.random.fork_rng(devices=[]):
+        model = build_model(architecture, len(Tokenizer.load(trained)))
+    model.load_state_dict(checkpoints.load(trained / WEIGHTS_FILE))
+    return model.to(device).eval().requires_grad_(False)
+
+
 class Translator:
-    def __init__(self, config: RunConfig, trained: Path, device: torch.device) -> None:
-        self.tokenizer = Tokenizer.load(trained)
-        self.model = build_model(config, len(self.tokenizer))
-        self.model.load_state_dict(checkpoints.load(trained / WEIGHTS_FILE))
-        self.model.to(device).eval()
-        self.search = config.search.build()
-        self.max_length = config.data.max_length
-        self.seed = config.seed
+    def __init__(
+        self, trained: Path, search: Search, max_length: int, device: torch.device, seed: int = 0
+    ) -> None:
+        self.tokenizer, self.model = Tokenizer.load(trained), load_model(trained, device)
+        self.search, self.max_length, self.seed = search, max_length, seed
+
+    @classmethod
+    def of_run(
+        cls, config: RunConfig, trained: Path, teacher: Path | None, device: torch.device
+    ) -> "Translator":
+        """A search that needs `teacher_model` is given it as its first argument."""
+        search = config.search.build(*([load_model(teacher, device)] if teacher else []))
+        return cls(trained, search, config.data.max_length, device, config.seed)
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        return [clip(tokens, self.max_length) for tokens in self.tokenizer.encode(lines)]
 
     def __call__(self, lines: Sequence[str]) -> list[str]:
-        sources = [clip(tokens, self.max_length) for tokens in self.tokenizer.encode(lines)]
+        sources = self.encode(lines)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)  # a search may sample
             outputs = translate(self.model, self.search, sources, self.max_length, BATCH_TOKENS)

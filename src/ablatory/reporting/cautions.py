@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import combinations
+from statistics import fmean
 
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
@@ -14,7 +15,18 @@ STILL_IMPROVING = 0.01
 
 
 def cautions(layout: Layout) -> list[str]:
-    checks = (_gaps, _one_seed, _other_tests, _sizes, _identical, _unconverged, _data, _mixtures)
+    checks = (
+        _gaps,
+        _one_seed,
+        _other_tests,
+        _sizes,
+        _identical,
+        _unconverged,
+        _data,
+        _misfits,
+        _teachers,
+        _mixtures,
+    )
     return list(dict.fromkeys(text for check in checks for text in check(layout.rows)))
 
 
@@ -109,6 +121,29 @@ def _data(rows: list[Row]) -> Iterator[str]:
                 f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()
             )
             yield f"Training pairs were dropped: {reasons}."
+
+
+def _misfits(rows: list[Row]) -> Iterator[str]:
+    for row in rows:
+        runs = _runs(row)
+        shares = [point.get("train/too_long", 0) for run in runs for point in run["curve"]]
+        if any(shares):
+            yield f"In '{row.label}', {fmean(shares):.2%} of training targets had too few slots."
+        if empty := max((run.get("outputs", {}).get("empty", 0) for run in runs), default=0):
+            yield f"In '{row.label}', up to {empty} test outputs of a run are empty."
+
+
+def _teachers(rows: list[Row]) -> Iterator[str]:
+    def has_one_teacher(row: Row) -> bool:
+        teacher = (row.replicates[0].config or {}).get("teacher", {"kind": "none"})
+        fixed = teacher["kind"] not in ("none", "at") or teacher.get("seed") is not None
+        return fixed and len(row.records) > 1
+
+    if pinned := list(filter(has_one_teacher, rows)):
+        yield (
+            f"All seeds share one teacher in {_names(pinned, rows)}, so the spread leaves out "
+            "the teacher's own noise."
+        )
 
 
 def _mixtures(rows: list[Row]) -> Iterator[str]:

@@ -34,6 +34,36 @@ def comparison(results: Json, metric: str) -> Grid:
     return grid
 
 
+def timed(results: Json) -> list[Json]:
+    return [row for row in results["rows"] if row["speed"]["batch_1_ms"]]
+
+
+def speed(results: Json) -> Grid:
+    metric = results["metric"]
+    grid = [["Row", title(metric), "Batch 1, ms", "95th pct.", "Speed-up", "Sentences/s"]]
+    for row in timed(results):
+        found = row["speed"]
+        grid.append(
+            [
+                row["label"],
+                number(row["metrics"][metric]["mean"]),
+                f"{found['batch_1_ms']:.1f}",
+                f"{found['batch_1_p95_ms']:.1f}",
+                f"{found['speed_up']:.2f}×" if found["speed_up"] else NOTHING,
+                f"{found['sentences_per_second']:,.0f}",
+            ]
+        )
+    return grid
+
+
+def speed_legend(results: Json) -> str:
+    hardware = "; ".join(dict.fromkeys(row["speed"]["hardware"] for row in timed(results)))
+    return (
+        f"Each row's first run, timed in turns on {hardware}. The speed-up is of the median "
+        "latency at batch 1; sentences per second are at 2,048 source tokens a batch."
+    )
+
+
 def legend(results: Json) -> str:
     text = (
         "Test scores: mean ± standard deviation over seeds. Δ is the difference from the first "

@@ -10,7 +10,8 @@ from ablatory.errors import InputError
 from ablatory.files import Json, digest, read_json, write_json, write_text
 from ablatory.notices import say
 from ablatory.pipeline.record import Record
-from ablatory.reporting import markdown
+from ablatory.reporting import markdown, speed_plot
+from ablatory.reporting.cells import timed
 from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.results import FORMAT, tabulate
 
@@ -57,6 +58,10 @@ class ReportFolder:
     def render(self, layout: Layout, steps: Json) -> Json:
         results = {**tabulate(layout), "report": relative(str(self.path)), "steps": steps}
         write_json(self.path / RESULTS_FILE, results)
+        if timed(results):
+            speed_plot.draw(results, self.path)
+        else:
+            (self.path / speed_plot.FILE).unlink(missing_ok=True)
         write_text(self.path / "report.md", markdown.render(results))
         return results
 
@@ -91,7 +96,7 @@ class ReportFolder:
     def _read_row(self, row: Json) -> Row:
         finished = list(map(self._read_replicate, row["runs"], row["seeds"]))
         missing = [Replicate(at["run"], at["seed"], error=at["error"]) for at in row["missing"]]
-        return Row(row["label"], finished + missing, row["overrides"], row["command"])
+        return Row(row["label"], finished + missing, row["overrides"], row["command"], row["speed"])
 
     def _read_replicate(self, run_id: str, seed: int | None) -> Replicate:
         record = Record.load(self._stem(run_id))

@@ -23,6 +23,7 @@ class Row:
     replicates: list[Replicate]
     overrides: list[str] = field(default_factory=list)
     command: str | None = None
+    speed: Json | None = None
 
     @property
     def records(self) -> list[Record]:

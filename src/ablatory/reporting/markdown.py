@@ -3,7 +3,7 @@
 import re
 
 from ablatory.files import Json
-from ablatory.reporting import cells
+from ablatory.reporting import cells, speed_plot
 
 # Marks that can open no markup where they stand are left alone, so that the source reads well.
 MARKUP = re.compile(
@@ -24,11 +24,21 @@ def render(results: Json) -> str:
     if results["question"]:
         blocks.append(escape(results["question"]))
     blocks += [table(cells.overview(results)), escape(cells.legend(results))]
+    if cells.timed(results):
+        figure = f"![Quality against latency]({speed_plot.FILE})"
+        blocks += [
+            "## Speed",
+            table(cells.speed(results)),
+            escape(cells.speed_legend(results)),
+            figure,
+        ]
     if results["warnings"]:
         blocks += ["## Warnings", "\n".join(f"- {escape(text)}" for text in results["warnings"])]
     if others := [name for name in results["signatures"] if name != metric]:
         blocks += ["## Other metrics", *(table(cells.comparison(results, name)) for name in others)]
     blocks += [f"## {escape(cells.title(metric))} by seed", table(_by_seed(results))]
+    if any(row["outputs"] for row in results["rows"]):
+        blocks += ["## Test outputs", table(_outputs(results))]
     if results["signatures"]:
         signatures = (f"{name}: {text}" for name, text in results["signatures"].items())
         blocks += ["## Signatures", _fenced(list(signatures), "text")]
@@ -55,6 +65,14 @@ def _by_seed(results: Json) -> cells.Grid:
         scores = ", ".join(map(cells.number, row["metrics"][metric]["values"])) or cells.NOTHING
         seeds = ", ".join(map(str, row["seeds"])) or cells.NOTHING
         grid.append([row["label"], seeds, scores, cells.number((row["valid"] or {}).get(metric))])
+    return grid
+
+
+def _outputs(results: Json) -> cells.Grid:
+    grid = [["Row", "Repeated words, %", "Length / reference", "Empty"]]
+    for row in results["rows"]:
+        found = [(row["outputs"] or {}).get(key) for key in ("repeated", "length_ratio", "empty")]
+        grid.append([row["label"], *map(cells.number, found)])
     return grid
 
 

@@ -13,6 +13,7 @@ from ablatory.stats import Scores, difference, holm, resample_counts
 
 FORMAT = 1
 ALPHA = 0.05
+SPEED = ("batch_1_ms", "batch_1_p95_ms", "sentences_per_second", "hardware")
 COMPARISON = ("delta", "interval", "p", "p_adjusted", "significant", "counts_seeds")
 
 
@@ -32,13 +33,15 @@ def tabulate(layout: Layout) -> Json:
         "signatures": signatures,
         "warnings": cautions(layout),
         "rows": [
-            _describe(row, {metric: column[index] for metric, column in columns.items()})
+            _describe(
+                row, layout.rows[0], {metric: column[index] for metric, column in columns.items()}
+            )
             for index, row in enumerate(layout.rows)
         ],
     }
 
 
-def _describe(row: Row, metrics: Json) -> Json:
+def _describe(row: Row, baseline: Row, metrics: Json) -> Json:
     finished = [each for each in row.replicates if each.record]
     runs = [record.run for record in row.records if record.run]
     return {
@@ -57,8 +60,9 @@ def _describe(row: Row, metrics: Json) -> Json:
         "valid": {name: fmean(run["valid"][name] for run in runs) for name in runs[0]["valid"]}
         if runs
         else None,
+        "outputs": _mean_outputs(runs),
         "parameters": runs[0]["train"]["parameters"] if runs else None,
-        "speed": {"batch_1_ms": None, "sentences_per_second": None},
+        "speed": _speed(row, baseline),
     }
 
 
@@ -101,3 +105,17 @@ def _scores(records: Sequence[Record], metric: str) -> Scores:
         observed=np.array([each.score for each in measurements]),
         resampled=np.array([each.resampled(counts) for each in measurements]),
     )
+
+
+def _mean_outputs(runs: Sequence[Json]) -> Json | None:
+    found = [run["outputs"] for run in runs if "outputs" in run]
+    return {key: fmean(each[key] for each in found) for key in found[0]} if found else None
+
+
+def _speed(row: Row, baseline: Row) -> Json:
+    """A speed-up needs the same sentences on the same hardware."""
+    ours: Json = dict.fromkeys(SPEED) | (row.speed or {})
+    theirs: Json = dict.fromkeys(SPEED) | (baseline.speed or {})
+    tests = {record.test_set for each in (row, baseline) for record in each.records}
+    fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and len(tests) == 1
+    return ours | {"speed_up": theirs["batch_1_ms"] / ours["batch_1_ms"] if fair else None}

@@ -10,9 +10,7 @@ from ablatory.models import Seq2Seq, State, Stepwise
 
 
 def begin(model: Seq2Seq, source: Tensor) -> tuple[Stepwise[Any], State]:
-    decoder = model.decoder
-    if not isinstance(decoder, Stepwise):
-        raise TypeError(f"{type(decoder).__name__} lacks `start` or `step`, so it is not stepwise")
+    decoder: Stepwise[Any] = model.decoder_as(Stepwise)
     return decoder, decoder.start(model.encoder(source))
 
 

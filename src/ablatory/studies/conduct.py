@@ -4,8 +4,11 @@ import shlex
 from collections.abc import Sequence
 
 from ablatory.config.overrides import Override
+from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.pipeline.catalog import StoredRun
+from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
 from ablatory.reporting.folder import ReportFolder, relative, without_folders
@@ -22,6 +25,7 @@ class Conductor:
         self.flags = [word for folder in config_dirs for word in ("--config-dir", relative(folder))]
         self.folder = ReportFolder.named(study.name)
         self.runs = [self._plan(variant, planner) for variant in study.variants]
+        self.speeds = self._earlier_speeds() if study.speed else {}
         self.metric = self._leading_metric()
         # Seed by seed, so that a partial table has every row in it.
         names = {
@@ -42,12 +46,43 @@ class Conductor:
     def conduct(self) -> Json:
         self.execution.run(on_end=self._write)
         results = self._write()
+        if self.study.speed:
+            self._time_rows()
+            results = self._write()
         return results | {"warnings": results["warnings"] + self.execution.notes}
+
+    def _earlier_speeds(self) -> dict[str, Json]:
+        """Those of the report that is reused or will be rewritten, for rows of the same runs."""
+        try:
+            layout, _ = ReportFolder.find(self.study.reuse or self.folder.path).read()
+        except InputError:
+            return {}
+        timed = {row.replicates[0].id: row.speed for row in layout.rows if row.speed}
+        return {
+            variant.label: timed[run.id]
+            for variant, runs in zip(self.study.variants, self.runs, strict=True)
+            for run in runs
+            if run.id in timed and timed[run.id]["batch_1_ms"]
+        }
+
+    def _time_rows(self) -> None:
+        """Each row's first run that has weights in the store, now that nothing else is training."""
+        execution = self.execution
+        at_hand = execution.records.keys() - execution.borrowed.keys()
+        roots = execution.planner.composer.import_roots
+        loaded = {
+            variant.label: LoadedRun(StoredRun(execution.store, run.id), run.config, roots)
+            for variant, runs in zip(self.study.variants, self.runs, strict=True)
+            for run in [each for each in runs if each.id in at_hand][:1]
+        }
+        # Times compare only within one sitting, so a few new ones must not displace a whole set.
+        if loaded and loaded.keys() >= self.speeds.keys():
+            self.speeds = dict(zip(loaded, measure_speed(list(loaded.values())), strict=True))
 
     def _plan(self, variant: Variant, planner: Planner) -> list[Run]:
         seeds = [[Override("seed", seed)] for seed in self.study.seeds or []] or [[]]
         try:
-            return [planner.plan([*variant.overrides, *seed]) for seed in seeds]
+            return [planner.plan([*variant.overrides, *seed], self.study.shared) for seed in seeds]
         except InputError as error:
             if variant is self.study.variants[0]:
                 raise
@@ -79,18 +114,36 @@ class Conductor:
         return Layout(study.name, study.question, self.metric, rows, self._command(study.words))
 
     def _row(self, variant: Variant, runs: list[Run]) -> Row:
-        overrides = [str(portable(each)) for each in variant.overrides if not is_shared(each.key)]
+        overrides = [
+            str(portable(each))
+            for each in runs[0].overrides
+            if not is_shared(each.key) and each.key != "seed"
+        ]
         seeds = ",".join(str(run.config.seed) for run in runs)
         command = self._command([*overrides, f"seed={seeds}"])
-        return Row(variant.label, list(map(self._replicate, runs)), overrides, command)
+        return Row(
+            variant.label,
+            list(map(self._replicate, runs)),
+            overrides,
+            command,
+            self.speeds.get(variant.label),
+        )
 
     def _replicate(self, run: Run) -> Replicate:
-        config = {key: value for key, value in run.config.tree().items() if not is_shared(key)}
         error = self.execution.errors.get(run.id)
         record = self.execution.records.get(run.id)
         return Replicate(
-            run.id, run.config.seed, relative(config), record, error and without_folders(error)
+            run.id,
+            run.config.seed,
+            portable_config(run.config),
+            record,
+            error and without_folders(error),
         )
 
     def _command(self, words: Sequence[str]) -> str:
         return shlex.join(["ablatory", "study", *words, *self.flags])
+
+
+def portable_config(config: RunConfig) -> Json:
+    """As a report keeps it: nothing of this machine or this account."""
+    return {key: relative(value) for key, value in config.tree().items() if not is_shared(key)}

@@ -19,6 +19,7 @@ from ablatory.studies.study_file import Design, StudyFile, find_study, read_stud
 SHARED_GROUPS = ("launcher", "logger")
 """They hold for a whole study, and change none of its runs."""
 LONGEST_SUFFIX = 100
+WHOLE_VALUES = ("teacher.overrides",)
 
 
 class Options(Settings):
@@ -29,6 +30,7 @@ class Options(Settings):
     design: Design | None = None
     metric: str | None = None
     reuse: str | None = None
+    speed: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -43,8 +45,11 @@ class Study:
     question: str | None
     metric: str | None
     variants: list[Variant]
+    shared: list[Override]
+    """The base and the unvaried overrides, which say what a teacher is."""
     seeds: list[int] | None
     reuse: str | None
+    speed: bool
     words: list[str]
     """What to type after `ablatory study` to ask for it again."""
 
@@ -67,6 +72,7 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
     seeds = _seeds(run_keys.pop("seed", None) or listed.get("seed"), file, base)
     listed.pop("seed", None)
     in_file = [_factor(run_keys.pop(key, choices)) for key, choices in listed.items()]
+    pinned = [x for only, *others in in_file if not others for x in only.overrides]
     if file.rows:
         in_file = [[Variant(label, _overrides(row)) for label, row in file.rows.items()]]
     fixed = [choices[0] for choices in run_keys.values() if len(choices) == 1]
@@ -85,6 +91,7 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
         from_keyboard = [x for x in each.overrides if id(x) in at_keyboard]
         settled = settle([*base, *from_file], [*from_keyboard, *fixed], composer)
         variants.append(Variant(each.label or "baseline", settled))
+    shared = settle(base, [*fixed, *pinned], composer)
 
     telling = [choices for key, choices in typed.items() if _changes_table(key)]
     stem = file.name or (path.stem if path else None)
@@ -93,7 +100,8 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
         telling.append(typed["study.name"])
     again = [relative(word) for word in words[: bool(path)]] + list(map(_listing, telling))
     question, metric = options.question or file.question, options.metric or file.metric
-    return Study(name, question, metric, variants, seeds, options.reuse, again)
+    speed = file.speed if options.speed is None else options.speed
+    return Study(name, question, metric, variants, shared, seeds, options.reuse, speed, again)
 
 
 def portable(override: Override) -> Override:
@@ -117,23 +125,20 @@ def _options(typed: dict[str, list[Override]]) -> Options:
         if key.startswith("study."):
             if others:
                 raise InputError(f"{key} takes one value")
-            values[key.removeprefix("study.")] = None if first.value is None else str(first.value)
+            values[key.removeprefix("study.")] = (
+                first.value if key == "study.speed" or first.value is None else str(first.value)
+            )
     return validate(Options, values, "study")
 
 
-def _override(key: str, value: object) -> Override:
-    bare = key.lstrip("+~")
-    return Override(bare, value, prefix=key.removesuffix(bare))
-
-
 def _overrides(mapping: Json) -> list[Override]:
-    return [_override(key, value) for key, value in flatten(mapping).items()]
+    return [Override.of(key, value) for key, value in flatten(mapping, whole=WHOLE_VALUES).items()]
 
 
 def _choices(key: str, values: object) -> list[Override]:
     if not isinstance(values, list) or not values:
         raise InputError(f"vary: {key} should be a list of values, such as [1, 2]")
-    return [_override(key, value) for value in values]
+    return [Override.of(key, value) for value in values]
 
 
 def _seed_choices(choices: list[Override]) -> list[Override]:

@@ -88,11 +88,16 @@ class Execution:
 
     @cached_property
     def _labels(self) -> dict[Step, str]:
-        return {
-            step: f"data={run.config.data.name}" if step.kind == "prepare" else self.names[run]
-            for run in reversed(self.runs)
-            for step in run.steps
-        }
+        labels: dict[Step, str] = {}
+        for run in reversed(self.runs):
+            if teacher := run.named_steps.get("teacher"):
+                labels.setdefault(teacher, f"the teacher of {self.names[run]}")
+            for name, step in run.named_steps.items():
+                if step.kind == "prepare":
+                    labels[step] = f"data={run.config.data.name}"
+                elif name != "teacher":
+                    labels[step] = self.names[run]
+        return labels
 
     def _register(self, run: Run) -> None:
         StoredRun(self.store, run.id).register(
@@ -101,7 +106,8 @@ class Execution:
                 "overrides": list(map(str, run.overrides)),
                 "config_dirs": list(map(str, self.planner.composer.own_dirs)),
                 "config": run.config.tree(),
-                "steps": {step.kind: step.id for step in run.steps},
+                "steps": {name: step.id for name, step in run.named_steps.items()},
+                "outside": {role: str(at) for x in run.steps for role, at in x.outside.items()},
                 "import_roots": self.planner.composer.import_roots,
             }
         )
@@ -114,7 +120,7 @@ class Execution:
             if run.id in self.records or run.id in self.errors:
                 continue
             failure = next(filter(None, map(board.failed.get, run.steps)), None)
-            progress = next(filter(None, map(board.progress.get, run.steps)), None)
+            progress = board.progress.get(run.named_steps["train"])
             if failure or progress:
                 self._show(run, progress["curve"] if progress else [])
             if failure:

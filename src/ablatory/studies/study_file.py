@@ -31,6 +31,7 @@ class StudyFile(Settings):
         Field(min_length=1),
     ] = None
     metric: str | None = None
+    speed: bool = False
 
 
 def find_study(name: str) -> Path:

@@ -38,7 +38,7 @@ class Feed(pl.LightningDataModule):
             yield from self.pieces_of(update)
 
     def pieces_of(self, update: int) -> Iterator[Piece]:
-        source, target = self.split.source, self.split.target
+        target = self.split.target
         rows = self.order.rows(update)
         all_tokens = int(target.lengths[rows].sum())
         for number in range(self.pieces):
@@ -46,5 +46,5 @@ class Feed(pl.LightningDataModule):
             tokens = int(target.lengths[own].sum())
             # Lightning counts batches, so a piece that got no sentence borrows one at no weight.
             own = own if len(own) else rows[:1]
-            batch = make_batch(source.take(own), target.take(own))
+            batch = make_batch(*self.split.take(own))._replace(progress=update / self.total)
             yield Piece(batch, update, number, tokens, tokens / all_tokens)

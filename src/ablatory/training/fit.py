@@ -14,6 +14,7 @@ from ablatory.corpora.encoded import EncodedSplit
 from ablatory.errors import Interrupted
 from ablatory.files import Json
 from ablatory.models import Seq2Seq
+from ablatory.models.objectives import Objective
 from ablatory.training.checkpoints import Checkpoints, average
 from ablatory.training.feed import Feed
 from ablatory.training.history import kept_updates
@@ -24,6 +25,7 @@ from ablatory.training.validation import Validation
 
 def fit(
     model: Seq2Seq,
+    objective: Objective,
     config: RunConfig,
     split: EncodedSplit,
     validate: Validation,
@@ -33,7 +35,7 @@ def fit(
 ) -> Json:
     """Train `model`, going on from what `folder` holds, and leave it with its final weights."""
     feed = Feed(split, config)
-    learner = Learner(model, config, feed.total, precision)
+    learner = Learner(model, objective, config, feed.total, precision)
     checkpoints = Checkpoints(folder)
     supervisor = Supervisor(learner, feed, validate, checkpoints, report)
     device = model.device

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ablatory.config.schema import RunConfig
 from ablatory.models import Loss, Seq2Seq
+from ablatory.models.objectives import Objective
 from ablatory.training.feed import Piece
 from ablatory.training.schedule import learning_rate
 
@@ -25,9 +26,12 @@ def seed_everything(*key: int) -> None:
 class Learner(pl.LightningModule):
     """Trains any model that returns its own loss."""
 
-    def __init__(self, model: Seq2Seq, config: RunConfig, total: int, precision: str) -> None:
+    def __init__(
+        self, model: Seq2Seq, objective: Objective, config: RunConfig, total: int, precision: str
+    ) -> None:
         super().__init__()
         self.model = model
+        self.objective = objective
         self.config = config
         self.total = total
         self.latest: Loss = {}
@@ -56,7 +60,7 @@ class Learner(pl.LightningModule):
         seed_everything(self.config.seed, piece.update + 1, piece.number)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.config.optim, piece.update, self.total)
-        losses: Loss = self.model(piece.batch, self.config.optim.label_smoothing)
+        losses = self.objective(self.model, piece.batch, self.config.optim.label_smoothing)
         self.latest = {name: value.detach() for name, value in losses.items()}
         # Lightning takes the mean over an update's pieces; this makes it the mean over its tokens.
         return losses["loss"] * (piece.share * self.trainer.accumulate_grad_batches)

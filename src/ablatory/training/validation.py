@@ -7,7 +7,7 @@ from ablatory.corpora.batches import cut_by_tokens
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.metrics import Bleu, Chrf, Conventions
-from ablatory.models import Batch, Seq2Seq
+from ablatory.models import Seq2Seq
 from ablatory.models.batching import make_batch
 from ablatory.search import Search, translate
 
@@ -44,7 +44,6 @@ class Validation:
         order = np.argsort(lengths, kind="stable")
         total = 0.0
         for span in cut_by_tokens(lengths[order], BATCH_TOKENS):
-            batch = make_batch(source.take(order[span]), target.take(order[span]))
-            batch = Batch(*(tensor.to(model.device) for tensor in batch))
+            batch = make_batch(*self.split.take(order[span])).to(model.device)
             total += float(model(batch)["loss"]) * len(batch.real)
         return total / int(target.lengths.sum())

@@ -1,20 +1,26 @@
 """Translate the validation and test sources with the run's search."""
 
+from ablatory.config.schema import RunConfig
 from ablatory.files import Json, write_text
-from ablatory.pipeline.steps.job import Job, Request, content
+from ablatory.pipeline.steps.job import Job, Request, content, final_weights
 
 VERSION = 1
-INPUTS: tuple[str, ...] = ("train",)
 CODE: tuple[str, ...] = ("corpora/tokenizer.py", "nn", "models", "search", "pipeline/translator.py")
 USES_TORCH = True
 
 HELD_OUT = ("valid", "test")
 
 
+def inputs(config: RunConfig) -> dict[str, str]:
+    rescored = "teacher_model" in config.search.needs
+    return {"train": final_weights(config), **({"teacher": "teacher"} if rescored else {})}
+
+
 def settings(request: Request) -> Json:
     return {
         "search": request.config.search.identity(),
         **{name: content(getattr(request.corpus, name), "source") for name in HELD_OUT},
+        **(request.teacher if "teacher" in inputs(request.config) else {}),
     }
 
 
@@ -24,7 +30,9 @@ def make(job: Job) -> Json:
 
     tune_process(job.context["threads"])
     device = choose_device(job.config.trainer.accelerator, job.slot)
-    translator = Translator(job.config, job.inputs["train"], device)
+    translator = Translator.of_run(
+        job.config, job.inputs["train"], job.inputs.get("teacher"), device
+    )
     cut = {}
     for name in HELD_OUT:
         sources, _ = job.split(name).sides()

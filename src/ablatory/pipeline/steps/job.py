@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ablatory.config.schema import RunConfig
-from ablatory.corpora.corpus import Corpus, open_corpus
+from ablatory.corpora.corpus import Corpus, open_corpus, open_files
 from ablatory.corpora.parallel import Split
 from ablatory.errors import InputError
 from ablatory.files import Json, read_json
@@ -20,6 +20,9 @@ class Request:
     conventions: Conventions
     parent: Json | None
     """Digests of the weights and the tokenizer that training starts from."""
+    teacher: Json
+    """What names the teacher, as far as the id of an input does not."""
+    training_text: Split
 
 
 @dataclass(frozen=True)
@@ -37,8 +40,13 @@ class Job:
         return open_corpus(self.config.data)
 
     def split(self, name: str) -> Split:
-        """A split of the corpus, which must still be the text that the step's id names."""
-        split: Split = getattr(self.corpus, name)
+        return self._as_planned(getattr(self.corpus, name), name)
+
+    def training_text(self) -> Split:
+        return self._as_planned(training_text(self.config, self.corpus), "train")
+
+    def _as_planned(self, split: Split, name: str) -> Split:
+        """The split, which must still be the text that the step's id names."""
         if any(getattr(split.content, side) != was for side, was in self.settings[name].items()):
             raise InputError(f"{split.name} changed while the run was waiting; ask for it again")
         return split
@@ -50,3 +58,17 @@ class Job:
 
 def content(split: Split, *sides: str) -> Json:
     return {side: getattr(split.content, side) for side in sides}
+
+
+def training_text(config: RunConfig, corpus: Corpus) -> Split:
+    """A ready distilled set if there is one, or else the corpus's training split."""
+    return open_files(config.teacher.train) if config.teacher.train else corpus.train
+
+
+def training_pairs(config: RunConfig) -> dict[str, str]:
+    """The inputs that hold the encoded pairs."""
+    return {"prepare": "prepare", **({"distil": "distil"} if config.teacher.distils else {})}
+
+
+def final_weights(config: RunConfig) -> str:
+    return "finetune" if config.decoder.finetune else "train"

@@ -2,19 +2,21 @@
 
 import re
 from dataclasses import asdict
+from itertools import pairwise
 
 import numpy as np
 
+from ablatory.config.schema import RunConfig
 from ablatory.corpora.lines import read_lines
 from ablatory.corpora.overlap import count_seen
 from ablatory.files import Json, digest, write_json
 from ablatory.metrics import Conventions, Measurement
 from ablatory.pipeline.record import Record
+from ablatory.pipeline.steps import finetune, train
 from ablatory.pipeline.steps.decode import HELD_OUT
-from ablatory.pipeline.steps.job import Job, Request, content
+from ablatory.pipeline.steps.job import Job, Request, content, final_weights, training_pairs
 
 VERSION = 1
-INPUTS: tuple[str, ...] = ("prepare", "train", "decode")
 CODE: tuple[str, ...] = ("metrics",)
 USES_TORCH = False
 
@@ -22,6 +24,12 @@ RESULT = "result"
 SAMPLES_FILE = "samples.json"
 SAMPLES = 20
 WORD = re.compile(r"[\u3040-\u30ff\u4e00-\u9fff]|[^\s\u3040-\u30ff\u4e00-\u9fff]+")
+
+
+def inputs(config: RunConfig) -> dict[str, str]:
+    upstream = {**train.inputs(config), **(finetune.inputs(config) or {})}
+    upstream.pop("teacher", None)  # it may be a run of another store
+    return {**upstream, "train": final_weights(config), "decode": "decode"}
 
 
 def settings(request: Request) -> Json:
@@ -45,22 +53,26 @@ def make(job: Job) -> Json:
         split: {name: each.score for name, each in measured[split].items()} for split in HELD_OUT
     }
 
-    records = {kind: job.record(kind) for kind in INPUTS}
-    prepared, training = records["prepare"]["summary"], dict(records["train"]["summary"])
+    records = {kind: job.record(kind) for kind in job.inputs}
+    prepared = records["prepare"]["summary"] | records.get("distil", {}).get("summary", {})
+    training = dict(records["train"]["summary"])
     sources, references = texts["test"]
     run = {
         "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in HELD_OUT}},
         "vocabulary": prepared["vocabulary"],
         "dropped": prepared["dropped"],
         "cut": records["decode"]["summary"]["cut"],
-        "seen_in_training": count_seen(job.inputs["prepare"], sources),
+        "seen_in_training": max(
+            count_seen(job.inputs[x], sources) for x in training_pairs(job.config)
+        ),
+        "outputs": symptoms(outputs["test"], references),
         "curve": training.pop("curve"),
         "valid": {**scores["valid"], "loss": training.pop("valid_loss")},
         "test": scores["test"],
         "train": training,
         "context": records["train"]["context"],
         "code": {
-            **{kind: record["context"]["code"] for kind, record in records.items()},
+            **{each["id"].split("-")[0]: each["context"]["code"] for each in records.values()},
             "score": job.context["code"],
         },
     }
@@ -74,3 +86,17 @@ def make(job: Job) -> Json:
     samples = zip(*texts["valid"], outputs["valid"][:SAMPLES], strict=False)
     write_json(job.work.output / SAMPLES_FILE, list(samples))
     return scores
+
+
+def symptoms(outputs: list[str], references: list[str]) -> Json:
+    """How a decoder that cannot settle on one translation gives itself away."""
+    written, wanted = ([WORD.findall(line) for line in lines] for lines in (outputs, references))
+    words = sum(map(len, written))
+    repeats = sum(first == second for line in written for first, second in pairwise(line))
+    return {
+        "repeated": 100 * repeats / max(1, words),
+        "length_ratio": words / max(1, sum(map(len, wanted))),
+        "empty": sum(
+            not ours and bool(theirs) for ours, theirs in zip(written, wanted, strict=True)
+        ),
+    }

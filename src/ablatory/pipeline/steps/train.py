@@ -1,19 +1,35 @@
 """Train, and keep the final weights with the tokenizer that they belong to."""
 
 from dataclasses import asdict
+from typing import TYPE_CHECKING
 
+from ablatory.config.schema import RunConfig
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.files import Json, write_json
 from ablatory.metrics import Conventions
-from ablatory.pipeline.steps.job import Job, Request, content
+from ablatory.pipeline.steps.job import Job, Request, content, training_pairs
+
+if TYPE_CHECKING:
+    import torch
+
+    from ablatory.models import Seq2Seq
+    from ablatory.models.objectives import Objective
 
 VERSION = 1
-INPUTS: tuple[str, ...] = ("prepare",)
 CODE: tuple[str, ...] = ("corpora/batches.py", "nn", "models", "search", "training")
 USES_TORCH = True
 
 WEIGHTS_FILE = "weights.pt"
+
+
+def inputs(config: RunConfig) -> dict[str, str]:
+    aligned, taught = "alignments" in config.decoder.needs, _teaching(config)
+    return {
+        **training_pairs(config),
+        **({"align": "align"} if aligned else {}),
+        **({"teacher": "teacher"} if taught else {}),
+    }
 
 
 def settings(request: Request) -> Json:
@@ -26,34 +42,46 @@ def settings(request: Request) -> Json:
         "valid": content(request.corpus.valid, "target"),
         "conventions": asdict(request.conventions),
         **({"parent": request.parent["weights"]} if request.parent else {}),
+        **({"teaching": _teaching(config), **request.teacher} if _teaching(config) else {}),
     }
 
 
 def make(job: Job) -> Json:
+    from ablatory.models.objectives import WordLevel, own_loss
+    from ablatory.pipeline.translator import load_model
+
+    device, weight = claim_device(job), job.config.teacher.word_weight
+    objective = WordLevel(load_model(job.inputs["teacher"], device), weight) if weight else own_loss
+    return train_model(job, job.config, device, objective)
+
+
+def claim_device(job: Job) -> "torch.device":
+    """Set the process up, and note what a resumed run must keep."""
     import torch
 
-    from ablatory.models import build_model
-    from ablatory.training import checkpoints
-    from ablatory.training.fit import fit
     from ablatory.training.hardware import choose_device, choose_precision, tune_process
-    from ablatory.training.learner import seed_everything
-    from ablatory.training.validation import Validation
 
-    config, prepared = job.config, job.inputs["prepare"]
     tune_process(job.context["threads"])
-    device = choose_device(config.trainer.accelerator, job.slot)
-    job.context.setdefault("precision", choose_precision(config.trainer.precision, device))
+    device = choose_device(job.config.trainer.accelerator, job.slot)
+    job.context.setdefault("precision", choose_precision(job.config.trainer.precision, device))
     if device.type == "cuda":
         job.context["hardware"] = torch.cuda.get_device_name(device)
     write_json(job.work.context, job.context)
+    return device
 
+
+def train_model(
+    job: Job, config: RunConfig, device: "torch.device", objective: "Objective"
+) -> Json:
+    from ablatory.training import checkpoints
+    from ablatory.training.fit import fit
+    from ablatory.training.validation import Validation
+
+    prepared, aligned = job.inputs["prepare"], job.inputs.get("align")
     tokenizer = Tokenizer.load(prepared)
-    seed_everything(config.seed)
-    model = build_model(config, len(tokenizer)).to(device)
-    if "parent" in job.inputs:
-        model.load_state_dict(checkpoints.load(job.inputs["parent"] / WEIGHTS_FILE))
+    model = _first_model(job, len(tokenizer)).to(device)
     validation = Validation(
-        EncodedSplit(prepared, "valid"),
+        EncodedSplit(prepared, "valid", aligned),
         references=job.split("valid").sides()[1],
         tokenizer=tokenizer,
         search=config.decoder.validate_with.build(),
@@ -62,8 +90,9 @@ def make(job: Job) -> Json:
     )
     summary = fit(
         model,
+        objective,
         config,
-        EncodedSplit(prepared, "train"),
+        EncodedSplit(job.inputs.get("distil", prepared), "train", aligned),
         validation,
         job.work.checkpoints,
         job.context["precision"],
@@ -72,3 +101,24 @@ def make(job: Job) -> Json:
     checkpoints.save(model.cpu().state_dict(), job.work.output / WEIGHTS_FILE)
     tokenizer.save(job.work.output)
     return summary
+
+
+def _first_model(job: Job, vocabulary: int) -> "Seq2Seq":
+    from ablatory.models import build_model
+    from ablatory.pipeline.translator import load_model
+    from ablatory.training import checkpoints
+    from ablatory.training.learner import seed_everything
+
+    seed_everything(job.config.seed)
+    model = build_model(job.config, vocabulary)
+    if "parent" in job.inputs:
+        model.load_state_dict(checkpoints.load(job.inputs["parent"] / WEIGHTS_FILE))
+    elif job.config.teacher.init_encoder:
+        teacher = load_model(job.inputs["teacher"], model.device)
+        model.encoder.load_state_dict(teacher.encoder.state_dict())
+    return model
+
+
+def _teaching(config: RunConfig) -> Json:
+    """What the teacher's model does for training, beyond writing its targets."""
+    return config.teacher.model_dump(include={"init_encoder", "word_weight"}, exclude_defaults=True)

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /search: argmax
+
+decoder:
+  _target_: ablatory.models.CtcDecoder
+  provides: [parallel, blanks, self_attention]
+  validate_with: {_target_: ablatory.search.Argmax, dedup: false, blank_penalty: 0.0}
+  upsample: 2  # slots for each source token
+  glancing: false
+  glancing_ratio: [0.5, 0.3]  # at the start and at the end of training

@@ -1,0 +1,2 @@
+kind: files
+train: null  # a ready distilled set, given as data.train is

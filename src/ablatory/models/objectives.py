@@ -1,0 +1,80 @@
+"""What training minimises: the decoder's own loss, or that with a teacher's help."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ablatory.corpora.symbols import PAD
+from ablatory.models.parallel.fertility import FertilityDecoder, within
+from ablatory.models.protocols import Batch, Loss, Memory, Rescoring
+from ablatory.models.seq2seq import Seq2Seq
+
+Objective = Callable[[Seq2Seq, Batch, float], Loss]
+"""Of a model, a batch and the label smoothing."""
+
+
+def own_loss(model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
+    return model(batch, smoothing)
+
+
+@dataclass(frozen=True)
+class WordLevel:
+    """The decoder also imitates the teacher's distribution at each position of the target."""
+
+    teacher: Seq2Seq
+    weight: float
+
+    def __call__(self, model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
+        with torch.no_grad():
+            memory = self.teacher.encoder(batch.source)
+            log_probs = self.teacher.decoder_as(Rescoring).log_probs(memory, batch.target)
+        chances = log_probs.flatten(0, 1)[batch.real].exp()
+        return model(batch._replace(teacher=chances, teacher_weight=self.weight), smoothing)
+
+
+@dataclass(frozen=True)
+class FineTuning:
+    """Gu et al. 2018: weight * (REINFORCE + backpropagated term) + (1 - weight) * the usual loss.
+
+    Both new terms lower the teacher's surprise at the student's own output.
+    """
+
+    teacher: Seq2Seq
+    weight: float
+    limit: int
+
+    def __call__(self, model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
+        decoder, memory = model.decoder_as(FertilityDecoder), model.encoder(batch.source)
+        usual = decoder.loss(memory, batch, smoothing)
+        assert batch.fertilities is not None
+        with torch.no_grad():
+            teachers_memory = self.teacher.encoder(batch.source)
+        aligned = self.surprise(decoder, memory, teachers_memory, batch.fertilities).mean()
+
+        log_probs = decoder.fertility_log_probs(memory)
+        with torch.no_grad():
+            sampled = torch.distributions.Categorical(
+                logits=log_probs, validate_args=False
+            ).sample()
+            plans = within(sampled, memory, self.limit), decoder.mean_plan(memory, self.limit)
+            drawn, baseline = (self.surprise(decoder, memory, teachers_memory, x) for x in plans)
+        chance = (
+            log_probs.gather(2, sampled[..., None])[..., 0].masked_fill(memory.padding, 0).sum(1)
+        )
+        # Its value is the mean excess surprise, and its gradient is REINFORCE's estimate.
+        excess = ((drawn - baseline) * (chance - chance.detach()).exp()).mean()
+        loss = torch.lerp(usual["loss"], excess + aligned, self.weight)
+        return usual | {"loss": loss, "surprise": aligned, "excess_surprise": excess}
+
+    def surprise(
+        self, decoder: FertilityDecoder, memory: Memory, teachers_memory: Memory, plan: Tensor
+    ) -> Tensor:
+        """(rows,): per token, the student's expectation of -log p_teacher, after its own argmax."""
+        draft = decoder.fill(memory, plan)
+        with torch.no_grad():
+            output = draft.logits.argmax(-1).masked_fill(draft.padding, PAD)
+            log_probs = self.teacher.decoder_as(Rescoring).log_probs(teachers_memory, output)
+        by_slot = -(draft.logits.float().softmax(-1) * log_probs).sum(-1)
+        return by_slot.masked_fill(draft.padding, 0).sum(1) / plan.sum(1)

@@ -1,0 +1,1 @@
+"""Decoders that write all positions at once. They differ in how they lay out their slots."""

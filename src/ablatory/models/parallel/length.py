@@ -1,0 +1,72 @@
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ablatory.models.parallel.base import SinglePass
+from ablatory.models.parallel.stack import Slots, Stack
+from ablatory.models.protocols import Batch, Loss, Memory, Parts
+from ablatory.nn.attention import linear
+
+
+class LengthPredictor(nn.Module):
+    """Classifies by how much the target is longer than the source, from the mean encoder state."""
+
+    def __init__(self, width: int, max_offset: int, weight: float) -> None:
+        super().__init__()
+        self.max_offset, self.weight = max_offset, weight
+        self.classify = linear(width, 2 * max_offset + 1)
+
+    def forward(self, memory: Memory) -> Tensor:
+        total = memory.states.masked_fill(memory.padding[..., None], 0).sum(1)
+        return self.classify(total / memory.lengths[:, None]).float()
+
+    def add_loss(self, token: Tensor, memory: Memory, batch: Batch) -> Loss:
+        logits, labels = self(memory), batch.lengths - memory.lengths + self.max_offset
+        length = F.cross_entropy(logits, labels, reduction="sum") / len(batch.real)
+        return {
+            "loss": token + self.weight * length,
+            "token": token,
+            "length": length,
+            "length_accuracy": (logits.argmax(-1) == labels).float().mean(),
+        }
+
+    def lengths(self, memory: Memory, limit: int, count: int) -> Tensor:
+        """For each row in turn: the likeliest length, then one more, one less, two more, …"""
+        best = (memory.lengths + self(memory).argmax(-1) - self.max_offset).clamp(1, limit)
+        ranks = torch.arange(count, device=best.device)
+        around = torch.where(ranks % 2 == 1, (ranks + 1) // 2, -ranks // 2)
+        return (best[:, None] + around).clamp(1, limit).flatten()
+
+
+class LengthDecoder(SinglePass):
+    """A plan is a length, over which the source is copied evenly."""
+
+    def __init__(
+        self,
+        parts: Parts,
+        max_offset: int,
+        length_weight: float,
+        mask_diagonal: bool,
+        positional_attention: bool,
+        glancing: bool,
+        glancing_ratio: Sequence[float],
+    ) -> None:
+        stack = Stack(parts, mask_diagonal, positional_attention)
+        super().__init__(parts, stack, glancing, glancing_ratio)
+        self.predictor = LengthPredictor(parts.shape.width, max_offset, length_weight)
+
+    def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
+        token = self.token_loss(memory, self.slots(memory, batch.lengths), batch, smoothing)
+        return self.predictor.add_loss(token, memory, batch)
+
+    def plan(self, memory: Memory, limit: int) -> Tensor:
+        return self.plans(memory, limit, 1)
+
+    def plans(self, memory: Memory, limit: int, count: int) -> Tensor:
+        return self.predictor.lengths(memory, limit, count)
+
+    def slots(self, memory: Memory, plan: Tensor) -> Slots:
+        middles = 2 * torch.arange(int(plan.max()), device=plan.device) + 1
+        return self.copy(memory, middles * memory.lengths[:, None] // (2 * plan[:, None]), plan)

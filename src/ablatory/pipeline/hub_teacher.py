@@ -1,0 +1,48 @@
+"""A Hugging Face sequence-to-sequence model that turns lines into lines."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ablatory.errors import InputError
+
+BATCH = 32
+
+
+class HubTeacher:
+    def __init__(
+        self, name: str, prefix: str, beam_size: int, max_length: int, device: torch.device
+    ) -> None:
+        from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+        try:
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
+            self.model = AutoModelForSeq2SeqLM.from_pretrained(name).to(device).eval()
+        except (OSError, ValueError) as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"teacher.name={name} cannot be loaded: {reason}") from None
+        self.prefix, self.beam_size, self.max_length = prefix, beam_size, max_length
+
+    def __call__(self, lines: Sequence[str]) -> list[str]:
+        outputs = [""] * len(lines)
+        order = sorted((row for row, line in enumerate(lines) if line), key=lambda x: len(lines[x]))
+        for start in range(0, len(order), BATCH):
+            rows = order[start : start + BATCH]
+            for row, text in zip(rows, self._translate([lines[x] for x in rows]), strict=True):
+                outputs[row] = " ".join(text.split())
+        return outputs
+
+    def _translate(self, lines: list[str]) -> list[str]:
+        batch = self.tokenizer(
+            [self.prefix + line for line in lines],
+            padding=True,
+            truncation=True,
+            return_tensors="pt",
+        )
+        found = self.model.generate(
+            **batch.to(self.model.device),
+            num_beams=self.beam_size,
+            do_sample=False,
+            max_length=self.max_length,
+        )
+        return list(self.tokenizer.batch_decode(found, skip_special_tokens=True))

@@ -1,0 +1,111 @@
+"""A stored run in this process, perhaps with another search."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ablatory.config.components import own_targets
+from ablatory.config.compose import Composer, change
+from ablatory.config.overrides import Override
+from ablatory.config.schema import RunConfig
+from ablatory.config.sources import find_source
+from ablatory.corpora.corpus import open_corpus
+from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.errors import InputError
+from ablatory.files import Json, digest
+from ablatory.notices import say
+from ablatory.pipeline.catalog import StoredRun
+from ablatory.pipeline.provenance import own_modules, processor
+
+if TYPE_CHECKING:
+    from ablatory.pipeline.translator import Translator
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    stored: StoredRun
+    config: RunConfig
+    roots: Sequence[str]
+
+    @classmethod
+    def with_overrides(
+        cls, stored: StoredRun, overrides: Sequence[Override], composer: Composer
+    ) -> "LoadedRun":
+        for override in overrides:
+            if override.group not in ("search", "launcher"):
+                raise InputError(
+                    f"{override.key} is fixed in a trained run; only `search` and `launcher` change"
+                )
+        choices = list(filter(composer.is_choice, overrides))
+        chosen = composer.groups(choices)
+        # The launcher that trained the run says nothing about this machine.
+        replaced = {key: chosen[key] for key in ["launcher", *(choice.key for choice in choices)]}
+        values = [override for override in overrides if override not in choices]
+        return cls(stored, change(stored.config.tree() | replaced, values), composer.import_roots)
+
+    @cached_property
+    def translator(self) -> "Translator":
+        trained = self.stored.trained()
+        teacher = self.stored.teacher() if "teacher_model" in self.config.search.needs else None
+        if teacher and Tokenizer.load(teacher).model != Tokenizer.load(trained).model:
+            raise InputError("this search needs the teacher's vocabulary, which is not this run's")
+        self._find_own_code([*self.roots, *self.stored.manifest["import_roots"]])
+
+        from ablatory.pipeline.translator import Translator
+        from ablatory.training.hardware import choose_device
+
+        device = choose_device("cpu" if self.config.trainer.accelerator == "cpu" else "auto")
+        return Translator.of_run(self.config, trained, teacher, device)
+
+    @cached_property
+    def test_set(self) -> tuple[list[str], list[str]]:
+        """The sources and references that the run was scored on."""
+        split = open_corpus(self.config.data).test
+        sources, references = split.sides()
+        if digest([references]) != self.stored.record().test_set:
+            raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
+        return sources, references
+
+    def _find_own_code(self, roots: list[str]) -> None:
+        config, stored = self.config, self.stored
+        for target in own_targets(
+            [
+                config.architecture(),
+                config.search.identity(),
+                *(x.identity() for x in config.metrics.values()),
+            ]
+        ):
+            find_source(target, roots)
+            sys.path.extend(root for root in roots if root not in sys.path)
+        as_trained = (stored.store.record(stored.steps["train"]) or {})["settings"].get(
+            "own_modules", {}
+        )
+        for target, found in own_modules(as_trained, roots).items():
+            if found != as_trained[target]:
+                say(f"warning: {target} has been edited since this run was trained")
+
+
+def measure_speed(runs: Sequence[LoadedRun]) -> list[Json]:
+    """Side by side on their test sources, with `launcher.threads` threads or else one."""
+    tasks = [(run.test_set[0], run.translator) for run in runs]
+
+    import torch
+
+    from ablatory.search.timing import System, time_systems
+    from ablatory.training.hardware import tune_process
+
+    systems = [System(x.model, x.search, x.encode(lines), x.max_length) for lines, x in tasks]
+    threads, before = runs[0].config.launcher.threads or 1, torch.get_num_threads()
+    say(f"timing {len(systems)} systems; keep the machine quiet")
+    tune_process(threads)
+    try:
+        speeds = time_systems(systems)
+    finally:
+        torch.set_num_threads(before)
+    for speed, system in zip(speeds, systems, strict=True):
+        device = system.model.device
+        on_cpu = f"{processor()}, {threads} thread{'s' * (threads > 1)}"
+        speed["hardware"] = torch.cuda.get_device_name(device) if device.type == "cuda" else on_cpu
+    return speeds

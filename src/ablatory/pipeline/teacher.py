@@ -1,0 +1,93 @@
+"""Who a student's teacher is, and whether it fits what is asked of it."""
+
+import re
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+
+from ablatory.config.overrides import Override
+from ablatory.config.schema import RunConfig
+from ablatory.config.tree import flatten
+from ablatory.errors import InputError
+from ablatory.files import Json, digest, file_sha256
+
+STUDENTS_ALONE = ("decoder", "search", "teacher")
+ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
+
+
+def spelt_out(
+    config: RunConfig, overrides: Sequence[Override], shared: Sequence[Override]
+) -> list[Override]:
+    """`overrides`, with `teacher.overrides` filled from the `shared` ones if it is null."""
+    if config.teacher.kind != "at" or config.teacher.overrides is not None:
+        return list(overrides)
+    skipped = (*STUDENTS_ALONE, *ALWAYS_THE_STUDENTS)
+    mapping = {x.prefix + x.key: x.value for x in shared if x.group not in skipped}
+    return [*overrides, Override("teacher.overrides", mapping)]
+
+
+def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
+    """Those of the AT run that teaches this student."""
+    own = [
+        Override.of(key, value) for key, value in flatten(config.teacher.overrides or {}).items()
+    ]
+    for override in own:
+        if override.group in (*STUDENTS_ALONE, "seed"):
+            raise InputError(
+                f"teacher.overrides cannot set {override.key}: the teacher is a plain AT run "
+                "(teacher.seed and teacher.beam_size set its seed and its search)"
+            )
+    inherited = [x for x in overrides if x.group in ("data", "tokenizer", "launcher", "logger")]
+    seed = config.seed if config.teacher.seed is None else config.teacher.seed
+    return [*inherited, *own, Override("seed", seed)]
+
+
+def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> None:
+    uses = {
+        "teacher.init_encoder": (student.teacher.init_encoder, "set it to false"),
+        "teacher.word_weight": (student.teacher.word_weight, "set it to 0"),
+        "decoder.finetune": (student.decoder.finetune, "set it to false"),
+        "this search": ("teacher_model" in student.search.needs, "choose another"),
+    }
+    for use, (wanted, way_out) in uses.items():
+        if wanted and not same_vocabulary:
+            raise InputError(
+                f"{use} needs the teacher's vocabulary, but its corpus or tokenizer differs from "
+                f"the student's; give both the same, or {way_out}"
+            )
+    if not {"stepwise", "rescoring"} <= set(teacher.decoder.provides):
+        raise InputError(
+            "a teacher's decoder must provide `stepwise` and `rescoring`, as `at` does"
+        )
+    if teacher.data.max_length < student.data.max_length:
+        raise InputError(
+            f"the teacher reads at most {teacher.data.max_length} tokens; lower the student's "
+            f"data.max_length={student.data.max_length} to that"
+        )
+    if student.teacher.init_encoder:
+        ours, theirs = _encoder(student), _encoder(teacher)
+        for key in ours | theirs:
+            if ours.get(key) != theirs.get(key):
+                raise InputError(
+                    f"the student's encoder cannot start from the teacher's: {key} is "
+                    f"{ours.get(key)} here and {theirs.get(key)} there; "
+                    "set teacher.init_encoder=false"
+                )
+
+
+def hub_identity(name: str) -> Json:
+    """A folder counts by its files, and a model on the hub by its name."""
+    if find_spec("transformers") is None:
+        raise InputError('teacher=huggingface needs transformers: pip install ".[huggingface]"')
+    if not Path(name).is_dir():
+        if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+            raise InputError(f"teacher.name={name} is neither a folder nor a name on the hub")
+        return {"model": name}
+    files = {file.name: file_sha256(file) for file in Path(name).iterdir() if file.is_file()}
+    return {"model": digest(files)}
+
+
+def _encoder(config: RunConfig) -> Json:
+    parts = config.architecture()
+    del parts["decoder"], parts["model"]["dropout"], parts["model"]["decoder_layers"]
+    return flatten(parts)

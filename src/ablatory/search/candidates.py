@@ -1,0 +1,100 @@
+"""Searches that fill several plans for each source as one batch, and keep the best."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ablatory.corpora.symbols import EOS, PAD
+from ablatory.models import Proposing, Refining, Rescoring, Seq2Seq
+from ablatory.models.batching import pad
+from ablatory.search.single_pass import read_rows
+
+CANDIDATE_TOKENS = 8192
+"""A batch is searched in parts beyond this, which is what a beam of four holds of a full one."""
+
+
+class _OverCandidates(ABC):
+    samples: int
+
+    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
+        outputs = []
+        for part in source.chunk(-(-source.numel() * self.samples // CANDIDATE_TOKENS)):
+            candidates, log_probs, padding = self.candidates(model, part, max_length)
+            means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
+            best = means.view(-1, self.samples).argmax(1).tolist()
+            outputs += [candidates[row * self.samples + choice] for row, choice in enumerate(best)]
+        return outputs
+
+    @abstractmethod
+    def candidates(
+        self, model: Seq2Seq, source: Tensor, max_length: int
+    ) -> tuple[list[list[int]], Tensor, Tensor]:
+        """`samples` outputs for each source in turn, and their tokens' scores with the padding."""
+
+
+@dataclass(frozen=True)
+class LengthBeam(_OverCandidates):
+    """The decoder picks among its own candidates, by mean log-probability."""
+
+    samples: int
+    dedup: bool
+
+    def candidates(
+        self, model: Seq2Seq, source: Tensor, max_length: int
+    ) -> tuple[list[list[int]], Tensor, Tensor]:
+        decoder, memory = model.decoder_as(Proposing), model.encoder(source)
+        plans = decoder.plans(memory, max_length + 1, self.samples)
+        logits, padding = decoder.fill(memory.repeat(self.samples), plans)
+        scores, tokens = logits.float().log_softmax(-1).max(-1)
+        return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
+
+
+@dataclass(frozen=True)
+class NoisyParallel(_OverCandidates):
+    """Gu et al. 2018: the teacher picks, by mean log-probability, in one pass."""
+
+    teacher: Seq2Seq
+    samples: int
+    dedup: bool
+
+    def candidates(
+        self, model: Seq2Seq, source: Tensor, max_length: int
+    ) -> tuple[list[list[int]], Tensor, Tensor]:
+        decoder, memory = model.decoder_as(Proposing), model.encoder(source)
+        plans = decoder.plans(memory, max_length + 1, self.samples)
+        logits, padding = decoder.fill(memory.repeat(self.samples), plans)
+        outputs = read_rows(decoder, logits.max(-1).indices, padding, self.dedup, max_length)
+        targets = pad([[*output, EOS] for output in outputs]).to(source.device)
+        teachers_memory = self.teacher.encoder(source).repeat(self.samples)
+        log_probs = self.teacher.decoder_as(Rescoring).log_probs(teachers_memory, targets)
+        return outputs, log_probs.gather(2, targets[..., None])[..., 0], targets == PAD
+
+
+@dataclass(frozen=True)
+class MaskPredict(_OverCandidates):
+    """Ghazvininejad et al. 2019: each pass predicts the least certain tokens again, and fewer."""
+
+    iterations: int
+    samples: int
+    dedup: bool
+
+    def candidates(
+        self, model: Seq2Seq, source: Tensor, max_length: int
+    ) -> tuple[list[list[int]], Tensor, Tensor]:
+        decoder, memory = model.decoder_as(Refining), model.encoder(source)
+        plans = decoder.plans(memory, max_length + 1, self.samples)
+        memory = memory.repeat(self.samples)
+        logits, padding = decoder.fill(memory, plans)
+        scores, tokens = logits.float().log_softmax(-1).max(-1)
+        lengths = (~padding).sum(1, keepdim=True)
+        for done in range(1, self.iterations):
+            ranks = scores.masked_fill(padding, torch.inf).argsort(dim=1, stable=True).argsort(1)
+            masked = ranks < lengths * (self.iterations - done) // self.iterations
+            if not masked.any():
+                break
+            # A token that stays keeps its old score too.
+            logits = decoder.refill(memory, plans, tokens, masked).logits
+            scores[masked], tokens[masked] = logits[masked].float().log_softmax(-1).max(-1)
+        return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
