@@ -54,6 +54,8 @@ def test_a_files_factors_vary_one_at_a_time_and_its_values_read_as_typed():
 def test_what_is_typed_beats_the_file():
     study = design(FACTORS, "attention.heads=8", "optim.lr=0.5", "seed=3")
     assert study.seeds == [3]
+    assert design(FACTORS, "study.seeds=[4,5]").seeds == [4, 5]
+    assert design("base: {seed: 0}").seeds == [0]
     assert list(rows(study).values()) == [
         f"data.target=no positions={kind} attention.heads=8 optim.lr=0.5"
         for kind in ("sinusoidal", "none")

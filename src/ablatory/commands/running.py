@@ -9,8 +9,9 @@ from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.teacher import spelt_out
 from ablatory.studies.conduct import Conductor
-from ablatory.studies.design import design_study, is_shared
+from ablatory.studies.design import design_study
 from ablatory.studies.execution import Execution
+from ablatory.studies.naming import is_shared
 
 
 def train(

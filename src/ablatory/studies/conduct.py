@@ -13,8 +13,9 @@ from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
 from ablatory.reporting.folder import ReportFolder, relative, without_folders
 from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.studies.design import Study, Variant, is_shared, portable
+from ablatory.studies.design import Study, Variant
 from ablatory.studies.execution import Execution
+from ablatory.studies.naming import is_shared, portable
 
 
 class Conductor:

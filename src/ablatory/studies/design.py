@@ -1,6 +1,5 @@
 """From a study file and the command line to rows and seeds."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,14 +10,12 @@ from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import Settings, validate
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
-from ablatory.files import Json, digest
+from ablatory.files import Json
 from ablatory.reporting.folder import relative
+from ablatory.studies.naming import Choices, folder_name, is_shared, listing, portable, telling
 from ablatory.studies.precedence import settle
 from ablatory.studies.study_file import Design, StudyFile, find_study, read_study
 
-SHARED_GROUPS = ("launcher", "logger")
-"""They hold for a whole study, and change none of its runs."""
-LONGEST_SUFFIX = 100
 WHOLE_VALUES = ("teacher.overrides",)
 
 
@@ -62,60 +59,57 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
     path = find_study(words[0]) if named and not words[0].startswith("~") else None
     file = read_study(path) if path else StudyFile()
     typed = {choices[0].key: choices for choices in map(_parse, words[bool(path) :])}
-    if "study.seeds" in typed:
-        typed["seed"] = _seed_choices(typed.pop("study.seeds"))
     options = _options(typed)
-    run_keys = {key: choices for key, choices in typed.items() if not key.startswith("study.")}
+    variants, shared = _rows(file, typed, options.design, composer)
+    told = telling(typed.values())
+    return Study(
+        name=options.name or folder_name(file.name or (path.stem if path else None), told),
+        question=options.question or file.question,
+        metric=options.metric or file.metric,
+        variants=variants,
+        shared=shared,
+        seeds=_seeds(file, typed),
+        reuse=options.reuse,
+        speed=file.speed if options.speed is None else options.speed,
+        words=[*map(relative, words[: bool(path)]), *told],
+    )
 
-    base = _overrides(file.base)
-    listed = {key: _choices(key, values) for key, values in flatten(file.vary).items()}
-    seeds = _seeds(run_keys.pop("seed", None) or listed.get("seed"), file, base)
-    listed.pop("seed", None)
-    in_file = [_factor(run_keys.pop(key, choices)) for key, choices in listed.items()]
+
+def _rows(
+    file: StudyFile, typed: dict[str, Choices], design: Design | None, composer: Composer
+) -> tuple[list[Variant], list[Override]]:
+    """The rows, and the overrides that they all share."""
+    keyboard = {key: x for key, x in typed.items() if x[0].group not in ("study", "seed")}
+    at_keyboard = {id(choice) for choices in keyboard.values() for choice in choices}
+    base = [override for override in _overrides(file.base) if override.key != "seed"]
+    listed = {key: _choices(key, x) for key, x in flatten(file.vary).items() if key != "seed"}
+    in_file = [_factor(keyboard.pop(key, choices)) for key, choices in listed.items()]
     pinned = [x for only, *others in in_file if not others for x in only.overrides]
     if file.rows:
         in_file = [[Variant(label, _overrides(row)) for label, row in file.rows.items()]]
-    fixed = [choices[0] for choices in run_keys.values() if len(choices) == 1]
-    added = [_factor(choices) for choices in run_keys.values() if len(choices) > 1]
+    fixed = [choices[0] for choices in keyboard.values() if len(choices) == 1]
+    added = [_factor(choices) for choices in keyboard.values() if len(choices) > 1]
 
-    if options.design:
-        combined = _combine([*in_file, *added], options.design)
+    if design:
+        combined = _combine([*in_file, *added], design)
     else:
         combined = _combine([_combine(in_file, file.design or "one_at_a_time"), *added], "grid")
     _check_variants(combined)
-    base = [override for override in base if override.key != "seed"]
-    at_keyboard = {id(choice) for choices in typed.values() for choice in choices}
     variants = []
     for each in combined:
         from_file = [x for x in each.overrides if id(x) not in at_keyboard]
         from_keyboard = [x for x in each.overrides if id(x) in at_keyboard]
         settled = settle([*base, *from_file], [*from_keyboard, *fixed], composer)
         variants.append(Variant(each.label or "baseline", settled))
-    shared = settle(base, [*fixed, *pinned], composer)
-
-    telling = [choices for key, choices in typed.items() if _changes_table(key)]
-    stem = file.name or (path.stem if path else None)
-    name = options.name or "--".join(filter(None, [stem, _slug(telling)])) or "default"
-    if options.name:
-        telling.append(typed["study.name"])
-    again = [relative(word) for word in words[: bool(path)]] + list(map(_listing, telling))
-    question, metric = options.question or file.question, options.metric or file.metric
-    speed = file.speed if options.speed is None else options.speed
-    return Study(name, question, metric, variants, shared, seeds, options.reuse, speed, again)
-
-
-def portable(override: Override) -> Override:
-    return Override(override.key, relative(override.value), override.prefix)
-
-
-def is_shared(key: str) -> bool:
-    return key.split(".")[0] in SHARED_GROUPS
+    return variants, settle(base, [*fixed, *pinned], composer)
 
 
 def _parse(word: str) -> list[Override]:
     key, _, text = word.partition("=")
     if key in ("study.name", "study.question") and text[:1] not in ("'", '"'):
         return [Override(key, text)]  # 3.10 is no number here, and a comma makes no list
+    if key == "study.seeds":
+        return parse_choices(f"seed={text.strip('[]')}")
     return parse_choices(word)
 
 
@@ -141,19 +135,11 @@ def _choices(key: str, values: object) -> list[Override]:
     return [Override.of(key, value) for value in values]
 
 
-def _seed_choices(choices: list[Override]) -> list[Override]:
-    return (
-        _choices("seed", choices[0].value)
-        if isinstance(choices[0].value, list)
-        else [Override("seed", choice.value) for choice in choices]
-    )
-
-
-def _seeds(
-    choices: list[Override] | None, file: StudyFile, base: list[Override]
-) -> list[int] | None:
-    in_base = [override.value for override in base if override.key == "seed"]
-    seeds = [choice.value for choice in choices] if choices else file.seeds or in_base
+def _seeds(file: StudyFile, typed: dict[str, Choices]) -> list[int] | None:
+    """Whether they are whole numbers is checked with the rest of each run's config."""
+    found = [choice.value for choice in typed.get("seed", [])]
+    seeds = found or file.vary.get("seed") or file.seeds or file.base.get("seed", [])
+    seeds = seeds if isinstance(seeds, list) else [seeds]
     if any(seeds.count(seed) > 1 for seed in seeds):
         raise InputError(
             f"the seeds {spell(seeds)} repeat; a repeat is the same run, not a replicate"
@@ -164,7 +150,7 @@ def _seeds(
 def _factor(choices: list[Override]) -> Factor:
     labels = [str(portable(choice)) for choice in choices]
     if len(set(labels)) < len(labels):
-        raise InputError(f"{_listing(choices)} lists a value twice")
+        raise InputError(f"{listing(choices)} lists a value twice")
     return [Variant(label, [choice]) for label, choice in zip(labels, choices, strict=True)]
 
 
@@ -189,20 +175,3 @@ def _check_variants(variants: list[Variant]) -> None:
             raise InputError("a row cannot set `seed`: seeds are replicates, listed under `seeds`")
         if is_shared(override.key):
             raise InputError(f"{override.key} holds for the whole study, so rows cannot vary it")
-
-
-def _changes_table(key: str) -> bool:
-    return not is_shared(key) and key not in ("study.name", "study.reuse")
-
-
-def _listing(choices: list[Override]) -> str:
-    first, *others = map(portable, choices)
-    return ",".join([str(first), *(spell(other.value) for other in others)])
-
-
-def _slug(typed: list[list[Override]]) -> str:
-    """A folder name for the overrides. Where it cannot spell them out, a digest tells it apart."""
-    spelt = "_".join(map(_listing, typed))
-    safe = re.sub(r"[^\w.,=+-]+", "-", re.sub(r"[^=,\[]*/", "", spelt)).strip("-.")
-    slug = safe.encode()[:LONGEST_SUFFIX].decode(errors="ignore").replace("=", "-")
-    return slug if slug == spelt.replace("=", "-") else f"{slug}-{digest(spelt)[:8]}"

@@ -1,0 +1,43 @@
+"""How a study and its overrides are spelt in a report: in any folder, on any machine."""
+
+import re
+from collections.abc import Iterable
+
+from ablatory.config.overrides import Override, spell
+from ablatory.files import digest
+from ablatory.reporting.folder import relative
+
+SHARED_GROUPS = ("launcher", "logger")
+"""They hold for a whole study, and change none of its runs."""
+LONGEST_SUFFIX = 100
+
+Choices = list[Override]
+"""The values listed for one key."""
+
+
+def is_shared(key: str) -> bool:
+    return key.split(".")[0] in SHARED_GROUPS
+
+
+def portable(override: Override) -> Override:
+    return Override(override.key, relative(override.value), override.prefix)
+
+
+def listing(choices: Choices) -> str:
+    first, *others = map(portable, choices)
+    return ",".join([str(first), *(spell(other.value) for other in others)])
+
+
+def telling(typed: Iterable[Choices]) -> list[str]:
+    """The typed words that make a table what it is."""
+    return [listing(x) for x in typed if not is_shared(x[0].key) and x[0].key != "study.reuse"]
+
+
+def folder_name(stem: str | None, words: list[str]) -> str:
+    """Where the name cannot spell the words out, a digest tells it from others."""
+    spelt = "_".join(words)
+    safe = re.sub(r"[^\w.,=+-]+", "-", re.sub(r"[^=,\[]*/", "", spelt)).strip("-.")
+    suffix = safe.encode()[:LONGEST_SUFFIX].decode(errors="ignore").replace("=", "-")
+    if suffix != spelt.replace("=", "-"):
+        suffix += f"-{digest(spelt)[:8]}"
+    return "--".join(filter(None, [stem, suffix])) or "default"
