@@ -69,4 +69,5 @@ def inline(monkeypatch):
 
     monkeypatch.setattr("ablatory.launch.local.Pool", InlinePool)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
+    monkeypatch.setattr("torch.set_flush_denormal", lambda _: None)  # it would outlast the test
     monkeypatch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)

@@ -104,6 +104,7 @@ def measure_speed(runs: Sequence[LoadedRun]) -> list[Json]:
         speeds = time_systems(systems)
     finally:
         torch.set_num_threads(before)
+        torch.set_flush_denormal(False)
     for speed, system in zip(speeds, systems, strict=True):
         device = system.model.device
         on_cpu = f"{processor()}, {threads} thread{'s' * (threads > 1)}"
