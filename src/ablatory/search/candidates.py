@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ablatory.corpora.symbols import EOS, PAD
-from ablatory.models import Proposing, Refining, Rescoring, Seq2Seq
+from ablatory.models import Memory, Proposing, Refining, Rescoring, Seq2Seq
 from ablatory.models.batching import pad
 from ablatory.search.single_pass import read_rows
 
@@ -21,7 +21,10 @@ class _OverCandidates(ABC):
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         outputs = []
         for part in source.chunk(-(-source.numel() * self.samples // CANDIDATE_TOKENS)):
-            candidates, log_probs, padding = self.candidates(model, part, max_length)
+            memory = model.encoder(part)
+            plans = model.decoder_as(Proposing).plans(memory, max_length + 1, self.samples)
+            memory = memory.repeat(self.samples)
+            candidates, log_probs, padding = self.candidates(model, memory, plans, max_length)
             means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
             best = means.view(-1, self.samples).argmax(1).tolist()
             outputs += [candidates[row * self.samples + choice] for row, choice in enumerate(best)]
@@ -29,9 +32,9 @@ class _OverCandidates(ABC):
 
     @abstractmethod
     def candidates(
-        self, model: Seq2Seq, source: Tensor, max_length: int
+        self, model: Seq2Seq, memory: Memory, plans: Tensor, max_length: int
     ) -> tuple[list[list[int]], Tensor, Tensor]:
-        """`samples` outputs for each source in turn, and their tokens' scores with the padding."""
+        """An output for each plan, and their tokens' scores with the padding."""
 
 
 @dataclass(frozen=True)
@@ -42,11 +45,10 @@ class LengthBeam(_OverCandidates):
     dedup: bool
 
     def candidates(
-        self, model: Seq2Seq, source: Tensor, max_length: int
+        self, model: Seq2Seq, memory: Memory, plans: Tensor, max_length: int
     ) -> tuple[list[list[int]], Tensor, Tensor]:
-        decoder, memory = model.decoder_as(Proposing), model.encoder(source)
-        plans = decoder.plans(memory, max_length + 1, self.samples)
-        logits, padding = decoder.fill(memory.repeat(self.samples), plans)
+        decoder = model.decoder_as(Proposing)
+        logits, padding = decoder.fill(memory, plans)
         scores, tokens = logits.float().log_softmax(-1).max(-1)
         return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
 
@@ -60,12 +62,12 @@ class NoisyParallel(_OverCandidates):
     dedup: bool
 
     def candidates(
-        self, model: Seq2Seq, source: Tensor, max_length: int
+        self, model: Seq2Seq, memory: Memory, plans: Tensor, max_length: int
     ) -> tuple[list[list[int]], Tensor, Tensor]:
-        decoder, memory = model.decoder_as(Proposing), model.encoder(source)
-        plans = decoder.plans(memory, max_length + 1, self.samples)
-        logits, padding = decoder.fill(memory.repeat(self.samples), plans)
+        decoder = model.decoder_as(Proposing)
+        logits, padding = decoder.fill(memory, plans)
         outputs = read_rows(decoder, logits.max(-1).indices, padding, self.dedup, max_length)
+        source = memory.tokens[:: self.samples]
         targets = pad([[*output, EOS] for output in outputs]).to(source.device)
         teachers_memory = self.teacher.encoder(source).repeat(self.samples)
         log_probs = self.teacher.decoder_as(Rescoring).log_probs(teachers_memory, targets)
@@ -81,11 +83,9 @@ class MaskPredict(_OverCandidates):
     dedup: bool
 
     def candidates(
-        self, model: Seq2Seq, source: Tensor, max_length: int
+        self, model: Seq2Seq, memory: Memory, plans: Tensor, max_length: int
     ) -> tuple[list[list[int]], Tensor, Tensor]:
-        decoder, memory = model.decoder_as(Refining), model.encoder(source)
-        plans = decoder.plans(memory, max_length + 1, self.samples)
-        memory = memory.repeat(self.samples)
+        decoder = model.decoder_as(Refining)
         logits, padding = decoder.fill(memory, plans)
         scores, tokens = logits.float().log_softmax(-1).max(-1)
         lengths = (~padding).sum(1, keepdim=True)
