@@ -9,6 +9,7 @@ from ablatory.contract.checks import checks_for
 from ablatory.contract.subject import SMALL, Subject, gradients
 from ablatory.models.batching import make_batch
 from ablatory.nn import kernels
+from ablatory.training.replay import Replayer, can_replay
 
 GROUPS = ("positions", "attention", "encoder", "decoder")
 ALONE = [f"{group}={option}" for group in GROUPS for option in options(group)]
@@ -100,3 +101,39 @@ def test_a_gpu_computes_the_same(subject):
     with torch.backends.cudnn.flags(enabled=False):  # its RNNs have no gradient outside training
         found = outcome(model.cuda(), batch.to("cuda"))
     assert_close(found, expected, atol=1e-3, rtol=1e-2, check_device=False)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_a_training_step_never_waits_for_the_gpu(subject):
+    decoder = subject.config.decoder
+    if "parallel" in decoder.provides:
+        pytest.skip("a parallel decoder's shapes depend on its lengths, glances or masks")
+    model, batch = subject.model().cuda().train(), subject.batch()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(batch.to("cuda"), 0.1)["loss"]
+        loss.backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_a_replayed_pass_is_the_plain_one(subject):
+    model = subject.model().cuda().train()
+    if not can_replay(subject.config, model.device, "32-true"):
+        pytest.skip("it is never replayed")
+    replayer = Replayer(model, lambda batch: model(batch, 0.1))
+    for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):
+        batch = subject.batch(*[(4, 3)] * (seed % 2))._replace(progress=progress).to("cuda")
+        torch.manual_seed(seed)
+        plain = [each.detach() for each in outcome(model, batch)]
+        torch.manual_seed(seed)
+        assert_close([replayer(batch)["loss"], *replayer.gradients.values()], plain)
+        with torch.no_grad():
+            for parameter in model.parameters():
+                parameter.mul_(0.9)
+    assert len(replayer.recordings) == 2

@@ -216,3 +216,15 @@ def test_a_gpu_trains_and_resumes(precision):
     overrides = [*RESUMABLE, "trainer=gpu", f"trainer.precision={precision}"]
     interrupted(7, *overrides)
     assert ablatory.train(*toy(*overrides))["train"]["updates"] == 20
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+@pytest.mark.parametrize("more", [[], ["optim.rdrop=1"], ["trainer.precision=32-true"]])
+def test_cuda_graphs_leave_the_curve_as_it_is(monkeypatch, more):
+    words = toy("trainer=gpu", "trainer.max_steps=30", "model.dropout=0.1", *more)
+    replayed = ablatory.train(*words)
+    monkeypatch.setenv("ABLATORY_HOME", "plain")
+    plain = ablatory.train(*words, "trainer.cuda_graphs=false")
+    assert replayed["id"] == plain["id"]
+    assert replayed["train"]["loss"] == pytest.approx(plain["train"]["loss"], rel=1e-3)

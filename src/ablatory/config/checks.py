@@ -34,6 +34,7 @@ def check_config(tree: Json) -> RunConfig:
     _check_trainer(config)
     _check_decoder(config)
     _check_teacher(config)
+    _check_rdrop(config)
     return config
 
 
@@ -201,3 +202,14 @@ def _check_teacher(config: RunConfig) -> None:
             "data.alignments cannot align outputs that the teacher has yet to write; align a "
             "distilled set and give it as teacher=files, or leave data.alignments null"
         )
+
+
+def _check_rdrop(config: RunConfig) -> None:
+    if not config.optim.rdrop:
+        return
+    if not config.model.dropout:
+        raise InputError("optim.rdrop compares passes under dropout; set model.dropout above 0")
+    if not {"rescoring", "token_loss"} <= set(config.decoder.provides):
+        raise InputError("optim.rdrop needs a decoder such as at, lstm or cnn; set it to 0")
+    if config.teacher.word_weight:
+        raise InputError("optim.rdrop and teacher.word_weight each replace the loss; choose one")

@@ -125,6 +125,7 @@ class Optim(Settings):
     weight_decay: NonNegative
     label_smoothing: Share
     batch_tokens: Count
+    rdrop: NonNegative = 0.0
 
 
 class Trainer(Settings):
@@ -154,6 +155,7 @@ class Trainer(Settings):
     average: Count
     init_from: str | None
     checkpoint_seconds: Positive
+    cuda_graphs: bool = True
 
     @property
     def ranks(self) -> int:
@@ -161,7 +163,14 @@ class Trainer(Settings):
 
     def identity(self) -> Json:
         # The run to start from counts by its weights, not by how it was named.
-        outside = {"accelerator", "devices", "num_nodes", "checkpoint_seconds", "init_from"}
+        outside = {
+            "accelerator",
+            "devices",
+            "num_nodes",
+            "checkpoint_seconds",
+            "init_from",
+            "cuda_graphs",
+        }
         return {key: value for key, value in super().identity().items() if key not in outside}
 
 

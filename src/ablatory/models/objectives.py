@@ -20,6 +20,26 @@ def own_loss(model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
 
 
 @dataclass(frozen=True)
+class RDrop:
+    """Liang et al. 2021: two passes under different dropout masks should predict alike.
+
+    The loss is their mean loss, plus `weight` times the mean of their two KL divergences.
+    """
+
+    weight: float
+
+    def __call__(self, model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
+        memory, target = model.encoder(batch.source.repeat(2, 1)), batch.target.repeat(2, 1)
+        log_probs = model.decoder_as(Rescoring).log_probs(memory, target)
+        passes = log_probs.view(2, batch.target.numel(), -1).index_select(1, batch.real)
+        wanted = batch.target.flatten()[batch.real].expand(2, -1)[..., None]
+        token = -torch.lerp(passes.gather(2, wanted).mean(), passes.mean(), smoothing)
+        (first, second), (chances, other_chances) = passes, passes.exp()
+        divergence = ((chances - other_chances) * (first - second)).sum(-1).mean() / 2
+        return {"loss": token + self.weight * divergence, "token": token, "divergence": divergence}
+
+
+@dataclass(frozen=True)
 class WordLevel:
     """The decoder also imitates the teacher's distribution at each position of the target."""
 

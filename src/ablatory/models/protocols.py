@@ -61,8 +61,15 @@ class Batch(NamedTuple):
         return (self.target != PAD).sum(1)
 
     def to(self, device: torch.device, **_: bool) -> "Batch":
-        moved: list[Any] = [each.to(device) if isinstance(each, Tensor) else each for each in self]
+        moved: list[Any] = [_send(x, device) if isinstance(x, Tensor) else x for x in self]
         return Batch(*moved)
+
+
+def _send(tensor: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a GPU joins its queue and the host goes on."""
+    if tensor.is_cpu and torch.device(device).type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 class Memory(NamedTuple):

@@ -10,11 +10,17 @@ class Kernels:
     fused_attention: bool
     dropout_from_bits: bool
     logits_per_chunk: int
+    tokens_per_search: int
 
 
 # At sentence lengths, two plain products beat the CPU's flash kernel. A chunk stays in the cache.
-CPU = Kernels(fused_attention=False, dropout_from_bits=True, logits_per_chunk=2**21)
-GPU = Kernels(fused_attention=True, dropout_from_bits=False, logits_per_chunk=2**27)
+CPU = Kernels(
+    fused_attention=False, dropout_from_bits=True, logits_per_chunk=2**21, tokens_per_search=2048
+)
+# A search waits for the device at each step, however few sentences it holds.
+GPU = Kernels(
+    fused_attention=True, dropout_from_bits=False, logits_per_chunk=2**27, tokens_per_search=16384
+)
 
 
 def kernels_for(device: torch.device) -> Kernels:

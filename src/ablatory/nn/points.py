@@ -1,4 +1,5 @@
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.corpora.points.tokens import GRID
@@ -18,4 +19,5 @@ class Points(nn.Module):
         cell = tokens - RESERVED
         centred = (torch.stack([cell // GRID, cell % GRID], -1) + 0.5) / GRID - 0.5
         spread = centred * 12**0.5 * (cell >= 0)[..., None]  # to unit variance
-        return (spread[..., None] * self.axes).sum(-2) + self.marks[tokens.clamp(max=RESERVED)]
+        marks = F.embedding(tokens.clamp(max=RESERVED), self.marks)
+        return (spread[..., None] * self.axes).sum(-2) + marks

@@ -45,7 +45,8 @@ class Reading(nn.Module):
 
     def final(self, states: Tensor, lengths: Tensor) -> Tensor:
         """(batch, width): each direction's channels where that direction ends."""
-        last, split = states[torch.arange(len(states)), lengths - 1], self.onward.cell.hidden_size
+        rows, split = torch.arange(len(states), device=states.device), self.onward.cell.hidden_size
+        last = states[rows, lengths - 1]
         return torch.cat([last[:, :split], states[:, 0, split:]], -1)
 
 

@@ -22,8 +22,8 @@ class Greedy:
         open_rows = torch.arange(len(source), device=source.device)
         tokens = torch.full_like(open_rows, BOS)
         for step in range(output.size(1)):
-            logits = decoder.step(tokens, state)
-            tokens = forbid(logits, must_end=limits[open_rows] == step).max(-1).indices
+            likeliest = forbid(decoder.step(tokens, state)).max(-1).indices
+            tokens = likeliest.masked_fill(limits[open_rows] == step, EOS)
             output[open_rows, step] = tokens
             going = (tokens != EOS).nonzero()[:, 0]
             if len(going) == 0:

@@ -20,10 +20,10 @@ def length_limits(source: Tensor, ratio: float, extra: int, max_length: int) -> 
     return (words * ratio + extra).long().clamp(max=max_length)
 
 
-def forbid(scores: Tensor, must_end: Tensor) -> Tensor:
+def forbid(scores: Tensor, must_end: Tensor | None = None) -> Tensor:
     """Rule out, in place, padding, the start token, and all but the end in rows at their limit."""
     scores[:, PAD] = scores[:, BOS] = -torch.inf
-    if must_end.any():
+    if must_end is not None and must_end.any():
         ending = scores[must_end, EOS]
         scores[must_end] = -torch.inf
         scores[must_end, EOS] = ending

@@ -9,9 +9,8 @@ from ablatory.corpora.batches import Integers, cut_by_tokens
 from ablatory.corpora.symbols import Tokens
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import pad
+from ablatory.nn.kernels import kernels_for
 from ablatory.team import ALONE, Team
-
-BATCH_TOKENS = 2048
 
 
 class Search(Protocol):
@@ -25,7 +24,7 @@ def translate(
     search: Search,
     sources: Sequence[Tokens],
     max_length: int,
-    batch_tokens: int = BATCH_TOKENS,
+    batch_tokens: int | None = None,
     team: Team = ALONE,
 ) -> list[list[int]]:
     """One output for each source, in the sources' order. An empty source gives an empty output.
@@ -40,7 +39,8 @@ def translate(
     order = np.argsort(lengths, kind="stable")
     order = order[lengths[order] > 1]
     outputs: list[list[int]] = [[] for _ in sources]
-    batches = [order[span] for span in cut_by_tokens(lengths[order], batch_tokens)]
+    budget = batch_tokens or kernels_for(model.device).tokens_per_search
+    batches = [order[span] for span in cut_by_tokens(lengths[order], budget)]
     for rows, found in zip(batches, team.map(search_rows, batches), strict=True):
         for row, tokens in zip(rows, found, strict=True):
             outputs[row] = tokens

@@ -25,6 +25,8 @@ def choose_device(accelerator: str, gpu: int = 0) -> torch.device:
     if accelerator != "cpu" and torch.cuda.is_available():
         if gpu >= (seen := torch.cuda.device_count()):
             raise InputError(f"this step was given GPU {gpu}, but torch sees only {seen}")
+        # cuDNN's attention builds a plan for every new shape, and most batches have one.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         return torch.device("cuda", gpu)
     if accelerator == "gpu":
         raise InputError("trainer=gpu, but torch sees no CUDA device; use trainer=cpu")

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from ablatory.config.schema import RunConfig
-from ablatory.models import Loss, Seq2Seq
+from ablatory.models import Batch, Loss, Seq2Seq
 from ablatory.models.objectives import Objective
 from ablatory.training.feed import Piece
+from ablatory.training.replay import Replayer, can_replay
 from ablatory.training.schedule import learning_rate
 
 
@@ -35,6 +36,8 @@ class Learner(pl.LightningModule):
         self.config = config
         self.total = total
         self.latest: Loss = {}
+        replays = can_replay(config, model.device, precision)
+        self.replayer = Replayer(model, self._losses) if replays else None
         optim, parameters = config.optim, list(model.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [each for each in parameters if each.dim() > 1]},
@@ -72,8 +75,17 @@ class Learner(pl.LightningModule):
         seed_everything(self.config.seed, piece.update + 1, piece.number)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.config.optim, piece.update, self.total)
-        losses = self.objective(self.model, piece.batch, self.config.optim.label_smoothing)
+        losses = (self.replayer or self._losses)(piece.batch)
         self.latest = {name: value.detach() for name, value in losses.items()}
         # Lightning takes the mean over an update's pieces; this makes it the mean over its tokens.
         pieces = self.trainer.accumulate_grad_batches * self.trainer.world_size
         return losses["loss"] * (piece.tokens / piece.all_tokens * pieces)
+
+    def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
+        if self.replayer:
+            self.replayer.hand_over_gradients()
+        else:
+            super().backward(loss)
+
+    def _losses(self, batch: Batch) -> Loss:
+        return self.objective(self.model, batch, self.config.optim.label_smoothing)

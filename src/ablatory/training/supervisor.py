@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any
 
 import pytorch_lightning as pl
+import torch
 from torch import Tensor
 
 from ablatory.errors import RunError
@@ -112,7 +113,7 @@ class Supervisor(pl.Callback):
         trainer.should_stop |= stopping
 
     def _read_losses(self) -> None:
-        own = [(name, float(value)) for name, values in self._unread.items() for value in values]
+        own = [(name, x) for name, each in self._unread.items() for x in torch.stack(each).tolist()]
         for name, value in chain(*self.team.gather(own)):
             self.history.window[name] = self.history.window.get(name, 0.0) + value
         self._unread.clear()

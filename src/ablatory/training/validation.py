@@ -9,7 +9,8 @@ from ablatory.corpora.vocabulary import Vocabulary
 from ablatory.metrics.measurement import Metric, References
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import make_batch
-from ablatory.search.translate import BATCH_TOKENS, Search, translate
+from ablatory.nn.kernels import kernels_for
+from ablatory.search.translate import Search, translate
 from ablatory.team import Team
 
 
@@ -49,5 +50,6 @@ class Validation:
             batch = make_batch(*self.split.take(order[span])).to(model.device)
             return float(model(batch)["loss"]) * len(batch.real)
 
-        totals = self.team.map(total, cut_by_tokens(lengths[order], BATCH_TOKENS))
+        budget = kernels_for(model.device).tokens_per_search
+        totals = self.team.map(total, cut_by_tokens(lengths[order], budget))
         return sum(totals) / int(target.lengths.sum())

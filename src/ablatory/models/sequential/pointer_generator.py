@@ -66,7 +66,7 @@ class PointerGenerator(Decoder):
         losses = {"loss": token, "copying": 1 - real.generating.mean()}
         if self.recall is None:
             return losses
-        weight = self.coverage_weight * (self.training and batch.progress >= self.coverage_from)
+        weight = self.coverage_weight * self.training * (batch.progress >= self.coverage_from)
         overlap = real.overlap.mean()
         return losses | {"loss": token + weight * overlap, "token": token, "coverage": overlap}
 

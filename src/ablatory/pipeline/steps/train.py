@@ -45,13 +45,14 @@ def settings(request: Request) -> Json:
 
 
 def make(job: Job) -> Json:
-    from ablatory.models.objectives import WordLevel, own_loss
+    from ablatory.models.objectives import RDrop, WordLevel, own_loss
     from ablatory.pipeline.translator import load_model
 
     if weight := job.config.teacher.word_weight:
         teacher = load_model(job.inputs["teacher"], job.device)
         return train_model(job, job.config, WordLevel(teacher, weight))
-    return train_model(job, job.config, own_loss)
+    rdrop = job.config.optim.rdrop
+    return train_model(job, job.config, RDrop(rdrop) if rdrop else own_loss)
 
 
 def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
