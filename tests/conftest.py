@@ -1,4 +1,6 @@
 import os
+import shutil
+import subprocess
 import uuid
 from pathlib import Path
 
@@ -89,6 +91,93 @@ def postgresql():
     with psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")
     return f"{url.rpartition('/')[0]}/{name}"
+
+
+def lacking(name):
+    """`.ci/run` installs what renders pages and tables. Under it, nothing may skip."""
+    give_up = pytest.fail if os.environ.get("ABLATORY_TEST_RENDERERS") else pytest.skip
+    give_up(f"no {name} on this machine: `.ci/renderers` installs it")
+
+
+def answer(program, *arguments):
+    """What it prints, or nothing if it is not installed."""
+    if not shutil.which(program):
+        return ""
+    return subprocess.run([program, *arguments], capture_output=True, text=True).stdout.strip()
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None) or lacking("Chromium")
+    with sync_playwright() as playwright:
+        yield (chromium := playwright.chromium.launch(executable_path=program))
+        chromium.close()
+
+
+@pytest.fixture
+def open_page(browser):
+    """Opens an HTML file as a Playwright page.
+
+    The test fails if the page logs an error, throws, opens a dialog or asks for any other file.
+    """
+    contexts, faults = [], []
+
+    def open_file(path, dark=False, phone=False):
+        url = Path(path).resolve().as_uri()
+        context = browser.new_context(
+            color_scheme="dark" if dark else "light",
+            viewport={"width": 375, "height": 740} if phone else {"width": 1200, "height": 900},
+            is_mobile=phone,
+            has_touch=phone,
+            offline=True,
+        )
+        contexts.append(context)
+
+        def on_request(request):
+            if request.url != url and not request.url.startswith(("data:", "blob:")):
+                faults.append(f"request for {request.url}")
+
+        page = context.new_page()
+        page.set_default_timeout(10_000)
+        page.on("request", on_request)
+        page.on("console", lambda note: note.type == "error" and faults.append(note.text))
+        page.on("pageerror", lambda error: faults.append(str(error)))
+        page.on("dialog", lambda box: (faults.append(f"dialog: {box.message}"), box.dismiss()))
+        page.goto(url)
+        return page
+
+    yield open_file
+    for context in contexts:
+        context.close()
+    assert not faults
+
+
+@pytest.fixture(scope="session")
+def chinese_font():
+    return answer("fc-list", ":lang=zh", "family") or lacking("font with Chinese characters")
+
+
+@pytest.fixture
+def compile_latex(tmp_path):
+    """Sets a fragment in an article that loads booktabs, and gives the PDF, beside its log."""
+    if not (shutil.which("pdflatex") and answer("kpsewhich", "booktabs.sty")):
+        lacking("TeX with booktabs")
+
+    def compile_fragment(fragment, preamble=""):
+        source = tmp_path / f"latex-{uuid.uuid4().hex}" / "paper.tex"
+        source.parent.mkdir()
+        head = [r"\documentclass{article}", r"\usepackage{booktabs}", preamble]
+        body = [r"\begin{document}", fragment, r"\end{document}"]
+        source.write_text("\n".join(head + body), encoding="utf-8")
+        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape"]
+        done = subprocess.run([*command, source.name], cwd=source.parent, capture_output=True)
+        assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+        return source.with_suffix(".pdf")
+
+    return compile_fragment
 
 
 @pytest.fixture
