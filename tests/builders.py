@@ -21,6 +21,8 @@ from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task, perform
+from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting.results import tabulate
 
 REPOSITORY = Path(__file__).parents[1]
 SMALL = ["model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=1"]
@@ -111,7 +113,7 @@ def noisy(rate, seed, references=REFERENCES):
     ]
 
 
-def record_of(outputs, references=REFERENCES, tokenize="13a", **changes):
+def record_of(outputs, references=REFERENCES, /, tokenize="13a", **changes):
     conventions = Conventions(tokenize, ideographic=False)
     metrics = {"bleu": Bleu(conventions), "chrf": Chrf(conventions)}
     run = {
@@ -126,5 +128,16 @@ def record_of(outputs, references=REFERENCES, tokenize="13a", **changes):
         "code": {"train": {"ablatory": "a"}},
     }
     measurements = {name: metric(outputs, [references]) for name, metric in metrics.items()}
-    lengths = np.ones(len(outputs), int)
+    lengths = np.array([len(line.split()) for line in references])
     return Record(digest([references]), digest(outputs), measurements, lengths, run | changes)
+
+
+def row(label, rate=0.2, seeds=(1, 2, 3), references=REFERENCES, **changes):
+    records = [record_of(noisy(rate, seed, references), references, **changes) for seed in seeds]
+    return Row(
+        label, [Replicate(f"r{digest([label, n])}", n, record=x) for n, x in enumerate(records)]
+    )
+
+
+def table(*rows, **more):
+    return tabulate(Layout("name", None, "bleu", list(rows), **more))

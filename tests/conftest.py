@@ -38,6 +38,13 @@ def isolated(tmp_path, monkeypatch):
     isolate(monkeypatch, tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def undrawn(request, monkeypatch):
+    """A study's figures take longer than a toy study, so only the tests about them draw them."""
+    if not request.node.get_closest_marker("figures"):
+        monkeypatch.setattr("ablatory.reporting.plots.available", lambda *_: {})
+
+
 @pytest.fixture(autouse=True, scope="session")
 def compose_packaged_groups_once():
     """Hydra takes a tenth of a second each time, and the packaged files do not change."""

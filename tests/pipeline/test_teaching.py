@@ -193,6 +193,7 @@ def test_what_cannot_work_is_refused_with_the_way_out(overrides, way_out):
 
 
 @pytest.mark.slow
+@pytest.mark.figures
 def test_speed_in_a_study_and_in_compare(monkeypatch):
     order, seconds = [], timing.System.seconds
     monkeypatch.setattr(timing.System, "seconds", lambda x, y: order.append(id(x)) or seconds(x, y))
@@ -201,10 +202,10 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
     assert (at["speed_up"], ctc["speed_up"]) == (1, at["batch_1_ms"] / ctc["batch_1_ms"])
     assert 0 < ctc["batch_1_ms"] <= ctc["batch_1_p95_ms"]
     assert order[-6:] == order[-2:] * 3 != order[-1:] * 6
-    figure = Path("reports/both/speed.svg").read_bytes()
+    figure = Path("reports/both/figures/speed.svg").read_bytes()
     assert "decoder=nat_ctc" in "".join(ElementTree.fromstring(figure).itertext())
     assert ablatory.report("both") == results
-    assert Path("reports/both/speed.svg").read_bytes() == figure
+    assert Path("reports/both/figures/speed.svg").read_bytes() == figure
 
     compared = ablatory.compare(results["rows"][0]["runs"][0], "search=greedy,beam")
     expected = [ablatory.train(*toy(f"search={x}"))["test"]["chrf"] for x in ("greedy", "beam")]

@@ -1,29 +1,21 @@
-import html
+import json
 import re
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from builders import REFERENCES, REPOSITORY, noisy, record_of, write_lines
-from hypothesis import given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
+from builders import REFERENCES, noisy, row, table, write_lines
+from sacrebleu.metrics import CHRF
 
 import ablatory
-from ablatory.reporting import cells, markdown
+from ablatory.metrics import SentenceMean
+from ablatory.pipeline.record import HeldOut
+from ablatory.reporting import tables
+from ablatory.reporting.examples import differences
 from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.reporting.results import tabulate
+from ablatory.reporting.requests import find_contrasts, find_quoted
 from ablatory.stats import holm
-
-
-def row(label, rate=0.2, seeds=(1, 2, 3), references=REFERENCES, **changes):
-    records = [record_of(noisy(rate, seed, references), references, **changes) for seed in seeds]
-    return Row(label, [Replicate(f"r{label}{n}", n, record=x) for n, x in enumerate(records)])
-
-
-def table(*rows):
-    return tabulate(Layout("name", None, "bleu", list(rows)))
 
 
 def test_a_worse_row_is_marked_and_a_copy_or_a_peer_is_not():
@@ -40,8 +32,8 @@ def test_one_seed_marks_nothing_and_the_table_says_so():
     results = table(row("a"), row("worse", 0.8, seeds=[1]))
     cell = results["rows"][1]["metrics"]["bleu"]
     assert (cell["p"] < 0.001, cell["significant"], cell["sd"]) == (True, False, None)
-    assert cells.overview(results)[2][4] == "<0.001 †"
-    assert "†" in cells.legend(results)
+    assert tables.overview(results)[2][4] == "<0.001 †"
+    assert "†" in tables.legend(results)
 
 
 @pytest.mark.parametrize("other", [{"references": REFERENCES[::-1]}, {"tokenize": "char"}])
@@ -76,6 +68,11 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
         ({"seeds": (4,)}, "Only one seed in 'b'"),
         ({"curve": FALLING}, "still falling"),
         ({"curve": FALLING[1:]}, "validated only at their end"),
+        ({"cut": {"test": 3}}, "3 of 80 test sources were cut"),
+        ({"dropped": {"too_long": 5}}, "dropped: 5 too long"),
+        ({"outputs": {"empty": 4}}, "4 test outputs of a run are empty"),
+        ({"context": CONTEXT | {"devices": 2}}, "different numbers of devices"),
+        ({"context": CONTEXT | {"libraries": {"torch": "3"}}}, "different versions of torch"),
         ({"seen_in_training": 2}, "2 of 80 test sources"),
         ({"context": CONTEXT | {"hardware": "b"}}, "different hardware"),
         ({"context": CONTEXT | {"precision": "bf16-mixed"}}, "different precisions"),
@@ -96,25 +93,6 @@ def test_without_a_baseline_nothing_is_compared():
         "This table is partial: 1 of 5 runs have not finished.",
         "The baseline has no finished run, so no row is compared.",
     ]
-
-
-PIECES = [*"*_`|\\<>[]()!#&~$- a1", "<b>", "&amp;", "[a](b)", "**", "__", "\n"]
-
-
-@given(st.lists(st.sampled_from(PIECES), min_size=1).map("".join))
-def test_a_label_stays_text_in_markdown(label):
-    page = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    rendered = page.render(markdown.table([["Row", "n"], [label, "1"]]))
-    first, second = re.findall(r"<td[^>]*>(.*?)</td>", rendered)
-    assert "<" not in first
-    assert (html.unescape(first), second) == (" ".join(label.split()), "1")
-
-
-def test_the_readme_shows_the_committed_table():
-    layout, _ = ReportFolder(REPOSITORY / "reports/attention").read()
-    rendered = markdown.table(cells.overview(tabulate(layout)))
-    assert rendered in (REPOSITORY / "reports/attention/report.md").read_text()
-    assert rendered in (REPOSITORY / "README.md").read_text()
 
 
 def test_score_makes_the_same_table_from_files():
@@ -148,3 +126,144 @@ def test_a_damaged_report_is_named_and_left_alone(pattern):
     with pytest.raises(ablatory.InputError, match=file.stem):
         ablatory.report(folder)
     assert (folder / "report.md").read_text() == page
+
+
+def test_a_later_format_and_a_misshapen_one_are_named():
+    folder = Path(ablatory.score(write_lines("ref", REFERENCES), {"a": "ref"})["report"])
+    results = json.loads((folder / "results.json").read_text())
+    for change, message in [
+        ({"format": 2}, "written by a later version"),
+        ({"rows": [results["rows"][0] | {"label": None}]}, r"damaged \(rows.0.label"),
+        ({"rows": [results["rows"][0] | {"runs": ["../x"]}]}, r"damaged \(rows.0.runs"),
+        ({"contrasts": [{"first": "a", "second": "z"}]}, "a contrast names no row"),
+    ]:
+        (folder / "results.json").write_text(json.dumps(results | change))
+        with pytest.raises(ablatory.InputError, match=message):
+            ablatory.report(folder)
+
+
+def test_each_row_gets_its_verdict():
+    rows = [row("a", 0.3), row("copy", 0.3), row("peer", 0.3, seeds=(4, 5, 6)), row("good", 0.1)]
+    rows += [row("bad", 0.6), row("one", 0.6, [1]), row("apart", references=REFERENCES[::-1])]
+    results = table(*rows, Row("broken", [Replicate("r1", 1, error="diverged")]))
+    assert [answer["verdict"] for answer in results["answers"]] == [
+        *("baseline", "identical", "not distinguishable", "better", "worse", "one seed"),
+        *("not compared", "missing"),
+    ]
+    low, high = results["rows"][2]["metrics"]["bleu"]["interval"]
+    missed = f"could have missed a gain of up to {high:.2f} or a loss of up to {-low:.2f}."
+    assert results["answers"][2]["text"].endswith(missed)
+
+
+class Errors(SentenceMean):
+    lower_is_better = True
+
+    def sentence(self, hypothesis, references):
+        return hypothesis.split().count("x") / 100
+
+
+def test_where_lower_is_better_a_fall_is_a_gain_and_a_small_scale_gets_digits():
+    test, metrics = HeldOut([], [REFERENCES]), {"errors": Errors(None)}
+    rows = [
+        Row.of_outputs(label, [noisy(rate, seed) for seed in (1, 2, 3)], test, metrics, "")
+        for label, rate in (("a", 0.4), ("b", 0.1))
+    ]
+    folder = ReportFolder.named("own")
+    results = folder.write(Layout("own", None, "errors", rows), {})
+    assert results["answers"][1]["verdict"] == "better"
+    header, first, second = tables.overview(results)
+    assert (header[2], first[2].best, second[2].best) == ("errors ↓", False, True)
+    assert re.fullmatch(r"0\.\d{4} ± 0\.\d{4}", second[2])
+    assert ablatory.report("own") == results
+
+
+def in_column(column, *rows):
+    return [replace(x, label=f"{x.label} ({column})", line=x.label, column=column) for x in rows]
+
+
+def test_each_column_has_its_own_baseline():
+    other = {"references": REFERENCES[::-1]}
+    left, right = [row("a"), row("b", 0.5)], [row("a", 0.5, **other), row("b", **other)]
+    results = table(*in_column("left", *left), *in_column("right", *right))
+    alone = [x["metrics"]["bleu"] for rows in (left, right) for x in table(*rows)["rows"]]
+    together = [x["metrics"]["bleu"] for x in results["rows"]]
+    assert [x["interval"] for x in together] == [x["interval"] for x in alone]
+    assert [together[at]["p_adjusted"] for at in (1, 3)] == holm([alone[at]["p"] for at in (1, 3)])
+    assert results["warnings"] == []
+    header, *lines = tables.overview(results)
+    assert (header[1::2], [line[0] for line in lines]) == (["left", "right"], ["a", "b"])
+    assert [[cell.best for cell in line[1::2]] for line in lines] == [[True, False], [False, True]]
+
+
+def test_a_contrast_is_the_test_that_another_baseline_would_give():
+    rows = [row("a"), row("b", 0.3), row("c", 0.4), row("apart", references=REFERENCES[::-1])]
+    contrasts = find_contrasts([["b", 3], ["b", "a"], ["c", "apart"]], rows)
+    tested, apart = table(*rows, contrasts=contrasts)["contrasts"]
+    expected = table(*rows[1:3])["rows"][1]["metrics"]["bleu"]
+    assert tested["metrics"]["bleu"]["interval"] == expected["interval"]
+    assert tested["metrics"]["bleu"]["p_adjusted"] > expected["p_adjusted"]
+    assert apart["metrics"]["bleu"]["p"] is None
+
+
+def test_a_quoted_figure_is_marked_and_neither_tested_nor_best():
+    rows = [row("a"), row("b", 0.3)]
+    results = table(*rows, quoted=find_quoted({"Wu": {"bleu": 99.5}}, rows, ["bleu", "chrf"]))
+    *_, quoted = tables.overview(results)
+    assert (quoted[:5], quoted[2].best) == (["Wu ‡", "–", "99.5", "–", "–"], False)
+    assert results["rows"] == table(*rows)["rows"]
+    assert "‡" in tables.legend(results)
+
+
+def test_main_effects_and_interactions_of_a_grid():
+    rates = {("1", "p"): 0.1, ("1", "q"): 0.2, ("2", "p"): 0.3, ("2", "q"): 0.7}
+    rows = [replace(row(x + y, rate), levels={"x": x, "y": y}) for (x, y), rate in rates.items()]
+    results = table(*rows)
+    a, b, c, d = (each["metrics"]["bleu"]["mean"] for each in results["rows"])
+    effects = [each["delta"] for each in results["main_effects"]]
+    assert effects == pytest.approx([(c + d - a - b) / 2, (b + d - a - c) / 2])
+    [interaction] = results["interactions"]
+    assert interaction["excess"][0] == pytest.approx([(a - b - c + d) / 4, (b + c - a - d) / 4])
+    assert table(*rows[:3])["main_effects"] == []
+
+
+def test_examples_are_the_lines_that_differ_most_in_each_direction():
+    first, second = list(REFERENCES), list(REFERENCES)
+    first[7], second[20] = "wholly wrong words here", "so are all of these"
+    second[30] = "x " + second[30].partition(" ")[2]
+    files = {"a": write_lines("a", first), "b": write_lines("b", second)}
+    folder = Path(ablatory.score(write_lines("ref", REFERENCES), files, examples=2)["report"])
+    [pair] = json.loads((folder / "examples.json").read_text())["examples"]
+    assert [(x["line"], x["shift"] > 0) for x in pair["sentences"]] == [(8, True), (21, False)]
+    ablatory.report(folder)
+    assert "<b>wholly wrong words here</b>" in (folder / "report.md").read_text()
+    ablatory.report(folder, "report.examples=0")
+    assert not any(b"wholly" in x.read_bytes() for x in folder.rglob("*") if x.is_file())
+
+
+def test_differences_are_marked_by_word_and_in_chinese_by_character():
+    assert differences("a big dog 在跑", "a dog 在走") == (
+        [("a ", False), ("big", True), (" dog 在", False), ("跑", True)],
+        [("a dog 在", False), ("走", True)],
+    )
+
+
+def test_score_takes_chrf_plus_plus_and_a_users_metric_that_reads_the_sources():
+    write_lines("conf/metrics/mine.yaml", ["mine:", "  _target_: my_metric.Share", "  scale: 2"])
+    write_lines(
+        "my_metric.py",
+        [
+            "from ablatory.metrics import SentenceMean",
+            "class Share(SentenceMean):",
+            "    def __init__(self, conventions, scale):",
+            "        self.scale = scale",
+            "    def sentences(self, hypotheses, references, sources):",
+            "        return [self.scale * len(h) / len(s) for h, s in zip(hypotheses, sources)]",
+        ],
+    )
+    outputs, ref = noisy(0.3, 1), write_lines("ref", REFERENCES)
+    systems = {"a": ref, "b": write_lines("b", outputs)}
+    first, second = ablatory.score(ref, systems, metric=["mine", "chrF++"], src=ref)["rows"]
+    assert first["metrics"]["mine"]["mean"] == 2
+    assert second["metrics"]["mine"]["interval"][1] < 0
+    expected = CHRF(word_order=2).corpus_score(outputs, [REFERENCES]).score
+    assert second["metrics"]["chrfpp"]["mean"] == pytest.approx(expected)

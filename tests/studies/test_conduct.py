@@ -76,8 +76,8 @@ def test_generated_text_is_named_as_such():
 def test_the_report_is_rewritten_as_each_run_ends(monkeypatch):
     finished, write = [], ReportFolder.write
 
-    def spy(*arguments):
-        results = write(*arguments)
+    def spy(*arguments, **options):
+        results = write(*arguments, **options)
         finished.append([len(row["runs"]) for row in results["rows"]])
         return results
 

@@ -41,7 +41,11 @@ def test_comma_lists_make_a_grid_and_seeds_make_replicates():
 
 def test_a_files_factors_vary_one_at_a_time_and_its_values_read_as_typed():
     study, base = design(FACTORS), "optim.lr=0.001 data.target=no"
-    assert (study.name, study.question, study.seeds) == ("mine", "Does it help, really?", [1, 2])
+    assert (study.name, study.options.question, study.seeds) == (
+        "mine",
+        "Does it help, really?",
+        [1, 2],
+    )
     assert rows(study) == {
         "attention.heads=4 positions=sinusoidal": f"{base} attention.heads=4 positions=sinusoidal",
         "attention.heads=1": f"{base} attention.heads=1 positions=sinusoidal",
@@ -95,7 +99,7 @@ def test_a_trial_at_the_keyboard_gets_its_own_folder():
         ("seed: [1]", [], "did you mean 'seeds'"),
         ("design: both", [], "'grid' or 'one_at_a_time'"),
         ("vary: {positions: rope}", [], "should be a list"),
-        ("vary: {a: [1]}\nrows: {b: }", [], "not both"),
+        ("vary: {a: [1]}\nrows: {b: }", [], "only the factor that `columns` names"),
         ("rows:\n  a: {}\n  a: {}", [], "line 3 repeats"),
         ("rows: {a: {seed: 2}}", [], "cannot set `seed`"),
         ("base: {a: 1", [], "line 1"),

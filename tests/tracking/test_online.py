@@ -68,7 +68,7 @@ def test_a_logged_in_user_gets_the_run_online(server):
     histories = [x["files"].get("wandb-history.jsonl") for x in server.requests if "files" in x]
     points = [json.loads(line) for each in filter(None, histories) for line in each["content"]]
     assert [point["update"] for point in points if "update" in point] == [1, 2, 3, 4, 5, 6]
-    assert len(list(Path("runs/wandb/sent").glob("*.online.*"))) == 1
+    assert len(list(Path("runs/wandb/sent").glob("*.online*"))) == 2  # the run and the report
 
 
 @pytest.mark.parametrize("status", [401, 429, 503], ids=["refusal", "rate limit", "outage"])

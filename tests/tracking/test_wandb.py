@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,11 @@ from ablatory.tracking.account import choose_mode
 def test_each_run_is_logged_once_in_each_of_its_studies(inline):
     overrides = toy("logger=wandb", "optim.lr=0.001,1000", "seed=1,2")
     good, bad = ablatory.study(*overrides, "study.name=first")["rows"]
-    logged = {run["config"]["run"]: run for run in logged_runs()}
+    logged = {run["config"].get("run"): run for run in logged_runs()}
+    [sent] = Path("runs/wandb").glob("offline-run-*-report-*/files/media/table/results*.json")
+    table, report = json.loads(sent.read_text()), logged.pop(None)
+    assert (report["group"], report["exit"]) == ("first", 0)
+    assert table["data"][1][table["columns"].index("mean")] == good["metrics"]["chrf"]["mean"]
     assert {key: run["exit"] for key, run in logged.items()} == {
         **dict.fromkeys(good["runs"], 0),
         **dict.fromkeys(bad["failed"], 1),
@@ -29,7 +34,7 @@ def test_each_run_is_logged_once_in_each_of_its_studies(inline):
     reused = toy("logger=wandb", "optim.lr=0.001", "seed=1,2", "study.name=second")
     ablatory.study(*reused)
     folders = sorted(Path("runs/wandb").glob("offline-run-*"))
-    assert sorted(run["group"] for run in logged_runs()) == ["first"] * 4 + ["second"] * 2
+    assert sorted(run["group"] for run in logged_runs()) == ["first"] * 5 + ["second"] * 3
     ablatory.study(*reused)
     assert sorted(Path("runs/wandb").glob("offline-run-*")) == folders
 

@@ -64,10 +64,9 @@ def compare(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    reports = [ablatory.report(name) for name in arguments.names]
-    if arguments.json and len(reports) > 1:
-        reports = [{"reports": reports}]
-    for each in reports:
+    options = {"systems": _systems(arguments.system), "config_dir": arguments.config_dir}
+    result = ablatory.report(*arguments.words, **options)
+    for each in [result] if arguments.json else result.get("reports", [result]):
         _print(arguments, each, terminal.sweep if "trials" in each else terminal.results)
     return 0
 
@@ -92,17 +91,21 @@ def generate(arguments: Namespace) -> int:
 
 
 def score(arguments: Namespace) -> int:
-    systems: dict[str, list[str]] = {}
-    for text in arguments.system:
-        name, _, files = text.partition("=")
-        if not name or not files:
-            raise InputError(f"--system {text}: write NAME=FILE, or NAME=FILE,FILE for seeds")
-        if name in systems:
-            raise InputError(f"--system {name} is given twice; list its seeds as {name}=FILE,FILE")
-        systems[name] = [files] if Path(files).is_file() else files.split(",")
-    options = {key: getattr(arguments, key) for key in ("lang", "tokenize", "name")}
-    if arguments.metric:
-        options["metric"] = ",".join(arguments.metric).split(",")
+    # --system and --metric take several words, so a setting may have landed among theirs.
+    words = [*arguments.words, *arguments.system, *(arguments.metric or [])]
+    settings = [x for x in words if x in arguments.words or x.startswith("report.examples=")]
+    systems = _systems([word for word in arguments.system if word not in settings])
+    options = {
+        key: getattr(arguments, key) for key in ("lang", "tokenize", "name", "src", "config_dir")
+    }
+    if metrics := [word for word in arguments.metric or [] if word not in settings]:
+        options["metric"] = ",".join(metrics).split(",")
+    for word in settings:
+        if not (count := word.removeprefix("report.examples=")).isdecimal() or count == word:
+            raise InputError(
+                f"unexpected '{word}'; the one setting of `score` is report.examples=N"
+            )
+        options["examples"] = int(count)
     _print(arguments, ablatory.score(arguments.ref, systems, **options), terminal.results)
     return 0
 
@@ -130,6 +133,18 @@ def runs(arguments: Namespace) -> int:
     }
     _print(arguments, result, shows[action])
     return 0
+
+
+def _systems(words: list[str]) -> dict[str, list[str]]:
+    systems: dict[str, list[str]] = {}
+    for text in words:
+        name, _, files = text.partition("=")
+        if not name or not files:
+            raise InputError(f"--system {text}: write NAME=FILE, or NAME=FILE,FILE for seeds")
+        if name in systems:
+            raise InputError(f"--system {name} is given twice; list its seeds as {name}=FILE,FILE")
+        systems[name] = [files] if Path(files).is_file() else files.split(",")
+    return systems
 
 
 def _run_flags(arguments: Namespace) -> dict[str, Any]:

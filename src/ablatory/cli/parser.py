@@ -19,7 +19,7 @@ SUMMARIES = {
     "study": "run rows by seeds, and write the ablation table",
     "sweep": "search for settings with Optuna, and write the report",
     "compare": "set quality against decoding speed, timed side by side",
-    "report": "render reports again from their folders",
+    "report": "render reports again, or make one from reports, runs and output files",
     "generate": "translate lines with a trained run",
     "score": "make the same table from any toolkit's output files",
     "check": "test components against the contract that the packaged ones pass",
@@ -85,12 +85,10 @@ def _command_parser(command: str) -> Parser:
         )
         add("--name", help="of the report's folder")
     elif command == "report":
-        add(
-            "names",
-            nargs="+",
-            metavar="NAME",
-            help="a study's or sweep's name, or a report's folder",
-        )
+        what = "reports by name or folder, runs or `all` of them, and report.KEY=VALUE"
+        add("words", nargs="+", metavar="WORD", help=what)
+        rows = "another toolkit's outputs as a row, one file for each seed"
+        add("--system", action="append", default=[], metavar="NAME=FILE[,FILE…]", help=rows)
     elif command == "generate":
         add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
         add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
@@ -107,7 +105,7 @@ def _command_parser(command: str) -> Parser:
         add("--fresh", action="store_true", help="remake steps that other code made")
         add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
         add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
-    if command in ("train", "study", "sweep", "compare", "generate", "check"):
+    if command in ("train", "study", "sweep", "compare", "generate", "check", "report", "score"):
         where = "a folder of config groups, searched first"
         add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
     add("--json", action="store_true", help="print one JSON document")
@@ -116,6 +114,8 @@ def _command_parser(command: str) -> Parser:
 
 def _add_score_flags(parser: Parser) -> None:
     add = parser.add_argument
+    add("words", nargs="*", metavar="report.examples=N", help="for each system; 0 shows no text")
+    add("--src", metavar="FILE", help="the sources, for examples, lengths and metrics of your own")
     add("--ref", action="append", required=True, metavar="FILE", help="repeat for more references")
     add(
         "--system",
@@ -129,7 +129,7 @@ def _add_score_flags(parser: Parser) -> None:
         "--metric",
         action="extend",
         nargs="+",
-        help="bleu and chrf, or else ter, rouge1, rouge2, rougeL, rougeLsum",
+        help="bleu and chrf, or else chrf++, ter, rouge1, rouge2, rougeL, rougeLsum, or your own",
     )
     add("--lang", help="the references' language, which chooses the BLEU tokenizer")
     add("--tokenize", help="a BLEU tokenizer of sacrebleu's; `none` for tokenised text")

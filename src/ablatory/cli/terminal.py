@@ -9,23 +9,25 @@ from rich.table import Table
 from rich.text import Text
 
 from ablatory.files import Json
-from ablatory.reporting import cells
+from ablatory.reporting import cells, tables
 
 UNLIMITED = 10_000
 
 
 def results(report: Json) -> None:
     _say(report["question"] or report["name"], "bold")
-    overview = cells.overview(report)
-    _table(overview, numbers=range(1, len(overview[0]) - (overview[0][-1] == cells.TUNED)))
-    _say(cells.legend(report), "dim")
-    if cells.timed(report):
-        _table(cells.speed(report))
-        _say(cells.speed_legend(report), "dim")
-    for name, signature in report["signatures"].items():
-        _say(f"{name}: {signature}", "dim")
+    for answer in report["answers"]:
+        _say(": ".join(filter(None, [answer["column"], answer["text"]])))
+    overview = tables.overview(report)
+    _table(overview, numbers=range(1, len(overview[0]) - (overview[0][-1] == tables.TUNED)))
+    _say(tables.legend(report), "dim")
+    if tables.timed(report):
+        _table(tables.speed(report))
+        _say(tables.speed_legend(report), "dim")
+    for signature in tables.signatures(report, report["signatures"]):
+        _say(signature, "dim")
     _warn(report["warnings"])
-    _say(f"Report: {report['report']}/report.md")
+    _say(f"Report: {report['report']}/report.md, with report.html and table.tex beside it")
 
 
 def sweep(report: Json) -> None:
@@ -67,10 +69,21 @@ def run(described: Json) -> None:
 
 
 def plan(preview: Json) -> None:
-    lines = [[step["action"], step["step"], step["for"]] for step in preview["plan"]]
-    _table([["Action", "Step", "For"], *lines], numbers=())
+    lines = [
+        [x["action"], x["step"], x["for"], _duration(x.get("seconds")), x.get("why", "")]
+        for x in preview["plan"]
+    ]
+    _table([["Action", "Step", "For", "Time", "Why not reused"], *lines], numbers=[3])
     _warn(preview["warnings"])
     _say("{} steps would run, and {} be reused.".format(*map(len, preview["steps"].values())))
+    if (estimate := preview["estimate"])["seconds"]:
+        unknown = f", and {estimate['unknown']} steps like none of them" * bool(estimate["unknown"])
+        _say(
+            f"Going by earlier steps: about {_duration(estimate['seconds'])} with "
+            f"{estimate['workers']} at a time, and {estimate['bytes'] / 1e6:,.1f} MB{unknown}."
+        )
+    elif estimate["unknown"]:
+        _say("The store has no earlier steps to estimate time and disk from.")
 
 
 def checks(result: Json) -> None:
@@ -125,6 +138,14 @@ def pruned(result: Json) -> None:
         _say(folder)
     verb = "Would remove" if result["dry_run"] else "Removed"
     _say(f"{verb} {len(result['removed'])} folders, {result['bytes'] / 1e6:.1f} MB.")
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    if seconds < 90:
+        return f"{max(1, seconds):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
 def _value(value: object) -> str:

@@ -1,16 +1,147 @@
 """`report`."""
 
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
-from ablatory.files import Json
-from ablatory.reporting.folder import ReportFolder, is_sweep
+from ablatory.config.compose import Composer
+from ablatory.config.settings import Natural, Settings, validate
+from ablatory.corpora.lines import read_lines
+from ablatory.errors import InputError
+from ablatory.files import Json, Paths, listed
+from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
+from ablatory.pipeline.planner import Planner
+from ablatory.pipeline.store import Store
+from ablatory.reporting.examples import USUAL_EXAMPLES
+from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, is_sweep, relative
+from ablatory.reporting.layout import Layout
+from ablatory.reporting.requests import find_contrasts
 from ablatory.reporting.sweep.folder import SweepFolder
+from ablatory.studies.design import typed_settings
+from ablatory.studies.gathering import Gathering, joined, with_baseline
+from ablatory.studies.grouping import rows_of_runs
+from ablatory.studies.metric_names import spelt_as_known
+from ablatory.studies.naming import config_flags, folder_name, is_told
+from ablatory.studies.study_file import Pairs
+
+EVERY_RUN = "all"
+NO_STEPS: Json = {"ran": [], "reused": []}
 
 
-def report(name: str | Path) -> Json:
-    """Compute and render a report again, from its folder alone."""
-    folder = ReportFolder.find(name)
+class Options(Settings):
+    """`report.*`"""
+
+    examples: Natural | None = None
+    name: str | None = None
+    question: str | None = None
+    baseline: str | int | None = None
+    metric: str | None = None
+    contrasts: Pairs = []
+
+
+def report(
+    name: str | Path, *more: str | Path, systems: Mapping[str, Paths] = {}, config_dir: Paths = ()
+) -> Json:
+    """Render reports again from their folders, or make a new one of reports, runs and outputs.
+
+    The words are names of reports, runs or `all` runs, and `report.*` settings.
+    """
+    words = list(map(str, (name, *more)))
+    names = [word for word in words if not (word.startswith("report.") and "=" in word)]
+    options = validate(
+        Options, typed_settings([x for x in words if x not in names], "report"), "report"
+    )
+    if not names:
+        raise InputError("name a report or some runs; `all` stands for every run in the store")
+    planner = Planner(Composer(listed(config_dir)), Store())
+    found = [_find(each, planner.store) for each in names]
+    folders = [each for each in found if isinstance(each, ReportFolder)]
+    runs = {run.id: run for each in found if isinstance(each, list) for run in each}
+    gathering = Gathering(planner, runs)
+    if not (runs or systems or options.model_fields_set - {"examples"}):
+        reports = [_render_again(folder, options.examples, gathering) for folder in folders]
+        return reports[0] if len(reports) == 1 else {"reports": reports}
+
+    layouts = [_read(folder) for folder in folders]
+    if rows := rows_of_runs(list(runs.values()), planner.composer):
+        first = Layout("runs", None, next(iter(next(iter(runs.values())).config.metrics)), rows)
+        layouts.insert(0 if isinstance(found[0], list) else len(layouts), first)
+    layout = _arranged(joined(layouts), options, systems, gathering)
+
+    told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
+    stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
+    folder = ReportFolder.named(options.name or folder_name(stem, rest))
+    command = shlex.join(["ablatory", "report", *told, *config_flags(listed(config_dir))])
+    layout = replace(layout, name=folder.path.name, command=command)
+    return folder.write(
+        layout, NO_STEPS, USUAL_EXAMPLES if options.examples is None else options.examples
+    )
+
+
+def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
+    try:
+        return ReportFolder.find(name)
+    except InputError as no_report:
+        if name == EVERY_RUN:
+            if finished := [run for run in all_runs(store) if run.status == "done"]:
+                return finished
+            raise InputError(f"the store {store.home} has no finished run") from None
+        if "=" in name and not Path(name).exists():
+            raise InputError(f"{name}: `report` takes only report.* settings") from None
+        try:
+            return [find_run(name, store)]
+        except InputError as no_run:
+            like_a_run = name[:1] == "r" and set(name[1:]) <= set("0123456789abcdef")
+            raise (no_run if like_a_run else no_report) from None
+
+
+def _render_again(folder: ReportFolder, examples: int | None, gathering: Gathering) -> Json:
     if is_sweep(folder.path):
-        sweep = SweepFolder(folder.path)
-        return sweep.render(sweep.read())
-    return folder.render(*folder.read())
+        return SweepFolder(folder.path).render_again()
+    layout, steps = folder.read()
+    if examples:
+        gathering.find_texts(layout)
+    return folder.render(layout, steps, examples)
+
+
+def _read(folder: ReportFolder) -> Layout:
+    if is_sweep(folder.path):
+        raise InputError(
+            f"{folder.path / RESULTS_FILE} is a sweep's, which has no rows; name its runs"
+        )
+    return folder.read()[0]
+
+
+def _arranged(
+    layout: Layout, options: Options, systems: Mapping[str, Paths], gathering: Gathering
+) -> Layout:
+    known = {name for row in layout.rows for record in row.records for name in record.measurements}
+    if (metric := options.metric or layout.metric) not in known:
+        metric = spelt_as_known(metric, gathering.planner.composer)
+    layout = replace(layout, metric=metric, question=options.question or layout.question)
+    gathering.find_texts(layout)
+    gathering.measure(layout)
+    for label, files in systems.items():
+        if any(label == row.line for row in layout.rows):
+            raise InputError(f"--system {label}: the table has such a row; give it another name")
+        count = len(gathering.test_text(layout).references[0])
+        row = gathering.system_row(label, [_outputs(file, count) for file in listed(files)], layout)
+        layout.rows.insert(len(layout.columns[row.column]), row)
+    if options.baseline is not None:
+        layout = with_baseline(layout, options.baseline)
+    return replace(
+        layout, contrasts=find_contrasts([*layout.contrasts, *options.contrasts], layout.rows)
+    )
+
+
+def _outputs(file: str, count: int) -> list[str]:
+    lines = [line.strip() for line in read_lines(Path(file))]
+    if len(lines) != count:
+        raise InputError(f"{file} has {len(lines)} lines, but the test set has {count}")
+    return lines
+
+
+def _system_flags(systems: Mapping[str, Paths]) -> list[str]:
+    files = {label: ",".join(relative(listed(paths))) for label, paths in systems.items()}
+    return [f"--system={label}={each}" for label, each in files.items()]

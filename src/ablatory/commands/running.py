@@ -26,7 +26,8 @@ def train(
     execution.add({run: name if 0 < len(name) <= 60 else run.id})
     if dry_run:
         return execution.preview() | {"id": run.id, "config": run.config.tree()}
-    execution.run()
+    with execution.opened():
+        execution.run()
     status = "failed" if execution.failures else "done"
     return StoredRun(planner.store, run.id).describe(status) | {
         "config": run.config.tree(),

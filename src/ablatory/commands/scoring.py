@@ -1,20 +1,19 @@
-"""`score`: the study's table for outputs from anywhere."""
+"""`score`: the study's report for outputs from anywhere."""
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ablatory.corpora.lines import read_lines
-from ablatory.errors import InputError, unknown
+from ablatory.errors import InputError
 from ablatory.files import Json, Paths, digest, listed
-from ablatory.metrics import Bleu, Metric, conventions_for
+from ablatory.metrics import Bleu, Conventions, Metric, conventions_for
 from ablatory.metrics.named import OF_TEXT
-from ablatory.pipeline.record import Record
+from ablatory.pipeline.record import HeldOut
+from ablatory.reporting.examples import USUAL_EXAMPLES
 from ablatory.reporting.folder import ReportFolder
-from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting.layout import Layout, Row
 
 DEFAULT_METRICS = ("bleu", "chrf")
 
@@ -27,6 +26,9 @@ def score(
     lang: str | None = None,
     tokenize: str | None = None,
     name: str | None = None,
+    src: str | Path | None = None,
+    examples: int = USUAL_EXAMPLES,
+    config_dir: Paths = (),
 ) -> Json:
     """Compare systems with the first. Each of a system's files is one seed's outputs."""
     if not listed(ref) or not systems or not all(map(listed, systems.values())):
@@ -39,23 +41,20 @@ def score(
         label: [_read(file, like=(first, len(sample))) for file in listed(files)]
         for label, files in systems.items()
     }
-    metrics = _metrics(listed(metric), lang, tokenize, sample)
+    test = HeldOut(_read(str(src), like=(first, len(sample))) if src else [], references)
+    conventions = conventions_for(lang, tokenize == "none", sample)
+    metrics = dict(_metric(x, conventions, tokenize, config_dir) for x in listed(metric) or [""])
     stem = re.sub(r"\W+", "-", "-".join(systems)).strip("-")[:40]
     folder = ReportFolder.named(
         name or f"score-{stem}-{digest([references, outputs, list(metrics), lang, tokenize])[:8]}"
     )
-
-    def replicate(seed: int, lines: list[str]) -> Replicate:
-        measurements = {key: each(lines, references) for key, each in metrics.items()}
-        record = Record(digest(references), digest(lines), measurements, np.zeros(0, int), run={})
-        return Replicate(f"f{record.outputs}", seed, record=record)
-
     rows = [
-        Row(label, [replicate(seed, lines) for seed, lines in enumerate(seeds, 1)])
+        Row.of_outputs(label, seeds, test, metrics, conventions.task)
         for label, seeds in outputs.items()
     ]
-    layout = Layout(folder.path.name, None, next(iter(metrics)), rows)
-    return folder.write(layout, steps={"ran": [], "reused": []})
+    length_of = "source" if src else "reference"
+    layout = Layout(folder.path.name, None, next(iter(metrics)), rows, length_of=length_of)
+    return folder.write(layout, {"ran": [], "reused": []}, examples)
 
 
 def _read(file: str, like: tuple[str, int] | None = None) -> list[str]:
@@ -67,14 +66,18 @@ def _read(file: str, like: tuple[str, int] | None = None) -> list[str]:
     return lines
 
 
-def _metrics(
-    names: list[str], lang: str | None, tokenize: str | None, sample: list[str]
-) -> dict[str, Metric]:
-    conventions = conventions_for(lang, tokenize == "none", sample)
+def _metric(
+    name: str, conventions: Conventions, tokenize: str | None, config_dir: Paths
+) -> tuple[str, Metric]:
     known = OF_TEXT | {"bleu": partial(Bleu, tokenize=tokenize)}
-    spelt = {name.lower(): name for name in known}
-    chosen = [spelt.get(name.lower().replace("-", ""), name) for name in names or [""]]
-    for name in chosen:
-        if name not in known:
-            raise unknown("metric", name, known)
-    return {name: known[name](conventions) for name in chosen}
+    if name in known:
+        return name, known[name](conventions)
+
+    from ablatory.config.compose import Composer  # only now, since Hydra is slow to import
+    from ablatory.studies.metric_names import metric_named, spelt_as_known
+
+    composer = Composer(listed(config_dir))
+    name = spelt_as_known(name, composer)
+    return name, known[name](conventions) if name in known else metric_named(
+        name, conventions, composer
+    )

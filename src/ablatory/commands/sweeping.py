@@ -11,9 +11,11 @@ from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.sweep.folder import SweepFolder
 from ablatory.reporting.sweep.results import confirmed
 from ablatory.studies.conduct import Conductor
-from ablatory.studies.design import Study, Variant
+from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
 from ablatory.studies.naming import config_flags
+from ablatory.studies.rows import Variant
+from ablatory.studies.study_file import Options
 from ablatory.studies.sweeps.conduct import Assignment, conduct_sweeps
 from ablatory.studies.sweeps.design import design_sweep
 from ablatory.studies.sweeps.survey import Survey, survey
@@ -54,7 +56,9 @@ def _confirmation(surveyed: Survey, best: Json) -> Study:
     overrides = [each for each in designed.overrides(best["params"]) if each.key != "seed"]
     return Study(
         name=f"{designed.name} confirmed",
-        question=f"How does trial {best['number']} of {designed.name} do on fresh seeds?",
+        options=Options(
+            question=f"How does trial {best['number']} of {designed.name} do on fresh seeds?"
+        ),
         variants=[Variant(f"trial {best['number']}", overrides)],
         shared=designed.shared,
         seeds=[seed + 1 + index for index in range(designed.options.confirm)],

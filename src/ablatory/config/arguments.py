@@ -134,6 +134,10 @@ class Bleu(Settings):
     tokenize: str | None
 
 
+class Chrf(Settings):
+    word_order: Natural = 0
+
+
 BUILT_IN: dict[str, type[Settings]] = {
     "ablatory.nn.Positions": Settings,
     "ablatory.nn.Sinusoidal": Waves,
@@ -171,7 +175,7 @@ BUILT_IN: dict[str, type[Settings]] = {
     "ablatory.search.Greedy": Greedy,
     "ablatory.search.Beam": Beam,
     "ablatory.metrics.Bleu": Bleu,
-    "ablatory.metrics.Chrf": Settings,
+    "ablatory.metrics.Chrf": Chrf,
     "ablatory.metrics.Ter": Settings,
     "ablatory.metrics.Rouge": Rouge,
     "ablatory.metrics.Accuracy": Settings,

@@ -60,6 +60,19 @@ class Composer:
             self._options[group] = {file.stem for file in files}
         return self._options[group]
 
+    def option_of(self, group: str, tree: Json) -> str | None:
+        """The option that gives `tree` its values in that group, or else its class or kind."""
+        found = {
+            x: self.groups([Override(group, x)]).get(group, {}) for x in sorted(self.options(group))
+        }
+        ours = tree.get(group, {})
+        marks = ("_target_", "kind", "name", "cell")
+        alike = [x for x, values in found.items() if values == ours]
+        akin = [
+            x for x, values in found.items() if all(values.get(m) == ours.get(m) for m in marks)
+        ]
+        return alike[0] if alike else akin[0] if len(akin) == 1 else None
+
     def knows(self, key: str) -> bool:
         """Whether it is a group, or a key under some option of its group."""
         group = key.partition(".")[0]

@@ -1,6 +1,6 @@
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,6 +20,7 @@ class Measurement:
     statistics: Array  # (sentences, statistics)
     formula: str
     signature: str
+    lower_is_better: bool = False
 
     @property
     def method(self) -> str:
@@ -34,8 +35,14 @@ class Measurement:
         """A score for each row of (resamples, sentences) counts."""
         return FORMULAS[self.formula](counts @ self.statistics)
 
+    def influences(self) -> Array:
+        """For each sentence, how much higher the score is with it than without it."""
+        return self.score - FORMULAS[self.formula](self.statistics.sum(0) - self.statistics)
+
 
 class Metric(ABC):
+    lower_is_better = False
+
     def __init__(self, conventions: Conventions) -> None:
         self.conventions = conventions
 
@@ -45,9 +52,12 @@ class Metric(ABC):
         for reference in references:
             if len(reference) != len(hypotheses):
                 raise InputError(f"{len(hypotheses)} outputs, but {len(reference)} references")
-        if sources:
-            return self.measure_with_sources(hypotheses, references, sources)
-        return self.measure(hypotheses, references)
+        measured = (
+            self.measure_with_sources(hypotheses, references, sources)
+            if sources
+            else self.measure(hypotheses, references)
+        )
+        return replace(measured, lower_is_better=True) if self.lower_is_better else measured
 
     @abstractmethod
     def measure(self, hypotheses: Lines, references: References) -> Measurement: ...
@@ -59,17 +69,33 @@ class Metric(ABC):
 
 
 class SentenceMean(Metric):
-    """The base of a user's own metric: the mean of a score for each sentence."""
+    """The base of a user's own metric: the mean of a score for each sentence.
 
-    @abstractmethod
-    def sentence(self, hypothesis: str, references: Lines) -> float: ...
+    A subclass has `sentence`, or else `sentences` if it needs the sources or works in batches.
+    """
+
+    def sentence(self, hypothesis: str, references: Lines) -> float:
+        raise InputError(f"the metric {type(self).__name__} needs `sentence` or `sentences`")
+
+    def sentences(
+        self, hypotheses: Lines, references: Sequence[Lines], sources: Lines
+    ) -> Iterable[float]:
+        """`references` has a list for each sentence. `sources` is empty if none are known."""
+        return map(self.sentence, hypotheses, references)
 
     def method(self) -> str:
         return f"mean:{type(self).__name__}"
 
     def measure(self, hypotheses: Lines, references: References) -> Measurement:
+        return self.measure_with_sources(hypotheses, references, ())
+
+    def measure_with_sources(
+        self, hypotheses: Lines, references: References, sources: Lines
+    ) -> Measurement:
         given = [[x for x in row if x is not None] for row in zip(*references, strict=True)]
-        scores = map(self.sentence, hypotheses, given)
+        scores = np.array(list(self.sentences(hypotheses, given, sources)), dtype=float)
+        if scores.shape != (len(hypotheses),) or not np.isfinite(scores).all():
+            raise InputError(f"{type(self).__name__} must give one finite score for each sentence")
         count = len(references) if all(len(row) == len(references) for row in given) else "var"
-        statistics = np.array([(score, 1) for score in scores], dtype=float)
+        statistics = np.stack([scores, np.ones_like(scores)], axis=1)
         return Measurement(statistics, "mean", f"nrefs:{count}|{self.method()}")

@@ -14,6 +14,7 @@ Build = Callable[[Conventions], Metric]
 OF_TEXT: dict[str, Build] = {
     "bleu": Bleu,
     "chrf": Chrf,
+    "chrfpp": partial(Chrf, word_order=2),
     "ter": Ter,
     **{kind: partial(Rouge, kind=kind) for kind in ("rouge1", "rouge2", "rougeL", "rougeLsum")},
 }

@@ -1,12 +1,14 @@
-"""BLEU, chrF and TER, counted by sacrebleu."""
+"""BLEU, chrF and TER, with sacrebleu's tokenizers, statistics and signatures."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from ablatory.errors import InputError, unknown
 from ablatory.metrics.conventions import Conventions
+from ablatory.metrics.formulas import Array
 from ablatory.metrics.measurement import Lines, Measurement, Metric, References
+from ablatory.metrics.ngrams import count_ngrams
 
 
 class _Sacrebleu(Metric):
@@ -16,10 +18,20 @@ class _Sacrebleu(Metric):
     scorer: Any
 
     def measure(self, hypotheses: Lines, references: References) -> Measurement:
+        if len(references) == 1 and hypotheses and None not in references[0]:
+            statistics = self.against_one(hypotheses, cast(Lines, references[0]))
+            self.scorer.num_refs = 1  # for the signature
+        else:
+            statistics = self.by_sacrebleu(hypotheses, references)
+        return Measurement(statistics, self.formula, str(self.scorer.get_signature()))
+
+    def by_sacrebleu(self, hypotheses: Lines, references: References) -> Array:
         # The public interface gives sums only; sacrebleu's own significance tests call this too.
-        statistics = self.scorer._extract_corpus_statistics(hypotheses, references)
-        signature = str(self.scorer.get_signature())
-        return Measurement(np.array(statistics, dtype=float), self.formula, signature)
+        return np.array(self.scorer._extract_corpus_statistics(hypotheses, references), dtype=float)
+
+    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
+        """The same statistics, by a faster way if there is one."""
+        return self.by_sacrebleu(hypotheses, [reference])
 
 
 class Bleu(_Sacrebleu):
@@ -38,15 +50,36 @@ class Bleu(_Sacrebleu):
             reason = " ".join(str(error).split())
             raise InputError(f"the BLEU tokenizer {tokenize} cannot be used: {reason}") from None
 
+    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
+        ours, theirs = (
+            [self.scorer._preprocess_segment(line).split() for line in lines]
+            for lines in (hypotheses, reference)
+        )
+        counts = count_ngrams(ours, theirs, self.scorer.max_ngram_order)
+        return np.hstack([counts[:, 0, :2], counts[..., 2], counts[..., 0]])
+
 
 class Chrf(_Sacrebleu):
     formula = "chrf"
 
-    def __init__(self, conventions: Conventions) -> None:
+    def __init__(self, conventions: Conventions, word_order: int = 0) -> None:
+        """A `word_order` of 2 makes it chrF++."""
         from sacrebleu.metrics.chrf import CHRF
 
         super().__init__(conventions)
-        self.scorer = CHRF()
+        self.scorer = CHRF(word_order=word_order)
+
+    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
+        sides, scorer = (hypotheses, reference), self.scorer
+        ours, theirs = (["".join(line.split()) for line in lines] for lines in sides)
+        counts = count_ngrams(ours, theirs, scorer.char_order)
+        if scorer.word_order:
+            ours, theirs = (list(map(scorer._remove_punctuation, lines)) for lines in sides)
+            counts = np.hstack([counts, count_ngrams(ours, theirs, scorer.word_order)])
+        counts[..., 0] *= (
+            counts[..., 1] > 0
+        )  # sacrebleu leaves out an order that the reference lacks
+        return counts.reshape(len(counts), -1)
 
 
 class Ter(_Sacrebleu):

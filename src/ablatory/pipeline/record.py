@@ -1,18 +1,28 @@
 """All that a table needs of one system's outputs. It holds no text, so it can be published."""
 
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ablatory.corpora.words import source_length
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json, replacing, write_json
-from ablatory.metrics import Measurement
+from ablatory.files import Json, digest, read_json, replacing, write_json
+from ablatory.metrics.formulas import Array
+from ablatory.metrics.measurement import Lines, Measurement, Metric, References
+from ablatory.stats import resample_counts
 
 FORMAT = 1
+
+
+class HeldOut(NamedTuple):
+    sources: Lines
+    """Empty if they are not known."""
+    references: References
 
 
 @dataclass(frozen=True)
@@ -25,12 +35,40 @@ class Record:
     run: Json
     """How the model was trained; empty for another toolkit's outputs."""
 
+    _resampled: dict[str, Array] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
+
+    @property
+    def own_id(self) -> str:
+        """For outputs that no run made."""
+        return f"f{digest([self.test_set, self.outputs])}"
+
+    def resampled(self, metric: str) -> Array:
+        """The score on each of the test's resamples. A study asks again whenever a run ends."""
+        if metric not in self._resampled:
+            measured = self.measurements[metric]
+            self._resampled[metric] = measured.resampled(resample_counts(len(measured.statistics)))
+        return self._resampled[metric]
+
+    @classmethod
+    def of_outputs(
+        cls, outputs: Lines, test: HeldOut, metrics: Mapping[str, Metric], task: str
+    ) -> "Record":
+        """For outputs that no run made. Without sources, the lengths are the references'."""
+        measured = {
+            name: each(outputs, test.references, test.sources) for name, each in metrics.items()
+        }
+        lengths = [source_length(line or "", task) for line in test.sources or test.references[0]]
+        return cls(digest(test.references), digest(outputs), measured, np.array(lengths), run={})
+
     def save(self, stem: Path, **about: Any) -> None:
         arrays: dict[str, Any] = {"source_lengths": _compact(self.source_lengths)}
-        metrics = {}
+        metrics: dict[str, Json] = {}
         for name, measured in self.measurements.items():
             arrays[f"metric.{name}"] = _compact(measured.statistics)
             metrics[name] = {"formula": measured.formula, "signature": measured.signature}
+            metrics[name] |= {"lower_is_better": True} if measured.lower_is_better else {}
         with replacing(stem.with_suffix(".npz")) as scratch:
             np.savez_compressed(scratch, **arrays)
         described = {"test_set": self.test_set, "outputs": self.outputs, "metrics": metrics}

@@ -3,25 +3,25 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from itertools import combinations
 from statistics import fmean
 
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
+from ablatory.reporting.comparisons import half_width
 from ablatory.reporting.layout import Layout, Row
 
 PARAMETER_TOLERANCE = 0.05
 STILL_IMPROVING = 0.01
 """The share by which the validation loss may still fall over the last tenth of training."""
 
+Check = Callable[[list[Row]], Iterator[str]]
+
 
 def cautions(layout: Layout) -> list[str]:
     checks = (
         _gaps,
         _one_seed,
-        _other_tests,
-        _sizes,
-        _identical,
+        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
         _unconverged,
         _data,
         _misfits,
@@ -30,6 +30,28 @@ def cautions(layout: Layout) -> list[str]:
         _mixtures,
     )
     return list(dict.fromkeys(text for check in checks for text in check(layout.rows)))
+
+
+def too_wide(layout: Layout, cells: list[Json]) -> list[str]:
+    """`cells` are the leading metric's tests of `layout.pairs`."""
+    waiting = any(not (x.record or x.error) for row in layout.rows for x in row.replicates)
+    if waiting or layout.half_width is None:
+        return []
+    return [
+        f"The interval of '{second.label}' against '{first.label}' has a half-width of "
+        f"{half_width(cell):.2g}, above the {layout.half_width:g} that was asked for. More seeds "
+        "(study.max_seeds) narrow only the seeds' part of it; the rest needs a larger test set."
+        for (first, second), cell in zip(layout.pairs, cells, strict=True)
+        if cell["interval"] and half_width(cell) > layout.half_width
+    ]
+
+
+def _in_each_column(check: Check) -> Check:
+    def each(rows: list[Row]) -> Iterator[str]:
+        for column in dict.fromkeys(row.column for row in rows):
+            yield from check([row for row in rows if row.column == column])
+
+    return each
 
 
 def _gaps(rows: list[Row]) -> Iterator[str]:
@@ -42,8 +64,12 @@ def _gaps(rows: list[Row]) -> Iterator[str]:
     replicates = [each for row in rows for each in row.replicates]
     if waiting := sum(not each.record and not each.error for each in replicates):
         yield f"This table is partial: {waiting} of {len(replicates)} runs have not finished."
+
+
+def _no_baseline(rows: list[Row]) -> Iterator[str]:
     if len(rows) > 1 and not rows[0].records:
-        yield "The baseline has no finished run, so no row is compared."
+        where = f"In '{rows[0].column}', the" if rows[0].column else "The"
+        yield f"{where} baseline has no finished run, so no row is compared."
 
 
 def _one_seed(rows: list[Row]) -> Iterator[str]:
@@ -68,18 +94,23 @@ def _other_tests(rows: list[Row]) -> Iterator[str]:
 
 def _sizes(rows: list[Row]) -> Iterator[str]:
     sizes = [(row, run["train"]["parameters"]) for row in rows for run in _runs(row)[:1]]
-    for row, size in sizes[1:]:
-        if abs(change := size / sizes[0][1] - 1) > PARAMETER_TOLERANCE:
-            yield (
-                f"'{row.label}' has {abs(change):.0%} {'more' if change > 0 else 'fewer'} "
-                f"parameters than '{sizes[0][0].label}', which may explain a difference."
-            )
+    changes = [(row, size / sizes[0][1] - 1) for row, size in sizes[1:]]
+    unequal = [
+        f"'{row.label}' has {abs(change):.0%} {'more' if change > 0 else 'fewer'}"
+        for row, change in changes
+        if abs(change) > PARAMETER_TOLERANCE
+    ]
+    if unequal:
+        others = "".join(f"; {each}" for each in unequal[1:])
+        baseline = sizes[0][0].label
+        yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
 
 
 def _identical(rows: list[Row]) -> Iterator[str]:
-    outputs = [(row, [record.outputs for record in row.records]) for row in rows if row.records]
-    for (first, ours), (second, theirs) in combinations(outputs, 2):
-        if sorted(ours) == sorted(theirs):
+    outputs = [(row, sorted(x.outputs for x in row.records)) for row in rows if row.records]
+    firsts: dict[frozenset[str], Row] = {}
+    for second, digests in outputs:
+        if (first := firsts.setdefault(frozenset(digests), second)) is not second:
             yield (
                 f"'{first.label}' and '{second.label}' gave identical outputs: "
                 "what differs between them changed nothing."

@@ -1,27 +1,36 @@
-"""A report's folder. It outlives the store, and holds no corpus text and no absolute path."""
+"""A report's folder. It outlives the store, and holds no absolute path and no text but examples."""
 
 import os
 import re
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from ablatory.errors import InputError
-from ablatory.files import Json, digest, file_sha256, read_json, write_json, write_text
+from ablatory.files import Json, digest, file_sha256, read_json, write_json
 from ablatory.notices import say
 from ablatory.pipeline.record import Record
-from ablatory.reporting import markdown, speed_plot
-from ablatory.reporting.cells import timed
-from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting import plots, rendering
+from ablatory.reporting.examples import pick_examples
+from ablatory.reporting.formats import latex, spreadsheet
+from ablatory.reporting.layout import Layout, Replicate
+from ablatory.reporting.outline import outline
 from ablatory.reporting.results import FORMAT, tabulate
+from ablatory.reporting.saved import Saved, SavedExamples
 
 REPORTS = Path("reports")
 RESULTS_FILE = "results.json"
+EXAMPLES_FILE = "examples.json"
 
 
 class ReportFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.may_come: set[str] = set()
+        """Runs that the study may yet add, so that an earlier report with them is no other's."""
         self._written: set[str] = set()
 
     @classmethod
@@ -45,36 +54,64 @@ class ReportFolder:
             + (f"; the reports here are: {known}" if known else "")
         )
 
-    def write(self, layout: Layout, steps: Json) -> Json:
+    def write(
+        self, layout: Layout, steps: Json, examples: int | None = None, final: bool = True
+    ) -> Json:
+        """Figures and examples take seconds, so only a `final` report has them."""
         replicates = [each for row in layout.rows for each in row.replicates]
+        run_ids = {each.id for each in replicates}
         if not self._written:
-            self._set_aside_unless_within({each.id for each in replicates})
+            self._set_aside_unless_within(run_ids | self.may_come)
         for each in replicates:
             if each.record and each.id not in self._written:
                 each.record.save(self._stem(each.id), id=each.id, config=each.config)
                 self._written.add(each.id)
-        return self.render(layout, steps)
+        if final and self.may_come:
+            self._set_aside_unless_within(run_ids)
+        return self.render(layout, steps, examples, final)
 
-    def render(self, layout: Layout, steps: Json) -> Json:
-        results = {**tabulate(layout), "report": relative(str(self.path)), "steps": steps}
-        write_json(self.path / RESULTS_FILE, results)
-        if timed(results):
-            speed_plot.draw(results, self.path)
+    def render(
+        self, layout: Layout, steps: Json, examples: int | None = None, final: bool = True
+    ) -> Json:
+        """With no count of `examples`, the folder keeps those that it has."""
+        table = tabulate(layout)
+        picked = pick_examples(layout, examples if final else examples and None, self.examples())
+        if picked:
+            _update(self.path / EXAMPLES_FILE, {"format": FORMAT, "examples": picked})
         else:
-            (self.path / speed_plot.FILE).unlink(missing_ok=True)
-        write_text(self.path / "report.md", markdown.render(results))
+            (self.path / EXAMPLES_FILE).unlink(missing_ok=True)
+        results = {**table, "report": relative(str(self.path)), "steps": steps}
+        _update(self.path / RESULTS_FILE, results)
+        figures = plots.available(layout, table) if final else {}
+        curves = [x.run.get("curve") for row in layout.rows for x in row.records] if final else []
+        texts = {
+            f"{name}.csv": spreadsheet.render(x) for name, x in spreadsheet.sheets(table).items()
+        }
+        texts["table.tex"] = latex.render(table)
+        inputs = table | {"examples": picked, "curves": curves}
+        rendering.render(self.path, inputs, outline(table, figures, picked), figures, texts)
         return results
 
     def read(self) -> tuple[Layout, Json]:
         """What `write` was given."""
         file, results = self.path / RESULTS_FILE, read_results(self.path)
         try:
-            rows = [self._read_row(row) for row in results["rows"]]
-            name, question, metric = results["name"], results["question"], results["metric"]
-            asked = results["command"], results.get("lengths", [])
-            return Layout(name, question, metric, rows, *asked), results["steps"]
-        except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{file} is not a report's results ({error!r})") from None
+            saved = Saved.model_validate(results)
+        except ValidationError as error:
+            place = ".".join(map(str, (problem := error.errors()[0])["loc"]))
+            raise InputError(f"{file} is damaged ({place}: {problem['msg']})") from None
+        return saved.layout(self._read_replicate), saved.steps
+
+    def examples(self) -> list[Json]:
+        if not (file := self.path / EXAMPLES_FILE).exists():
+            return []
+        try:
+            return [
+                each.model_dump() for each in SavedExamples.model_validate(read_json(file)).examples
+            ]
+        except ValueError:
+            say(f"{file} is damaged; its examples are left out")
+            return []
 
     def record(self, run_id: str) -> Record | None:
         stem = self._stem(run_id)
@@ -88,12 +125,6 @@ class ReportFolder:
             for stem in map(self._stem, earlier - run_ids):
                 stem.with_suffix(".json").unlink(missing_ok=True)
                 stem.with_suffix(".npz").unlink()
-
-    def _read_row(self, row: Json) -> Row:
-        finished = list(map(self._read_replicate, row["runs"], row["seeds"]))
-        missing = [Replicate(at["run"], at["seed"], error=at["error"]) for at in row["missing"]]
-        about = (row["overrides"], row["command"], row["speed"], row.get("tuned"))
-        return Row(row["label"], finished + missing, *about)
 
     def _read_replicate(self, run_id: str, seed: int | None) -> Replicate:
         record = Record.load(self._stem(run_id))
@@ -111,8 +142,15 @@ def read_results(folder: Path) -> Json:
         if results["format"] > FORMAT:
             raise InputError(f"{file} was written by a later version; upgrade ablatory")
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{file} is not a report's results ({error!r})") from None
+        raise InputError(f"{file} is damaged, or is not a report's results ({error!r})") from None
     return results
+
+
+def _update(file: Path, value: Json) -> None:
+    with suppress(OSError, ValueError):
+        if read_json(file) == value:
+            return
+    write_json(file, value)
 
 
 def is_sweep(folder: Path) -> bool:

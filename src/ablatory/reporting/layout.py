@@ -1,9 +1,19 @@
 """What a table is made from: its rows, and each row's replicates."""
 
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple
 
+from ablatory.config.schema import LOWER_IS_BETTER
 from ablatory.files import Json
-from ablatory.pipeline.record import Record
+from ablatory.metrics.measurement import Lines, Metric
+from ablatory.pipeline.record import HeldOut, Record
+
+
+class Text(NamedTuple):
+    test: HeldOut
+    outputs: Lines
 
 
 @dataclass
@@ -15,21 +25,54 @@ class Replicate:
     config: Json | None = None
     record: Record | None = None
     error: str | None = None
+    text: Callable[[], Text] | None = None
+    """A report's folder keeps none, so only a run in the store or a file of outputs has it."""
 
 
 @dataclass
 class Row:
     label: str
+    """No other row of the table has it."""
     replicates: list[Replicate]
     overrides: list[str] = field(default_factory=list)
     command: str | None = None
     speed: Json | None = None
     tuned: Json | None = None
     """What its sweep chose."""
+    column: str | None = None
+    line: str = ""
+    """The label without its column."""
+    levels: dict[str, str] = field(default_factory=dict)
+    """Its value of each factor."""
+
+    def __post_init__(self) -> None:
+        self.line = self.line or self.label
+
+    @classmethod
+    def of_outputs(
+        cls,
+        label: str,
+        seeds: Sequence[Lines],
+        test: HeldOut,
+        metrics: Mapping[str, Metric],
+        task: str,
+    ) -> "Row":
+        """For outputs that no run made."""
+        replicates = []
+        for seed, outputs in enumerate(seeds, 1):
+            record, text = (
+                Record.of_outputs(outputs, test, metrics, task),
+                partial(Text, test, outputs),
+            )
+            replicates.append(Replicate(record.own_id, seed, record=record, text=text))
+        return cls(label, replicates)
 
     @property
     def records(self) -> list[Record]:
         return [each.record for each in self.replicates if each.record]
+
+    def measured(self, metric: str) -> list[Record]:
+        return [record for record in self.records if metric in record.measurements]
 
 
 @dataclass
@@ -39,7 +82,32 @@ class Layout:
     metric: str
     """The one that leads the table."""
     rows: list[Row]
-    """The first is the baseline."""
+    """The first of each column is its baseline."""
     command: str | None = None
     lengths: list[int] = field(default_factory=list)
-    """Where ranges of source lengths end, if the leading metric is to be given for each."""
+    """Where ranges of lengths end. Without any, they end at the quartiles."""
+    contrasts: list[tuple[str, str]] = field(default_factory=list)
+    """More pairs of labels to test, the second against the first."""
+    quoted: list[Json] = field(default_factory=list)
+    """Figures from elsewhere, each with a `label`, a `column` and `metrics`."""
+    half_width: float | None = None
+    """What the leading metric's intervals were asked to reach."""
+    length_of: str = "source"
+
+    @property
+    def columns(self) -> dict[str | None, list[Row]]:
+        grouped: dict[str | None, list[Row]] = {}
+        for row in self.rows:
+            grouped.setdefault(row.column, []).append(row)
+        return grouped
+
+    @property
+    def pairs(self) -> list[tuple[Row, Row]]:
+        """Each row after its baseline, and then the contrasts."""
+        by_label = {row.label: row for row in self.rows}
+        usual = [(baseline, row) for baseline, *rows in self.columns.values() for row in rows]
+        return usual + [(by_label[first], by_label[second]) for first, second in self.contrasts]
+
+    def lower_is_better(self, metric: str) -> bool:
+        measured = (x.measurements[metric] for row in self.rows for x in row.measured(metric))
+        return metric in LOWER_IS_BETTER or any(each.lower_is_better for each in measured)

@@ -1,4 +1,4 @@
-"""A metric on the test sentences of each range of source lengths."""
+"""A metric on the test sentences of each range of lengths."""
 
 from itertools import pairwise
 from statistics import fmean
@@ -6,12 +6,20 @@ from statistics import fmean
 import numpy as np
 
 from ablatory.files import Json
-from ablatory.pipeline.record import Record
+from ablatory.reporting.layout import Row
 
 
-def by_length(records: list[Record], metric: str, limits: list[int]) -> list[Json]:
+def quartiles(rows: list[Row]) -> list[int]:
+    """Of the first row that knows its lengths, as far as they leave something above."""
+    for lengths in (x.source_lengths for row in rows for x in row.records if len(x.source_lengths)):
+        limits = np.quantile(lengths, [0.25, 0.5, 0.75], method="lower").tolist()
+        return sorted({int(limit) for limit in limits if 0 < limit < lengths.max()})
+    return []
+
+
+def by_length(row: Row, metric: str, limits: list[int]) -> list[Json]:
     """Each limit is the most words in a range, and the last range is open."""
-    usable = [x for x in records if metric in x.measurements and len(x.source_lengths)]
+    usable = [record for record in row.measured(metric) if len(record.source_lengths)]
     ranges = []
     for above, most in pairwise([0, *limits, None]) if limits and usable else []:
         lengths = usable[0].source_lengths

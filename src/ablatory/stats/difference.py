@@ -1,6 +1,7 @@
 """A t test whose variance has a part for the test sentences and a part for the seeds."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ CONFIDENCE = 0.95
 ROUNDING = 1e-10
 
 
-@lru_cache(maxsize=1)
+@lru_cache(maxsize=3)
 def resample_counts(sentences: int, resamples: int = RESAMPLES) -> Array:
     """(resamples, sentences): how often each sentence is drawn. The same for every run."""
     draws = np.random.RandomState(0)  # unlike Generator's, its stream is frozen
@@ -55,17 +56,21 @@ class Difference:
 
 
 def difference(baseline: Scores, row: Scores) -> Difference:
+    return contrast([(-1.0, baseline), (1.0, row)])
+
+
+def contrast(terms: Sequence[tuple[float, Scores]]) -> Difference:
+    """Tests a weighted sum of rows' means against zero."""
     from scipy.special import stdtr, stdtrit  # slow to import, and `train` needs neither
 
-    delta = float(row.observed.mean() - baseline.observed.mean())
+    delta = sum(weight * float(row.observed.mean()) for weight, row in terms)
     delta = delta if abs(delta) > ROUNDING else 0.0
-    variance = float((row.resampled.mean(0) - baseline.resampled.mean(0)).var(ddof=1))
-    freedom = math.inf
-    counts_seeds = baseline.seeds > 1 and row.seeds > 1
+    resampled = np.sum([weight * row.resampled.mean(0) for weight, row in terms], axis=0)
+    variance, freedom = float(resampled.var(ddof=1)), math.inf
+    counts_seeds = all(row.seeds > 1 for _, row in terms)
     if counts_seeds:
-        both = (baseline, row)
-        variance += max(0.0, sum(each.seed_variance() - each.counted_twice() for each in both))
-        spread = sum(each.seed_variance() ** 2 / (each.seeds - 1) for each in both)
+        variance += max(0.0, sum(w**2 * (x.seed_variance() - x.counted_twice()) for w, x in terms))
+        spread = sum((w**2 * x.seed_variance()) ** 2 / (x.seeds - 1) for w, x in terms)
         freedom = variance**2 / spread if spread else math.inf  # Satterthwaite
 
     error = math.sqrt(variance)

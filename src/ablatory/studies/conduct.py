@@ -1,7 +1,10 @@
 """Plans a study's runs, has them made, and keeps its report up to date."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from functools import partial
+from itertools import zip_longest
 
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
@@ -12,11 +15,16 @@ from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
 from ablatory.reporting.folder import ReportFolder, relative, without_folders
+from ablatory.reporting.formats.spreadsheet import sheets
 from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.studies.design import Study, Variant
+from ablatory.reporting.requests import find_contrasts, find_quoted
+from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
 from ablatory.studies.lead import lead_row
 from ablatory.studies.naming import config_flags, is_shared, reproducing
+from ablatory.studies.rows import Variant
+from ablatory.studies.seeding import more_seeds, too_uncertain
+from ablatory.studies.texts import Texts
 
 
 class Conductor:
@@ -33,20 +41,22 @@ class Conductor:
         self.study, self.flags = study, config_flags(config_dirs)
         self.folder = folder or ReportFolder.named(study.name)
         self.command = command or self._command(study.words)
-        self.runs = [self._plan(variant, planner) for variant in study.variants]
-        self.speeds = self._earlier_speeds() if study.speed else {}
+        self.planner, self.options = planner, study.options
+        self.runs = [self._plan(variant, study.seeds or [None]) for variant in study.variants]
+        self.speeds = self._earlier_speeds() if self.options.speed else {}
         self.untrained: list[Row] = []
         self.metric = self._leading_metric()
-        # Seed by seed, so that a partial table has every row in it.
-        names = {
-            run: f"{variant.label}, seed {run.config.seed}"
-            for same_seed in zip(*self.runs, strict=True)
-            for variant, run in zip(study.variants, same_seed, strict=True)
-        }
-        borrowed = self._borrow(planner)
+        self.texts = Texts(planner)
+        self.spare = self._spare_runs()
+        self.folder.may_come = {run.id for runs in self.spare for run in runs}
+        names = self._names(self.runs)
+        borrowed = self._borrow(names)
         own = [run for run in names if run.id not in borrowed]
         self.execution = Execution(planner, own or list(names), study.name, fresh)
         self.execution.add(names, borrowed)
+        if self.options.contrasts or self.options.quoted:
+            self._add_untrained()
+            self._layout()  # refuses those that name no row
 
     def preview(self) -> Json:
         rows = [
@@ -57,14 +67,59 @@ class Conductor:
         return self.execution.preview() | named
 
     def conduct(self) -> Json:
-        if (baseline := self.runs[0][0]).config.data.task == "summarization":
-            self.untrained = [lead_row(baseline, self.execution.planner)]
-        self.execution.run(on_end=self._write)
-        results = self._write()
-        if self.study.speed:
-            self._time_rows()
-            results = self._write()
-        return results | {"warnings": results["warnings"] + self.execution.notes}
+        execution = self.execution
+        self._add_untrained()
+        with closing(execution.tracker):
+            with execution.working():
+                execution.run(on_end=self._write_news)
+                while self._add_seeds():
+                    self._write_news()
+                    execution.run(on_end=self._write_news)
+            if self.options.speed:
+                self._write_news()
+                self._time_rows()
+            results = self.folder.write(self._layout(), execution.steps(), self.study.examples)
+            execution.tracker.tables(self.study.name, sheets(results))
+        return results | {"warnings": results["warnings"] + execution.notes}
+
+    def _names(self, runs: Sequence[Sequence[Run]]) -> dict[Run, str]:
+        """Seed by seed, so that a partial table has every row in it."""
+        return {
+            run: f"{variant.label}, seed {run.config.seed}"
+            for same_seed in zip_longest(*runs)
+            for variant, run in zip(self.study.variants, same_seed, strict=True)
+            if run
+        }
+
+    def _spare_runs(self) -> list[list[Run]]:
+        """For each row, those that it may get while its intervals are too wide."""
+        if self.options.half_width is None:
+            return [[] for _ in self.runs]
+        if len({variant.line for variant in self.study.variants}) < 2:
+            raise InputError("study.half_width is that of a difference, so it needs two rows")
+        seeds = more_seeds([run.config.seed for run in self.runs[0]], self.options.max_seeds)
+        return [self._plan(variant, seeds) for variant in self.study.variants]
+
+    def _add_seeds(self) -> bool:
+        wanting = too_uncertain(self._layout()) if any(self.spare) else set()
+        added = [
+            [spare.pop(0)] if spare and variant.label in wanting else []
+            for variant, spare in zip(self.study.variants, self.spare, strict=True)
+        ]
+        for runs, more in zip(self.runs, added, strict=True):
+            runs += more
+        if names := self._names(added):
+            self.execution.add(names, self._borrow(names))
+        return bool(names)
+
+    def _add_untrained(self) -> None:
+        pairs = list(zip(self.study.variants, self.runs, strict=True))
+        baselines = {variant.column: runs[0] for variant, runs in reversed(pairs)}
+        self.untrained = self.untrained or [
+            lead_row(run, column, self.texts)
+            for column, run in baselines.items()
+            if run.config.data.task == "summarization"
+        ]
 
     def _earlier_speeds(self) -> dict[str, Json]:
         """Those of the report that is reused or will be rewritten, for rows of the same runs."""
@@ -94,10 +149,10 @@ class Conductor:
         if loaded and loaded.keys() >= self.speeds.keys():
             self.speeds = dict(zip(loaded, measure_speed(list(loaded.values())), strict=True))
 
-    def _plan(self, variant: Variant, planner: Planner) -> list[Run]:
-        seeds = [[Override("seed", seed)] for seed in self.study.seeds or []] or [[]]
+    def _plan(self, variant: Variant, seeds: Sequence[int | None]) -> list[Run]:
+        chosen = [[] if seed is None else [Override("seed", seed)] for seed in seeds]
         try:
-            return [planner.plan([*variant.overrides, *seed], self.study.shared) for seed in seeds]
+            return [self.planner.plan([*variant.overrides, *x], self.study.shared) for x in chosen]
         except InputError as error:
             if variant is self.study.variants[0]:
                 raise
@@ -105,34 +160,43 @@ class Conductor:
 
     def _leading_metric(self) -> str:
         measured = self.runs[0][0].config.metrics
-        if self.study.metric and self.study.metric not in measured:
-            raise unknown("study.metric", self.study.metric, measured)
-        return self.study.metric or next(iter(measured))
+        if self.options.metric and self.options.metric not in measured:
+            raise unknown("study.metric", self.options.metric, measured)
+        return self.options.metric or next(iter(measured))
 
-    def _borrow(self, planner: Planner) -> dict[str, Record]:
+    def _borrow(self, runs: Iterable[Run]) -> dict[str, Record]:
         if self.study.reuse is None:
             return {}
-        earlier = ReportFolder.find(self.study.reuse)
+        earlier, store = ReportFolder.find(self.study.reuse), self.planner.store
         return {
             run.id: record
-            for row in self.runs
-            for run in row
-            if planner.store.record(run.steps[-1].id) is None and (record := earlier.record(run.id))
+            for run in runs
+            if store.record(run.steps[-1].id) is None and (record := earlier.record(run.id))
         }
 
-    def _write(self) -> Json:
-        return self.folder.write(self._layout(), self.execution.steps())
+    def _write_news(self) -> None:
+        """A study with nothing to make leaves its report alone until the end."""
+        if (board := self.execution.board).made or board.failed or board.unmade():
+            self.folder.write(
+                self._layout(), self.execution.steps(), self.study.examples, final=False
+            )
 
     def _layout(self) -> Layout:
-        study = self.study
+        study, options = self.study, self.options
         rows = [self._row(*each) for each in zip(study.variants, self.runs, strict=True)]
+        columns = list(dict.fromkeys(row.column for row in rows))
+        rows = sorted(rows + self.untrained, key=lambda row: columns.index(row.column))
+        metrics = dict.fromkeys(name for runs in self.runs for name in runs[0].config.metrics)
         return Layout(
             study.name,
-            study.question,
+            options.question,
             self.metric,
-            rows + self.untrained,
+            rows,
             self.command,
-            study.lengths,
+            lengths=sorted(set(options.lengths)),
+            contrasts=find_contrasts(options.contrasts, rows),
+            quoted=find_quoted(options.quoted, rows, metrics),
+            half_width=options.half_width,
         )
 
     def _row(self, variant: Variant, runs: list[Run]) -> Row:
@@ -146,17 +210,25 @@ class Conductor:
             command,
             self.speeds.get(variant.label),
             variant.tuned,
+            variant.column,
+            variant.line,
+            variant.levels,
         )
 
     def _replicate(self, run: Run) -> Replicate:
         failure = self.execution.failures.get(run.id)
         record = self.execution.records.get(run.id)
+        stored, is_stored = (
+            StoredRun(self.planner.store, run.id),
+            run.id not in self.execution.borrowed,
+        )
         return Replicate(
             run.id,
             run.config.seed,
             portable_config(run.config),
             record,
             without_folders(failure["reason"]) if failure else None,
+            partial(self.texts.of, stored, run.config, record) if record and is_stored else None,
         )
 
     def _command(self, words: Sequence[str]) -> str:

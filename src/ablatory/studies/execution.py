@@ -9,6 +9,7 @@ from ablatory.launch.launcher import Launcher, open_workers
 from ablatory.notices import say
 from ablatory.pipeline.agenda import Agenda, make_agenda
 from ablatory.pipeline.catalog import StoredRun
+from ablatory.pipeline.forecast import Forecaster, total
 from ablatory.pipeline.planner import Planner, Run, Step
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.store import FORMAT
@@ -94,30 +95,40 @@ class Execution:
         """What a dry run prints."""
         pending = self._gathered(lambda agenda: agenda.pending)
         actions = {"run": pending, "reuse": self._gathered(lambda agenda: agenda.reused)}
+        forecaster = Forecaster(self.store)
+        forecasts = {step: forecaster.forecast(step) for step in pending}
+        at_once = min(self.workers.capacity, max(1, sum(x.kind == "train" for x in pending)))
         return {
             "format": FORMAT,
             "dry_run": True,
+            "estimate": total(list(forecasts.values()), at_once),
             "warnings": self.notes,
             "steps": {**self.steps(), "ran": [step.kind for step in pending]},
             "plan": [
                 {"step": step.id, "action": action, "for": self._labels[step]}
+                | forecasts.get(step, {})
                 for action, steps in actions.items()
                 for step in steps
             ],
         }
 
     def run(self, on_end: Callable[[], object] = lambda: None) -> None:
-        """`on_end` is called whenever runs have ended, while others remain."""
-        with self.opened():
-            while self.open:
-                if self.advance() and self.open:
-                    self.launch()
-                    on_end()
+        """Once it is opened. `on_end` is called whenever runs have ended, while others remain."""
+        while self.open:
+            if self.advance() and self.open:
+                self.launch()
+                on_end()
 
     @contextmanager
     def opened(self) -> Iterator[None]:
+        with closing(self.tracker), self.working():
+            yield
+
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        """For a caller that has more to tell the tracker afterwards, and closes it."""
         self.store.create()
-        with closing(self.tracker), self.launcher.opened(), closing(self._display):
+        with self.launcher.opened(), closing(self._display):
             yield
 
     def launch(self) -> None:

@@ -1,22 +1,20 @@
 """The source's first sentence as its summary, which a model must beat to be of any use."""
 
-import numpy as np
-
-from ablatory.files import digest
 from ablatory.metrics.rouge import sentences
-from ablatory.pipeline.planner import Planner, Run
+from ablatory.pipeline.planner import Run
 from ablatory.pipeline.record import Record
-from ablatory.reporting.layout import Replicate, Row
+from ablatory.reporting.layout import Replicate, Row, Text
+from ablatory.studies.rows import Variant
+from ablatory.studies.texts import Texts
 
 
-def lead_row(baseline: Run, planner: Planner) -> Row:
-    corpus, conventions = planner.corpus(baseline.config)
-    sources, references = corpus.test.sides()[0], corpus.test.references()
-    outputs = ["".join(sentences(source)[:1]) for source in sources]
+def lead_row(baseline: Run, column: str | None, texts: Texts) -> Row:
+    config, planner = baseline.config, texts.planner
+    test, conventions = texts.test(config), planner.corpus(config)[1]
+    outputs = ["".join(sentences(source)[:1]) for source in test.sources]
     with planner.own_code.importable():
-        measurements = {
-            name: metric.build(conventions)(outputs, references, sources)
-            for name, metric in baseline.config.metrics.items()
-        }
-    record = Record(digest(references), digest(outputs), measurements, np.zeros(0, int), run={})
-    return Row("Lead sentence", [Replicate(f"f{record.outputs}", seed=None, record=record)])
+        metrics = {name: metric.build(conventions) for name, metric in config.metrics.items()}
+        record = Record.of_outputs(outputs, test, metrics, conventions.task)
+    only = Replicate(record.own_id, seed=None, record=record, text=lambda: Text(test, outputs))
+    named = Variant("Lead sentence", [], column=column)
+    return Row(named.label, [only], column=column, line=named.line)

@@ -9,8 +9,8 @@ from ablatory.reporting.folder import relative
 
 SHARED_GROUPS = ("launcher", "logger")
 """They hold for a whole study, and change none of its runs."""
-UNTOLD = ("study.reuse", "sweep.reuse", "sweep.storage")
-"""They say where results are kept, and the last may hold a password."""
+UNTOLD = ("study.reuse", "sweep.reuse", "report.examples", "sweep.storage")
+"""They say where results are kept or what is shown, and the last may hold a password."""
 LONGEST_SUFFIX = 100
 
 Choices = list[Override]

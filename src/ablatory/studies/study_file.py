@@ -5,33 +5,52 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ablatory.config.settings import Count, Settings
-from ablatory.errors import InputError
+from ablatory.config.settings import Count, Natural, Positive, Settings
+from ablatory.reporting.examples import USUAL_EXAMPLES
 from ablatory.studies.request_file import Mapping, read_file
 
 Design = Literal["grid", "one_at_a_time"]
+Pairs = Annotated[
+    list[Annotated[list[str | int], Field(min_length=2, max_length=2)]],
+    BeforeValidator(
+        lambda x: [x] if x and isinstance(x, list) and not isinstance(x[0], list) else x
+    ),
+]
 
 
-class StudyFile(Settings):
+class Options(Settings):
+    """In the file, or as `study.*` on the command line."""
+
     name: str | None = None
     question: str | None = None
+    design: Design | None = None
+    metric: str | None = None
+    speed: bool = False
+    tune: str | None = None
+    lengths: list[Count] = []
+    columns: str | dict[str, Mapping] | None = None
+    """A factor's key, or the overrides of each column by its name."""
+    contrasts: Pairs = []
+    quoted: dict[str, Mapping] = {}
+    half_width: Positive | None = None
+    max_seeds: Count = 10
+
+
+class ReportOptions(Settings):
+    examples: Natural = USUAL_EXAMPLES
+
+
+class StudyFile(Options):
     base: Mapping = {}
     vary: Mapping = {}
     rows: Annotated[dict[str, Mapping], Field(min_length=1)] | None = None
-    design: Design | None = None
     seeds: Annotated[
         list[int] | None,
         BeforeValidator(lambda value: [value] if isinstance(value, int) else value),
         Field(min_length=1),
     ] = None
-    metric: str | None = None
-    speed: bool = False
-    tune: str | None = None
-    lengths: list[Count] = []
+    report: ReportOptions = ReportOptions()
 
 
 def read_study(path: Path) -> StudyFile:
-    study = read_file(path, StudyFile, "base, vary and seeds")
-    if study.rows and study.vary:
-        raise InputError(f"{path}: give either `vary` or `rows`, not both")
-    return study
+    return read_file(path, StudyFile, "base, vary and seeds")

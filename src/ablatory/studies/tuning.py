@@ -9,8 +9,10 @@ from ablatory.files import digest
 from ablatory.pipeline.planner import Planner
 from ablatory.reporting.folder import RESULTS_FILE, ReportFolder
 from ablatory.reporting.sweep.folder import SweepFolder
-from ablatory.studies.design import Study, Variant
+from ablatory.studies.design import Study
 from ablatory.studies.naming import folder_name, portable
+from ablatory.studies.rows import Variant
+from ablatory.studies.seeding import more_seeds
 from ablatory.studies.sweeps.conduct import Assignment, conduct_sweeps
 from ablatory.studies.sweeps.design import Sweep, design_sweep
 from ablatory.studies.sweeps.survey import survey
@@ -50,7 +52,7 @@ class Tuning:
                 "report": str(self._subfolder(variant)),
             }
             overrides = [x for x in sweep.overrides(point) if x.key != "seed"]
-            variants.append(Variant(variant.label, overrides, tuned))
+            variants.append(replace(variant, overrides=overrides, tuned=tuned))
         return replace(self.study, variants=variants)
 
     def _assign(self, variant: Variant) -> Assignment:
@@ -84,6 +86,8 @@ class Tuning:
                 )
         # The winner of a sweep has had luck with its seed, so that seed is none of the table's.
         seeds = self.study.seeds or [self.planner.composer.groups([])["seed"]]
+        if self.study.options.half_width:
+            seeds = seeds + more_seeds(seeds, self.study.options.max_seeds)
         seed = Override("seed", min(set(range(len(seeds) + 1)) - set(seeds)))
         space = replace(self.sweep.space, base=[*variant.overrides, seed])
         name = f"{self.study.name}: {variant.label}"

@@ -49,6 +49,15 @@ class Publisher:
         if self.as_asked:
             write_text(Path(mark), "")
 
+    def tables(self, run_id: str, sheets: dict[str, list[list[Any]]], mark: str) -> None:
+        self.runs[run_id].log(
+            {
+                name: wandb.Table(columns=header, data=rows)
+                for name, (header, *rows) in sheets.items()
+            }
+        )
+        self.finish(run_id, summary={}, samples=[], mark=mark)
+
     def fail(self, run_id: str, reason: str) -> None:
         run = self.runs.pop(run_id)
         run.summary["error"] = reason

@@ -4,10 +4,11 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
 from ablatory.config.schema import Logger, RunConfig
 from ablatory.config.tree import flatten
@@ -59,6 +60,15 @@ class Tracker:
             }
             samples, mark = stored.samples() if stored else [], str(self._mark(run_id))
             self._send("finish", run_id, summary=summary, samples=samples, mark=mark)
+
+    def tables(self, name: str, sheets: Mapping[str, list[list[Any]]]) -> None:
+        """A report's tables get a page of their own, and another whenever they change."""
+        page = f"report-{digest([name, sheets, self.project, self.entity])}"
+        mark = self.store.home / "wandb" / "sent" / f"{page}.{self.mode}"
+        if self.mode != "disabled" and not mark.exists():
+            self._ids[page] = page
+            self._send("open", page, name=f"{name}: report", group=self.study, job_type="report")
+            self._send("tables", page, sheets=sheets, mark=str(mark))
 
     def failed(self, run_id: str, reason: str) -> None:
         if self._sent.pop(run_id, None) is not None:

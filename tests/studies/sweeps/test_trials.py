@@ -229,11 +229,12 @@ def test_quality_against_latency_with_its_figures(monkeypatch):
         assert best in results["pareto"]
     assert max(results["importances"]["latency"].items(), key=lambda x: x[1])[0] == "decoder"
 
-    files = {file: file.read_bytes() for file in Path("reports/s").iterdir()}
+    files = {file: file.read_bytes() for file in Path("reports/s").rglob("*.*")}
     figures = [file for file in files if file.suffix == ".svg"]
     assert sorted(file.stem for file in figures) == ["history", "importances", "pareto", "slices"]
     assert all(ElementTree.parse(file).getroot().tag.endswith("svg") for file in figures)
     shutil.rmtree("runs")
+    shutil.rmtree("reports/s/figures")
     ablatory.report("s")
     assert {file: file.read_bytes() for file in files} == files
 

@@ -4,7 +4,8 @@ from collections import Counter
 
 from ablatory.config.overrides import spell
 from ablatory.files import Json
-from ablatory.reporting.cells import NOTHING, Grid, number, title
+from ablatory.reporting.cells import NOTHING, Cell, Grid, number, title
+from ablatory.reporting.formats.spreadsheet import Sheet
 from ablatory.reporting.sweep.ranking import costs, distinct
 
 STATES = {"fail": "failed"}
@@ -44,10 +45,21 @@ def trial_table(results: Json, trials: list[Json], states: bool) -> Grid:
     grid = [["Trial", *map(objective_title, objectives), *names, *["State"] * states]]
     for trial in trials:
         values = zip(objectives, trial["values"] or [None] * len(objectives), strict=True)
-        point = [spell(trial["params"][x]) if x in trial["params"] else NOTHING for x in names]
+        point = [_setting(trial["params"][x]) if x in trial["params"] else NOTHING for x in names]
         scores = [_score(name, value) for name, value in values]
         grid.append([str(trial["number"]), *scores, *point, *[_state(trial)] * states])
     return grid
+
+
+def trial_sheet(results: Json) -> Sheet:
+    objectives = [objective["name"] for objective in results["definition"]["objectives"]]
+    names = [dimension["name"] for dimension in results["definition"]["space"]]
+    sheet: Sheet = [["trial", "state", "run", "updates", *objectives, *names]]
+    for trial in results["trials"]:
+        about = [trial[key] for key in ("number", "state", "run", "updates")]
+        values = trial["values"] or [None] * len(objectives)
+        sheet.append([*about, *values, *map(trial["params"].get, names)])
+    return sheet
 
 
 def confirmation(results: Json) -> str:
@@ -66,7 +78,11 @@ def confirmation(results: Json) -> str:
 
 def _score(name: str, value: float | None) -> str:
     digits = {"parameters": 0, "throughput": 0, "loss": 4}.get(name, 2)
-    return NOTHING if value is None else f"{value:,.{digits}f}"
+    return Cell(NOTHING if value is None else f"{value:,.{digits}f}", value)
+
+
+def _setting(value: object) -> str:
+    return Cell(spell(value), value if isinstance(value, int | float) else None)
 
 
 def _state(trial: Json) -> str:

@@ -2,12 +2,16 @@
 
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ablatory.errors import InputError
-from ablatory.files import Json, write_json, write_text
-from ablatory.reporting.folder import RESULTS_FILE, read_results, relative, set_aside
-from ablatory.reporting.sweep import markdown, plots
+from ablatory.files import Json, write_json
+from ablatory.reporting import rendering
+from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, read_results, relative, set_aside
+from ablatory.reporting.formats import spreadsheet
+from ablatory.reporting.sweep import cells, plots
+from ablatory.reporting.sweep.outline import outline
 
 
 class SweepFolder:
@@ -31,17 +35,25 @@ class SweepFolder:
             trial["command"] = shlex.join(words) if trial["run"] else None
         return self.render(results, figures)
 
+    def render_again(self) -> Json:
+        if (self.path / "confirmed" / RESULTS_FILE).exists():
+            table = ReportFolder(self.path / "confirmed")
+            table.render(*table.read())
+        try:
+            return self.render(self.read())
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise InputError(f"{self.path / RESULTS_FILE} is damaged ({error!r})") from None
+
     def render(self, results: Json, figures: bool = True) -> Json:
         """Figures take a second, so a report of a sweep that is under way has none."""
         results = results | {"report": relative(str(self.path))}
-        write_json(self.path / RESULTS_FILE, results)
         wanted = plots.available(results) if figures else {}
-        for file in markdown.CAPTIONS:
-            if file in wanted:
-                wanted[file](results, self.path / file)
-            else:
-                (self.path / file).unlink(missing_ok=True)
-        write_text(self.path / "report.md", markdown.render(results, wanted))
+        drawings = {name: partial(draw, results) for name, draw in wanted.items()}
+        texts = {"trials.csv": spreadsheet.render(cells.trial_sheet(results))}
+        inputs = results | {"report": None, "steps": None}
+        page = list(outline(results, wanted))  # a damaged file fails here, before it is replaced
+        write_json(self.path / RESULTS_FILE, results)
+        rendering.render(self.path, inputs, page, drawings, texts)
         return results
 
     def _set_aside_unless_within(self, results: Json) -> None:

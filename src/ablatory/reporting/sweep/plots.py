@@ -103,7 +103,7 @@ def pareto(results: Json, path: Path) -> None:
 
 
 def available(results: Json) -> dict[str, Callable[[Json, Path], None]]:
-    """By the names of their files."""
+    """By name."""
     if not results["best"]:
         return {}
     definition = results["definition"]
@@ -114,7 +114,7 @@ def available(results: Json) -> dict[str, Callable[[Json, Path], None]]:
         importances: any((results["importances"] or {}).values()),
         slices: any(len(x.get("choices", "..")) > 1 for x in definition["space"]),
     }
-    return {f"{plot.__name__}.svg": plot for plot, shows in wanted.items() if shows}
+    return {plot.__name__: plot for plot, shows in wanted.items() if shows}
 
 
 def _slice(axes: "Axes", results: Json, dimension: Json) -> None:

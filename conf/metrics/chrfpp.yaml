@@ -1,0 +1,3 @@
+chrfpp:
+  _target_: ablatory.metrics.Chrf
+  word_order: 2

@@ -1,0 +1,139 @@
+"""What a step would cost, and why none in the store will do, from the stored one most like it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from ablatory.config.overrides import spell
+from ablatory.config.tree import flatten
+from ablatory.files import Json
+from ablatory.pipeline.planner import Step
+from ablatory.pipeline.store import Store
+
+MOST_CANDIDATES = 100
+"""Of each kind of step, the newest."""
+MOST_NAMED = 3
+TEXTS = {
+    f"{split}.{side}": f"the {name} text"
+    for split, name in (("train", "training"), ("valid", "validation"), ("test", "test"))
+    for side in ("source", "target")
+}
+"""Settings that are digests of a corpus."""
+
+Lineage = dict[tuple[str, ...], Any]
+"""A step's settings and those of all before it, by the kinds that lead there and then the key."""
+Differences = dict[tuple[str, ...], tuple[Any, Any]]
+
+
+class Forecaster:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._record = cache(store.record)
+        self._candidates = cache(self._newest)
+        self._planned, self._stored = cache(self._of_planned), cache(self._of_stored)
+
+    def forecast(self, step: Step) -> Json:
+        """What is not known is None."""
+        if self._record(step.id):
+            like, why = step.id, "it is stored, but out of date"
+        elif candidates := self._candidates(step.kind):
+            like = min(candidates, key=lambda other: _distance(self._differences(step, other)))
+            why = _explain(self._differences(step, like)) or "its code has a new version"
+        else:
+            return {"like": None, "why": "the store has none yet", "seconds": None, "bytes": None}
+        record, ours, theirs = self._record(like) or {}, self._planned(step), self._stored(like)
+        size = _size(ours) / _size(theirs)
+        work = size * (_length(step.settings, record) if "trainer" in step.settings else 1)
+        stored = sum(file.stat().st_size for file in self.store.folder(like).iterdir())
+        # A step that was resumed took longer than its last sitting.
+        seconds = max(record["seconds"], record["summary"].get("seconds", 0))
+        return {"like": like, "why": why, "seconds": seconds * work, "bytes": round(stored * size)}
+
+    def _newest(self, kind: str) -> list[str]:
+        found: list[os.DirEntry[str]] = []
+        with suppress(FileNotFoundError):
+            found = [
+                x for x in os.scandir(self.store.home / "steps") if x.name.startswith(f"{kind}-")
+            ]
+        found.sort(key=lambda entry: (-entry.stat().st_mtime_ns, entry.name))
+        return [entry.name for entry in found[:MOST_CANDIDATES] if self._record(entry.name)]
+
+    def _differences(self, step: Step, other: str) -> Differences:
+        ours, theirs = self._planned(step), self._stored(other)
+        return {
+            x: (theirs.get(x), ours.get(x)) for x in ours | theirs if theirs.get(x) != ours.get(x)
+        }
+
+    def _of_planned(self, step: Step) -> Lineage:
+        return _lineage(step.settings, ((x.kind, self._planned(x)) for x in step.inputs))
+
+    def _of_stored(self, step_id: str) -> Lineage:
+        record = self._record(step_id) or {"settings": {}, "inputs": {}}
+        inputs = ((each.split("-")[0], self._stored(each)) for each in record["inputs"])
+        return _lineage(record["settings"], inputs)
+
+
+def total(forecasts: list[Json], workers: int) -> Json:
+    known = [each for each in forecasts if each["like"]]
+    seconds = [each["seconds"] for each in known]
+    is_known = known or not forecasts
+    return {
+        "seconds": max([sum(seconds) / workers, *seconds]) if is_known else None,
+        "bytes": sum(each["bytes"] for each in known) if is_known else None,
+        "workers": workers,
+        "unknown": len(forecasts) - len(known),
+    }
+
+
+def _lineage(settings: Json, inputs: Iterable[tuple[str, Lineage]]) -> Lineage:
+    own: Lineage = {(key,): value for key, value in flatten(settings).items()}
+    return own | {(kind, *path): x for kind, lineage in inputs for path, x in lineage.items()}
+
+
+def _distance(differences: Differences) -> tuple[int, int]:
+    """Another seed costs the same, so that is the nearest of all."""
+    keys = {path[-1] for path in differences}
+    return len(keys - {"seed"}), len(keys)
+
+
+def _explain(differences: Differences) -> str:
+    """Each setting once, as the step nearest to this one has it."""
+    named: dict[str, str] = {}
+    for path in sorted(
+        differences, key=lambda path: (len(path), not path[-1].endswith("_target_"))
+    ):
+        key, (was, now) = path[-1].removesuffix("._target_"), differences[path]
+        if key in TEXTS:
+            named.setdefault(TEXTS[key], f"{TEXTS[key]} differs")
+        elif key.startswith("own_modules."):
+            named.setdefault(key, f"the code of {key.removeprefix('own_modules.')} differs")
+        elif not any(key.startswith(f"{other}.") for other in named):  # a class brings its own keys
+            was, now = (
+                "unset" if x is None else spell(x).removeprefix("ablatory.") for x in (was, now)
+            )
+            named.setdefault(key, f"{key}: {was} → {now}")
+    more = [f"and {len(named) - MOST_NAMED} more"] * (len(named) > MOST_NAMED)
+    return "; ".join([*list(named.values())[:MOST_NAMED], *more])
+
+
+def _size(lineage: Lineage) -> float:
+    """Roughly in proportion to the parameters of the model that the step trains."""
+    if ("model.width",) not in lineage:
+        return 1
+    keys = ("width", "ffn", "encoder_layers", "decoder_layers")
+    width, ffn, encoder, decoder = (lineage[(f"model.{key}",)] for key in keys)
+    layers = (encoder + decoder) * (4 * width + 2 * ffn) + decoder * 4 * width
+    return float(width * (layers + (lineage.get(("prepare", "tokenizer.vocab_size")) or 0)))
+
+
+def _length(settings: Json, record: Json) -> float:
+    """How many times as many tokens as the stored step it trains on, were the corpus the same."""
+    summary, trainer = record["summary"], settings["trainer"]
+    batch = settings["optim"]["batch_tokens"] * trainer["accumulate_grad_batches"]
+    limits = (
+        trainer["max_epochs"] and trainer["max_epochs"] / summary["epochs"],
+        trainer["max_steps"] and trainer["max_steps"] * batch / summary["target_tokens"],
+    )
+    return float(min(filter(None, limits)))

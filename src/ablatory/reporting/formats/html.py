@@ -1,0 +1,39 @@
+"""`report.html`: one page that needs no other file and no network."""
+
+import base64
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ablatory.reporting.document import Block
+
+if TYPE_CHECKING:
+    from jinja2 import Template
+
+ASSETS = Path(__file__).parents[1] / "assets"
+
+
+def render(title: str, blocks: Iterable[Block], folder: Path) -> str:
+    """The figures' files must be in `folder` already."""
+
+    def embedded(file: str) -> str:
+        return (
+            "data:image/svg+xml;base64," + base64.b64encode((folder / file).read_bytes()).decode()
+        )
+
+    named = [(type(block).__name__, block) for block in blocks]
+    return _template().render(title=title, blocks=named, embedded=embedded)
+
+
+@cache
+def _template() -> "Template":
+    from jinja2 import Environment, FileSystemLoader
+
+    return Environment(
+        loader=FileSystemLoader(ASSETS),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    ).get_template("report.html")

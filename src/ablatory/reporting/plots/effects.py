@@ -1,0 +1,79 @@
+"""Differences with their intervals, each seed as a dot."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ablatory.files import Json
+from ablatory.reporting.cells import Scale
+from ablatory.reporting.figures import COLOURS, figure
+from ablatory.reporting.plots.panels import height_of, name_panel, stack, wrapped
+
+LINE_HEIGHT = 0.3
+
+
+class Effect(NamedTuple):
+    label: str
+    cell: Json | None
+    """None for a baseline."""
+    seeds: list[float]
+
+
+Panels = dict[str | None, list[Effect]]
+
+
+def of_rows(results: Json) -> Panels:
+    metric, panels = results["metric"], Panels()
+    rows = {row["label"]: row for row in results["rows"]}
+
+    def seeds(row: Json, against: Json) -> list[float]:
+        return [x - against["metrics"][metric]["mean"] for x in row["metrics"][metric]["values"]]
+
+    baselines: dict[str | None, Json] = {}
+    for row in rows.values():
+        baseline, cell = baselines.setdefault(row["column"], row), row["metrics"][metric]
+        if cell["delta"] is not None:
+            first = Effect(baseline["line"], None, seeds(baseline, baseline))
+            panels.setdefault(row["column"], [first]).append(
+                Effect(row["line"], cell, seeds(row, baseline))
+            )
+    for each in results["contrasts"]:
+        first_row, second_row = rows[each["first"]], rows[each["second"]]
+        if (cell := each["metrics"][metric])["delta"] is not None:
+            label = f"{second_row['label']} vs. {first_row['label']}"
+            panels.setdefault("Contrasts", []).append(
+                Effect(label, cell, seeds(second_row, first_row))
+            )
+    return panels
+
+
+def of_factors(results: Json) -> Panels:
+    panels = Panels()
+    for each in results["main_effects"]:
+        name = ", ".join(filter(None, [f"Against {each['against']}", each["column"]]))
+        panels.setdefault(name, []).append(Effect(each["level"], each, []))
+    return panels
+
+
+def draw(panels: Panels, results: Json, path: Path) -> None:
+    scale = Scale(results, results["metric"])
+    labels = [[wrapped(effect.label) for effect in effects] for effects in panels.values()]
+    tallest = max(label.count("\n") + 1 for each in labels for label in each)
+    heights = [max(LINE_HEIGHT, 0.17 * tallest) * (len(each) + 0.4) for each in labels]
+    with figure(path, 4.4, height_of(heights)) as drawn:
+        for axes, column, names in zip(stack(drawn, heights).flat, panels, labels, strict=True):
+            axes.axvline(0, color=COLOURS[0], linewidth=0.8, zorder=1)
+            dots = [
+                (x, at + 0.24) for at, effect in enumerate(panels[column]) for x in effect.seeds
+            ]
+            if dots:
+                axes.plot(*zip(*dots, strict=True), ".", color=COLOURS[-1], markersize=4.5)
+            for at, (_, cell, _) in enumerate(panels[column]):
+                if cell:
+                    fill = COLOURS[1] if cell["significant"] else "white"
+                    dashes = "-" if cell["counts_seeds"] else ":"
+                    axes.plot(cell["interval"], [at, at], color=COLOURS[1], linestyle=dashes)
+                    axes.plot(cell["delta"], at, "o", color=COLOURS[1], markerfacecolor=fill, ms=5)
+            axes.set_yticks(range(len(names)), names)
+            axes.set(ylim=(len(names) - 0.35, -0.6), xlabel=f"Δ {scale.title}")
+            axes.tick_params(axis="y", length=0)
+            name_panel(axes, column)

@@ -1,0 +1,41 @@
+"""A heat map for each two factors of a grid."""
+
+from pathlib import Path
+
+import numpy as np
+
+from ablatory.files import Json
+from ablatory.reporting.cells import Scale
+from ablatory.reporting.comparisons import half_width
+from ablatory.reporting.figures import figure
+from ablatory.reporting.plots.panels import height_of, name_panel, stack, wrapped
+
+
+def draw(pairs: list[Json], results: Json, path: Path) -> None:
+    scale = Scale(results, results["metric"])
+    # Were the largest excess always the darkest, mere noise would look like a finding.
+    noise = max(map(half_width, results["main_effects"]))
+    darkest = max(2 * noise, *(np.abs(each["excess"]).max() for each in pairs)) or 1
+    heights = [0.5 * len(each["levels"][0]) for each in pairs]
+    width = max(3.0, 0.95 * max(len(each["levels"][1]) for each in pairs))
+    with figure(path, width, height_of(heights)) as drawn:
+        for axes, each in zip(stack(drawn, heights).flat, pairs, strict=True):
+            sizes = np.abs(each["excess"])
+            axes.pcolormesh(sizes, cmap="Blues", vmin=0, vmax=darkest, edgecolors="white")
+            for (down, across), size in np.ndenumerate(sizes):
+                mean, excess = each["means"][down][across], each["excess"][down][across]
+                text, ink = f"{scale.plain(mean)}\n{scale.signed(excess)}", "black"
+                ink = "white" if size > 0.6 * darkest else ink
+                axes.text(across + 0.5, down + 0.5, text, ha="center", va="center", color=ink)
+            sides = zip((axes.yaxis, axes.xaxis), each["factors"], each["levels"], strict=True)
+            for axis, factor, levels in sides:
+                names = [wrapped(level.removeprefix(f"{factor}=")) for level in levels]
+                axis.set_ticks(np.arange(len(levels)) + 0.5, names)
+                axis.set_label_text(factor)
+            if max(len(label.get_text()) for label in axes.get_xticklabels()) > 12:
+                axes.tick_params(axis="x", labelrotation=25, labelrotation_mode="xtick")
+            axes.invert_yaxis()
+            axes.grid(False)
+            axes.spines[:].set_visible(False)
+            axes.tick_params(length=0)
+            name_panel(axes, each["column"])

@@ -1,0 +1,118 @@
+"""The parts of a report's files that it is made again from, checked as they are read."""
+
+from collections.abc import Callable
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from ablatory.files import Json
+from ablatory.reporting.layout import Layout, Replicate, Row
+
+RunId = Annotated[str, Field(pattern=r"^\w+$")]
+ReadReplicate = Callable[[str, int | None], Replicate]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(strict=True, defer_build=True)
+
+
+class _Missing(_Part):
+    run: RunId
+    seed: int | None
+    error: str | None
+
+
+class _Speed(_Part):
+    batch_1_ms: float | None
+    batch_1_p95_ms: float | None = None
+    sentences_per_second: float | None
+    hardware: str | None = None
+
+
+class _Tuned(_Part):
+    chosen: list[str]
+    trials: int
+    failed: int
+    report: str
+
+
+class _Row(_Part):
+    label: str
+    line: str = ""
+    column: str | None = None
+    levels: dict[str, str] = {}
+    overrides: list[str]
+    command: str | None
+    runs: list[RunId]
+    seeds: list[int | None]
+    missing: list[_Missing]
+    tuned: _Tuned | None = None
+    speed: _Speed
+
+    def row(self, read: ReadReplicate) -> Row:
+        finished = list(map(read, self.runs, self.seeds))
+        missing = [Replicate(each.run, each.seed, error=each.error) for each in self.missing]
+        rest = self.model_dump(exclude={"runs", "seeds", "missing"})
+        return Row(replicates=finished + missing, **rest)
+
+
+class _Contrast(_Part):
+    first: str
+    second: str
+
+
+class _Quoted(_Part):
+    label: str
+    column: str | None
+    metrics: dict[str, int | float]
+
+
+class Saved(_Part):
+    name: str
+    question: str | None
+    command: str | None
+    metric: str
+    lengths: list[int] = []
+    length_of: str = "source"
+    half_width: float | None = None
+    rows: Annotated[list[_Row], Field(min_length=1)]
+    contrasts: list[_Contrast] = []
+    quoted: list[_Quoted] = []
+    steps: Json
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        labels = {row.label for row in self.rows}
+        if any(
+            len(row.runs) != len(row.seeds) or not (row.runs or row.missing) for row in self.rows
+        ):
+            raise ValueError("a row's runs do not match its seeds")
+        if any(not labels >= {each.first, each.second} for each in self.contrasts):
+            raise ValueError("a contrast names no row")
+        return self
+
+    def layout(self, read: ReadReplicate) -> Layout:
+        return Layout(
+            rows=[each.row(read) for each in self.rows],
+            contrasts=[(each.first, each.second) for each in self.contrasts],
+            **self.model_dump(exclude={"rows", "contrasts", "steps"}),
+        )
+
+
+class _Sentence(_Part):
+    line: int
+    shift: float
+    source: str | None
+    reference: str | None
+    outputs: Annotated[list[str], Field(min_length=2, max_length=2)]
+
+
+class _Pair(_Part):
+    of: str
+    first: str
+    second: str
+    sentences: list[_Sentence]
+
+
+class SavedExamples(_Part):
+    examples: list[_Pair]

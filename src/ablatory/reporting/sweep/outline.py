@@ -1,0 +1,49 @@
+"""A sweep's page, from the results alone."""
+
+from collections.abc import Collection, Iterator
+
+from ablatory.files import Json
+from ablatory.reporting.document import (
+    Block,
+    Bullets,
+    Code,
+    Figure,
+    Heading,
+    Links,
+    Paragraph,
+    Table,
+)
+from ablatory.reporting.sweep import cells
+
+LEADERS = 5
+CAPTIONS = {
+    "pareto": "The Pareto front.",
+    "history": "Each trial's score, in order.",
+    "curves": "Validation scores during training.",
+    "importances": "How much each setting decides whether a trial is in the best quarter.",
+    "slices": "The score against each setting.",
+}
+
+
+def outline(results: Json, figures: Collection[str]) -> Iterator[Block]:
+    yield Heading(results["name"], level=1)
+    if results["question"]:
+        yield Paragraph(results["question"], "question")
+    yield Paragraph(cells.summary(results))
+    if results["best"]:
+        several = len(results["definition"]["objectives"]) > 1
+        leaders = cells.leaders(results, LEADERS)
+        yield Heading("The Pareto front" if several else "The best settings")
+        yield Table(cells.trial_table(results, leaders, states=False))
+        shown = leaders if several else leaders[:1]
+        yield Code([x for at in shown for x in (f"# trial {at['number']}", at["command"])], "sh")
+    if results["confirmed"]:
+        yield from [Paragraph(cells.confirmation(results)), Links({"Their table": "confirmed"})]
+    if results["warnings"]:
+        yield Heading("Warnings")
+        yield Bullets(results["warnings"], ["warning"] * len(results["warnings"]))
+    if figures:
+        yield from [Heading("Figures"), *(Figure(name, CAPTIONS[name]) for name in figures)]
+    yield Heading("All trials")
+    yield Table(cells.trial_table(results, results["trials"], states=True))
+    yield from [Heading("Command"), Code([results["command"]], "sh")]

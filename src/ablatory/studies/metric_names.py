@@ -1,0 +1,34 @@
+"""A metric by the name of its file in `conf/metrics`, outside any run."""
+
+from ablatory.config.components import Component
+from ablatory.config.compose import Composer
+from ablatory.config.interpolation import resolved
+from ablatory.config.overrides import Override
+from ablatory.config.settings import validate
+from ablatory.config.sources import check_keywords
+from ablatory.errors import unknown
+from ablatory.metrics import Conventions, Metric
+from ablatory.pipeline.own_code import OwnCode
+
+
+def spelt_as_known(name: str, composer: Composer) -> str:
+    """As papers write it, such as ROUGE-L or chrF++."""
+    known = composer.options("metrics")
+    if name in known:
+        return name
+    if found := {x.lower(): x for x in known}.get(
+        name.lower().replace("-", "").replace("++", "pp")
+    ):
+        return found
+    raise unknown("metric", name, known)
+
+
+def metric_named(name: str, conventions: Conventions, composer: Composer) -> Metric:
+    chosen = resolved(composer.groups([Override("metrics", [spelt_as_known(name, composer)])]))
+    component = validate(Component, next(iter(chosen["metrics"].values())), f"metrics.{name}")
+    if component.is_own:
+        arguments = tuple(component.arguments())
+        check_keywords(component.target, arguments, f"metrics.{name}", composer.import_roots)
+    with OwnCode(composer.import_roots).importable():
+        built: Metric = component.build(conventions)
+    return built
