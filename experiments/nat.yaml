@@ -17,3 +17,9 @@ rows:
     {decoder: nat_fertility, teacher: at, decoder.finetune: true, search: npd}
   CTC with glancing, distilled: {decoder: nat_ctc, decoder.glancing: true, teacher: at}
   CMLM, distilled: {decoder: cmlm, teacher: at}
+contrasts:
+  - [Uniform copy, "Uniform copy, distilled"]
+  - [Fertility, "Fertility, distilled"]
+  - ["Uniform copy, distilled", Fertility]
+  - ["Fertility, distilled", "Fertility, fine-tuned"]
+  - ["Fertility, fine-tuned", "Fertility, fine-tuned, NPD-10"]

@@ -10,6 +10,7 @@ from ablatory.config.settings import Natural, Settings, validate
 from ablatory.corpora.lines import read_lines
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
+from ablatory.notices import say
 from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
@@ -84,7 +85,7 @@ def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
         return ReportFolder.find(name)
     except InputError as no_report:
         if name == EVERY_RUN:
-            if finished := [run for run in all_runs(store) if run.status == "done"]:
+            if finished := list(filter(_is_usable, all_runs(store))):
                 return finished
             raise InputError(f"the store {store.home} has no finished run") from None
         if "=" in name and not Path(name).exists():
@@ -94,6 +95,15 @@ def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
         except InputError as no_run:
             like_a_run = name[:1] == "r" and set(name[1:]) <= set("0123456789abcdef")
             raise (no_run if like_a_run else no_report) from None
+
+
+def _is_usable(run: StoredRun) -> bool:
+    """One damaged run must not keep all the others from their table."""
+    try:
+        return run.status == "done" and bool(run.config and run.record())
+    except InputError as error:
+        say(f"warning: run {run.id} is left out: {error}")
+        return False
 
 
 def _render_again(folder: ReportFolder, examples: int | None, gathering: Gathering) -> Json:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override
@@ -15,6 +15,7 @@ from ablatory.studies.conduct import portable_config
 from ablatory.studies.naming import portable, reproducing
 
 DEFAULT = "default"
+FEW_SETTINGS = 2
 
 
 def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
@@ -31,7 +32,12 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
     levels = _telling([_typed(run, firsts, composer) for run in firsts])
     if len(set(map(digest, levels))) < len(levels):  # a default, a corpus or the code has changed
         levels = _telling([_settings(run) for run in firsts])
-    labels = [" ".join(x for x in each.values() if x != DEFAULT) or DEFAULT for each in levels]
+    labels = [
+        _label(own, {x.key for x in _overrides(run)})
+        for own, run in zip(levels, firsts, strict=True)
+    ]
+    if len(set(labels)) < len(labels):
+        labels = [_label(own, own) for own in levels]
     rows = []
     for label, own, first, seeds in zip(labels, levels, firsts, groups.values(), strict=True):
         overrides = reproducing(each for each in _overrides(first) if each.key != "seed")
@@ -46,6 +52,12 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
             )
         )
     return rows
+
+
+def _label(levels: dict[str, str], typed: Container[str]) -> str:
+    """Among many settings, those that were left to their defaults go unsaid."""
+    shown = (x for key, x in levels.items() if key in typed or len(levels) <= FEW_SETTINGS)
+    return " ".join(x for x in shown if x != DEFAULT) or DEFAULT
 
 
 def _replicate(run: StoredRun) -> Replicate:
