@@ -24,7 +24,7 @@ def padding_and_neighbours_change_nothing(subject: Subject) -> None:
         model(aligned_batch([source], [target]))["loss"] * len(target)
         for source, target in zip(*subject.examples(), strict=True)
     ]
-    assert_close(model(batch)["loss"] * len(batch.real), sum(alone), rtol=1e-5, atol=1e-4)
+    assert_close(model(batch)["loss"] * len(batch.real), sum(alone))
 
 
 def it_survives_saving_and_loading(subject: Subject) -> None:
@@ -40,7 +40,7 @@ def it_trains_in_mixed_precision(subject: Subject) -> None:
     with torch.autocast("cpu", torch.bfloat16):
         mixed = model(batch, 0.1)["loss"]
         training = model.train()(batch, 0.1)["loss"]
-    assert_close(mixed.float(), model.eval()(batch, 0.1)["loss"], rtol=0.05, atol=0)
+    assert_close(mixed.float(), model.eval()(batch, 0.1)["loss"], rtol=0.03, atol=0)
     _require_finite(gradients(model, training))
 
 
@@ -60,8 +60,9 @@ def its_steps_give_the_loss_of_one_pass(subject: Subject) -> None:
     model, batch = subject.model(), subject.batch()
     decoder, state = begin(model, batch.source)
     logits = torch.stack([decoder.step(tokens, state) for tokens in shifted(batch.target).T], 1)
-    stepwise = F.cross_entropy(logits.mT, batch.target, ignore_index=PAD)
-    losses = model(batch)
+    smoothing = 0.1 if logits.isfinite().all() else 0.0  # it cannot fall on what is ruled out
+    stepwise = F.cross_entropy(logits.mT, batch.target, ignore_index=PAD, label_smoothing=smoothing)
+    losses = model(batch, smoothing)
     at_once = losses.get("token", losses["loss"])
     assert_close(gradients(model, stepwise), gradients(model, at_once), atol=1e-4, rtol=1e-3)
 

@@ -40,7 +40,10 @@ class Subject:
         lengths = lengths or ((3, 4), (9, 6), (1, 1))
         if (task := self.config.data.task) not in POINT_TASKS:
             sources, targets = zip(*lengths, strict=True)
-            return sentences(*sources), sentences(*targets, seed=1)
+            written = sentences(*targets, seed=1)
+            if len(first := written[0]) > 3:
+                first[2] = first[1]  # a true repeat, which no decoder may merge
+            return sentences(*sources), written
         draws, sizes = np.random.default_rng(0), [min(3 + n // 3, 12) for n, _ in lengths]
         sets = [draws.random((1, size, 2)) for size in sizes]
         answers = [getattr(solvers, task)(points)[0] for points in sets]
