@@ -39,7 +39,7 @@ class Parts:
 
     def cross_attention(self) -> Attention:
         shape = self.cross_shape
-        return Attention(shape, self.build_score(shape), Positions(shape))
+        return Attention(shape, self.build_score(shape), Positions(shape), role="cross")
 
     def causal(self) -> "Parts":
         return replace(self, shape=replace(self.shape, causal=True))

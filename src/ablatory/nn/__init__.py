@@ -4,6 +4,7 @@ from ablatory.nn.distances import T5, Alibi, Relative
 from ablatory.nn.positions import Complex, Learned, Positions, Rotary, Sinusoidal
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
 from ablatory.nn.shape import Shape
+from ablatory.nn.watching import show_attention, show_choice, show_output, show_source, watched
 
 __all__ = [
     "T5",
@@ -22,4 +23,9 @@ __all__ = [
     "Shape",
     "Sinusoidal",
     "SummaryOnly",
+    "show_attention",
+    "show_choice",
+    "show_output",
+    "show_source",
+    "watched",
 ]

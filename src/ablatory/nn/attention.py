@@ -10,6 +10,7 @@ from ablatory.nn.kernels import kernels_for
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Score
 from ablatory.nn.shape import Shape
+from ablatory.nn.watching import show_attention, watched
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,11 @@ def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
 
 
 class Attention(nn.Module):
-    def __init__(self, shape: Shape, score: Score, positions: Positions) -> None:
+    def __init__(
+        self, shape: Shape, score: Score, positions: Positions, role: str = "self"
+    ) -> None:
         super().__init__()
+        self.role = role
         self.heads, self.kv_heads = shape.heads, shape.kv_heads
         self.group = shape.heads // shape.kv_heads
         self.score = score
@@ -88,6 +92,7 @@ class Attention(nn.Module):
         else:
             scores = self.score(queries, keys)
             weights = (scores if mask is None else scores + mask).softmax(-1)
+            show_attention(self, weights, self.role)
             mixed = self.positions.mix(weights @ values, weights, steps, key_steps)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
@@ -99,6 +104,7 @@ class Attention(nn.Module):
             kernels_for(device).fused_attention
             and self.score.dot_scale is not None
             and not self.positions.reads_weights
+            and not watched(self)
         )
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 from ablatory.corpora.symbols import EOS, PAD
 from ablatory.models import Memory, Proposing, Refining, Rescoring, Seq2Seq
 from ablatory.models.batching import pad
+from ablatory.nn.watching import show_choice
 from ablatory.search.single_pass import read_rows
 
 CANDIDATE_TOKENS = 8192
@@ -26,8 +27,9 @@ class _OverCandidates(ABC):
             memory = memory.repeat(self.samples)
             candidates, log_probs, padding = self.candidates(model, memory, plans, max_length)
             means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
-            best = means.view(-1, self.samples).argmax(1).tolist()
-            outputs += [candidates[row * self.samples + choice] for row, choice in enumerate(best)]
+            best = means.view(-1, self.samples).argmax(1)
+            show_choice(model, best)
+            outputs += [candidates[row * self.samples + x] for row, x in enumerate(best.tolist())]
         return outputs
 
     @abstractmethod

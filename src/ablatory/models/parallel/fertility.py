@@ -9,6 +9,7 @@ from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.protocols import Batch, Loss, Memory, Parts
 from ablatory.nn.attention import linear
+from ablatory.nn.watching import show_source
 
 
 class FertilityDecoder(SinglePass):
@@ -70,6 +71,7 @@ class FertilityDecoder(SinglePass):
         return self._chosen(samples.flatten(0, 1), memory.repeat(count), limit)
 
     def slots(self, memory: Memory, plan: Tensor) -> Slots:
+        show_source(self, "fertility", plan)
         ends = plan.cumsum(1)
         steps = torch.arange(int(ends.max()), device=plan.device).repeat(len(plan), 1)
         return self.copy(memory, torch.searchsorted(ends, steps, right=True), ends[:, -1])

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn import Positions, Sinusoidal
-from ablatory.nn.attention import padding_mask
+from ablatory.nn.attention import Attention, padding_mask
 from ablatory.nn.dropout import Dropout
 from ablatory.nn.layers import FeedForwardLayer, Residual, final_norm, stack
 
@@ -29,7 +29,7 @@ class PositionalAttention(nn.Module):
     def __init__(self, parts: Parts) -> None:
         super().__init__()
         self.waves = Sinusoidal(parts.shape, base=10_000)
-        self.attention = parts.attention(Positions(parts.shape))
+        self.attention = Attention(parts.shape, parts.score(), Positions(parts.shape), "positional")
         self.around = Residual(parts.shape)
 
     def forward(self, states: Tensor, steps: Tensor, mask: Tensor) -> Tensor:

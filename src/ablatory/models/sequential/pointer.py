@@ -9,6 +9,7 @@ from ablatory.models.protocols import Batch, Decoder, Loss, Memory, Parts, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
 from ablatory.nn import SummaryOnly
+from ablatory.nn.watching import show_attention, watched
 
 LAST_RESORT = -1e4
 """The logit of an early end. A search that is at its limit can still take it."""
@@ -61,8 +62,11 @@ class PointerDecoder(Decoder):
         if self.tours_only:
             open_cities, complete = (x[:, -tokens.size(1) :] for x in _next_in_tour(state))
             is_point, ending = is_point & open_cities, ending.where(complete, LAST_RESORT)
-        logits = torch.cat([ending, scores.masked_fill(~is_point, -torch.inf)], -1)
-        return F.pad(logits, (EOS, 0), value=-torch.inf)
+        points = scores.masked_fill(~is_point, -torch.inf)
+        if watched(self):
+            weights = points.where(source[:, None] != EOS, ending).softmax(-1)
+            show_attention(self, weights[:, None], "pointer")
+        return F.pad(torch.cat([ending, points], -1), (EOS, 0), value=-torch.inf)
 
 
 def _next_in_tour(state: Path) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from ablatory.models.protocols import Batch, Decoder, Loss, Memory, Parts, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
 from ablatory.nn.attention import linear
+from ablatory.nn.watching import show_attention, show_output, watched
 
 FLOOR = 1e-30
 
@@ -77,6 +78,9 @@ class PointerGenerator(Decoder):
         )
         seen = [attention @ state.states.float(), states, self.body.words(tokens)]
         generating = self.gate(torch.cat(seen, -1)).float().sigmoid()
+        if watched(self):
+            show_attention(self, attention[:, None], "copy")
+            show_output(self, "copying", 1 - generating[..., 0])
         source = state.source[:, None].expand_as(attention)
         return Prediction(
             *(x.flatten(0, 1) for x in (states, generating, attention, source, overlap))
