@@ -96,6 +96,11 @@ class Tokenizer:
         text = "".join(pieces.get(token) or self._pieces.id_to_piece(token) for token in tokens)
         return _single_spaced(text.replace(SPACE, " "))
 
+    def pieces(self, tokens: Sequence[int], source: str = "") -> list[str]:
+        """Each token as it is spelt. A placeholder gives the source's word that it stands for."""
+        words = {token: piece for piece, token in self._unknown_words(source).items()}
+        return [words.get(token) or self._pieces.id_to_piece(token) for token in tokens]
+
     @property
     def _is_of_words(self) -> bool:
         """Among whole words there is no piece for the bare space."""
