@@ -1,0 +1,44 @@
+"""What to call the rows and columns of a map."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ablatory.corpora.symbols import BLANK, BOS, EOS, RESERVED
+from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.corpora.vocabulary import Vocabulary
+from ablatory.pipeline.inspection.recording import Recording
+
+SYMBOLS = ("<pad>", "<unk>", "<s>", "</s>")
+BLANK_LABEL = "∅"
+
+
+@dataclass(frozen=True)
+class Labels:
+    source: list[str]
+    written: list[str]
+    """What each step or slot wrote."""
+    read: list[str]
+    """What stands at the decoder's own keys: a step is given the token before its own."""
+
+    @classmethod
+    def of(cls, recording: Recording, vocabulary: Vocabulary, text: str) -> "Labels":
+        def spell(tokens: Sequence[int]) -> list[str]:
+            if isinstance(vocabulary, Tokenizer):
+                return vocabulary.pieces(tokens, text)
+            return [SYMBOLS[x] if x < RESERVED else vocabulary.decode([x]) for x in tokens]
+
+        source = recording.source
+        if not isinstance(vocabulary, Tokenizer):  # a point goes by its number, as in an output
+            source = [*range(RESERVED, RESERVED + len(source) - 1), EOS]
+        if recording.steps:
+            output = recording.output
+            return cls(spell(source), spell([*output, EOS]), spell([BOS, *output]))
+        slots = recording.slots or []
+        pairs = zip(slots, spell(slots), strict=True)
+        written = [BLANK_LABEL if token == BLANK else piece for token, piece in pairs]
+        return cls(spell(source), written, written)
+
+
+def fitted(labels: list[str], count: int) -> list[str]:
+    """Those labels, or positions for a module that has another number of them."""
+    return labels if len(labels) == count else [f"#{number + 1}" for number in range(count)]
