@@ -1,0 +1,77 @@
+"""Self-contained HTML pages, from what `inspect` returns."""
+
+from base64 import b64encode
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ablatory.corpora.tokenizer import SPACE
+from ablatory.files import Json, write_json, write_text
+from ablatory.reporting.inspection import head_cells, head_plots, plane
+
+WEIGHT_STEPS = 10_000
+
+
+def write_sentence(result: Json, folder: Path, stem: str) -> Path:
+    sentence = result["sentence"]
+    maps = [
+        each
+        | {axis: list(map(_legible, each[axis])) for axis in ("queries", "keys")}
+        | {"weights": _packed(each["weights"])}
+        for each in sentence["attention"]
+    ]
+    return _write(
+        folder / f"{stem}.html",
+        "sentence.html",
+        result,
+        maps=maps,
+        steps=WEIGHT_STEPS,
+        plane=plane.lay_out(sentence) if sentence["points"] else None,
+    )
+
+
+def write_heads(result: Json, folder: Path, stem: str) -> Path:
+    """With its numbers and figures beside it. None of these holds any of the corpus's text."""
+    heads = result["heads"]
+    write_json(folder / f"{stem}.json", result | {"sentence": None})
+    figures = {
+        name: f"data:image/svg+xml;base64,{b64encode(path.read_bytes()).decode()}"
+        for name, path in head_plots.draw(heads, folder, stem).items()
+    }
+    return _write(folder / f"{stem}.html", "heads.html", result, figures=figures, cells=head_cells)
+
+
+def _write(path: Path, template: str, result: Json, **values: Any) -> Path:
+    write_text(path, _templates().get_template(f"inspection/{template}").render(result, **values))
+    return path
+
+
+@cache
+def _templates() -> Environment:
+    loader = PackageLoader("ablatory.reporting", "assets")
+    templates = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    templates.globals["asset"] = lambda name: Markup(loader.get_source(templates, name)[0])
+    templates.filters["legible"] = _legible
+    return templates
+
+
+def _legible(piece: str) -> str:
+    """SentencePiece's mark for a space would run into the label below it."""
+    return piece.replace(SPACE, "·")
+
+
+def _packed(weights: list[Any]) -> str:
+    """Two bytes for each weight: a long source has millions of them."""
+    steps = np.rint(np.array(weights).clip(0, 1) * WEIGHT_STEPS)
+    return b64encode(steps.astype("<u2").tobytes()).decode()
