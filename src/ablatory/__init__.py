@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ablatory.commands.checking import check
     from ablatory.commands.comparing import compare
     from ablatory.commands.generating import generate
+    from ablatory.commands.inspecting import inspect
     from ablatory.commands.rendering import report
     from ablatory.commands.running import study, train
     from ablatory.commands.scoring import score
@@ -25,6 +26,7 @@ __all__ = [
     "check",
     "compare",
     "generate",
+    "inspect",
     "report",
     "runs",
     "score",
@@ -38,6 +40,7 @@ _MODULES = {
     "check": "checking",
     "compare": "comparing",
     "generate": "generating",
+    "inspect": "inspecting",
     "report": "rendering",
     "runs": "storekeeping",
     "score": "scoring",

@@ -50,6 +50,8 @@ def test_the_documented_iterative_decoder_passes_the_contract_and_trains(inline)
     results = ablatory.study(*words, config_dir="my_conf")
     assert results["steps"]["ran"].count("train") == results["steps"]["ran"].count("align") == 1
     assert "train/mending" in curve_of(ablatory.runs("show", results["rows"][1]["runs"][0]))[0]
+    maps = ablatory.inspect(results["rows"][1]["runs"][0])["sentence"]["attention"]
+    assert [each["pass"] for each in maps if each["kind"] == "cross"] == [1, 2, 3]
 
 
 @pytest.mark.slow

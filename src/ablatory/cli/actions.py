@@ -90,6 +90,15 @@ def generate(arguments: Namespace) -> int:
     return 0
 
 
+def inspect(arguments: Namespace) -> int:
+    from ablatory.cli.inspection import show
+
+    keys = ("text", "line", "heads", "sentences", "name", "config_dir")
+    options = {key: getattr(arguments, key) for key in keys}
+    _print(arguments, ablatory.inspect(arguments.run, *arguments.words, **options), show)
+    return 0
+
+
 def score(arguments: Namespace) -> int:
     # --system and --metric take several words, so a setting may have landed among theirs.
     words = [*arguments.words, *arguments.system, *(arguments.metric or [])]

@@ -21,6 +21,7 @@ SUMMARIES = {
     "compare": "set quality against decoding speed, timed side by side",
     "report": "render reports again, or make one from reports, runs and output files",
     "generate": "translate lines with a trained run",
+    "inspect": "show a run's attention on a sentence, or rank and prune its heads",
     "score": "make the same table from any toolkit's output files",
     "check": "test components against the contract that the packaged ones pass",
     "runs": "list, show, compare, cancel or prune the store's runs",
@@ -93,6 +94,8 @@ def _command_parser(command: str) -> Parser:
         add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
         add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
         add("--input", metavar="FILE", help="read this instead of standard input")
+    elif command == "inspect":
+        _add_inspect_flags(parser)
     elif command == "score":
         _add_score_flags(parser)
     else:
@@ -105,11 +108,22 @@ def _command_parser(command: str) -> Parser:
         add("--fresh", action="store_true", help="remake steps that other code made")
         add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
         add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
-    if command in ("train", "study", "sweep", "compare", "generate", "check", "report", "score"):
+    if command != "runs":
         where = "a folder of config groups, searched first"
         add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
     add("--json", action="store_true", help="print one JSON document")
     return parser
+
+
+def _add_inspect_flags(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
+    add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
+    add("--text", metavar="SENTENCE", help="your own input")
+    add("--line", type=int, metavar="N", help="a line of the test set; by default the first")
+    add("--heads", action="store_true", help="mask each head, rank them, and prune in that order")
+    add("--sentences", type=int, metavar="N", help="with --heads, use at most N of each split")
+    add("--name", help="of the folder in reports/")
 
 
 def _add_score_flags(parser: Parser) -> None:
