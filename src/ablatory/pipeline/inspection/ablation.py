@@ -69,7 +69,7 @@ def ablate(loaded: LoadedRun, most: int | None, work: Path) -> Json:
     order = sorted(heads, key=lambda head: -heads[head]["rank"])
     result = {
         "metric": name,
-        "lower_is_better": name in LOWER_IS_BETTER,
+        "lower_is_better": name in LOWER_IS_BETTER or test.measure().lower_is_better,
         "signature": test.measure().signature,
         "sentences": {"valid": len(valid.sources), "test": len(test.sources)},
         "unmasked": {"valid": valid.measure().score, "test": test.measure().score},

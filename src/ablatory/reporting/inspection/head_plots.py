@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ablatory.files import Json
-from ablatory.reporting.cells import title
 from ablatory.reporting.figures import figure, look
-from ablatory.reporting.inspection.head_cells import layer_name, metric_name
+from ablatory.reporting.inspection.head_cells import layer_name, scale_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -46,9 +45,9 @@ def _masking(axes: "Axes", heads: Json) -> None:
     layers, values = _grid(heads, lambda head: head["masked"]["delta"])
     losses = (values if heads["lower_is_better"] else -values).clip(min=0)
     shades = losses / (np.nanmax(losses) or 1)
-    digits = 1 if np.nanmax(abs(values)) >= 2 else 2
+    digits = 1 if np.nanmax(abs(values)) >= 2 else scale_of(heads).digits
     _heat_map(axes, layers, values, shades, f"{{:+z.{digits}f}}", "Oranges")
-    axes.set_title(f"Δ {metric_name(heads)} if masked (validation)")
+    axes.set_title(f"Δ {scale_of(heads).name} if masked (validation)")
 
 
 def _grid(heads: Json, value: Callable[[Json], float]) -> tuple[list[str], np.ndarray]:
@@ -79,13 +78,13 @@ def _heat_map(
 def _pruning(axes: "Axes", heads: Json) -> None:
     _curve(axes, heads["pruning"], "test", "Test", look(0))
     _curve(axes, heads["pruning"], "valid", "Validation", look(1))
-    _finish(axes, "Heads pruned, %", title(heads["metric"]))
+    _finish(axes, "Heads pruned, %", scale_of(heads).title)
 
 
 def _pruning_by_kind(axes: "Axes", heads: Json) -> None:
     for index, (kind, stages) in enumerate(heads["pruning_by_kind"].items()):
         _curve(axes, stages, "test", kind.capitalize(), look(index))
-    _finish(axes, "Heads of that kind pruned, %", f"{title(heads['metric'])} (test)")
+    _finish(axes, "Heads of that kind pruned, %", f"{scale_of(heads).title} (test)")
 
 
 def _curve(axes: "Axes", stages: list[Json], split: str, label: str, style: Json) -> None:
