@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ablatory.corpora.tokenizer import SPACE
 from ablatory.files import Json, write_json, write_text
+from ablatory.reporting.formats.html import ASSETS
 from ablatory.reporting.inspection import head_cells, head_plots, plane
 
 WEIGHT_STEPS = 10_000
@@ -46,13 +47,13 @@ def write_heads(result: Json, folder: Path, stem: str) -> Path:
 
 
 def _write(path: Path, template: str, result: Json, **values: Any) -> Path:
-    write_text(path, _templates().get_template(f"inspection/{template}").render(result, **values))
+    write_text(path, _templates().get_template(template).render(result, **values))
     return path
 
 
 @cache
 def _templates() -> Environment:
-    loader = PackageLoader("ablatory.reporting", "assets")
+    loader = FileSystemLoader([Path(__file__).with_name("templates"), ASSETS])
     templates = Environment(
         loader=loader,
         autoescape=True,
