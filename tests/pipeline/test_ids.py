@@ -28,7 +28,8 @@ CHANGES = {
     "score": "metrics=[bleu] metrics.bleu.tokenize=char",
     "": "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
-    "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0",
+    "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
+    "trainer.cuda_graphs=false",
 }
 
 
@@ -45,9 +46,15 @@ def test_no_key_is_left_out_of_that_test():
     keys = {key for key in flatten(config_of("data=files").tree()) if "_target_" not in key}
     assert keys - tried == {
         *("data.name", "teacher.kind", "trainer.devices", "trainer.num_nodes"),
-        *("positions.provides", "data.alignments"),
+        *("positions.provides", "data.alignments", "optim.rdrop"),
         *("search.needs", "encoder.provides", "decoder.provides", "trainer.init_from"),
     }
+
+
+def test_rdrop_is_a_part_of_the_training():
+    plain, paired = (plan(*toy("model.dropout=0.1", x)) for x in ("optim.rdrop=0", "optim.rdrop=1"))
+    changed = [a.kind for a, b in zip(plain.steps, paired.steps, strict=True) if a.id != b.id]
+    assert " ".join(changed) == FROM_TRAIN
 
 
 def test_ids_are_pinned():

@@ -73,7 +73,8 @@ class Scale:
         widths = sorted(filter(None, (half_width(cell) for cell in cells if cell["interval"])))
         largest = max((abs(cell["mean"] or 0) for cell in cells), default=0)
         size = widths[len(widths) // 2] if widths else largest / 30
-        needed = 1 - math.floor(math.log10(size)) if size and largest < 10 else 0
+        in_percent = metric in NAMES and metric != "tour_length"
+        needed = 1 - math.floor(math.log10(size)) if size and not in_percent else 0
         self.digits = min(MOST_DIGITS, max(USUAL_DIGITS, needed))
 
     def plain(self, value: float | None) -> Cell:

@@ -59,5 +59,5 @@ def _checksums(folder: Path, names: Iterable[str]) -> dict[str, str]:
 def _renderer() -> str:
     """Names the code that renders, so that an upgrade reaches old reports."""
     package = Path(__file__).parent
-    sources = sorted([*package.rglob("*.py"), *package.glob("assets/*")])
+    sources = sorted([*package.rglob("*.py"), *package.glob("assets/*.*")])
     return digest([version("matplotlib"), *map(file_sha256, sources)])
