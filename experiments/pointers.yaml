@@ -1,6 +1,9 @@
-question: Does pointing beat a fixed vocabulary on convex hulls? Add data=delaunay or data=tsp for those.
-base: {data: convex_hull}
+question: Does pointing beat a fixed vocabulary on convex hulls, triangulations and tours?
 seeds: [1, 2, 3]
+columns:
+  Hull of 5: {data: convex_hull}
+  Delaunay of 5: {data: delaunay}
+  Tour of 10: {data: tsp}
 rows:
   Fixed vocabulary: {}
   Pointer: {decoder: pointer}

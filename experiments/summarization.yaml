@@ -1,7 +1,11 @@
-question: What do copying and coverage bring to a summariser? Add data=scitldr for English.
-base: {data: csl, trainer.keep: last}  # an earlier checkpoint would not have had the coverage loss
+question: What do copying and coverage bring to a summariser, in Chinese and in English?
+base: {trainer.keep: last}  # an earlier checkpoint would not have had the coverage loss
 seeds: [1, 2, 3]
+columns:
+  Chinese, CSL: {data: csl}
+  English, SciTLDR: {data: scitldr}
 rows:
   No copying: {}
   Copying: {decoder: pointer_generator}
   Copying and coverage: {decoder: pointer_generator, decoder.coverage: true}
+contrasts: [[Copying, Copying and coverage]]
