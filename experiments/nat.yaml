@@ -1,5 +1,6 @@
 question: On Multi30k en→de, what does non-autoregressive decoding cost, and what does it gain?
 base: {data: multi30k, data.tokenized: true}
+report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]
 speed: true
 rows:

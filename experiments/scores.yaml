@@ -4,4 +4,5 @@ vary:
   attention.heads: [8, 1]
   attention: [scaled_dot, dot, cosine, general, additive]
 design: grid
+report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]

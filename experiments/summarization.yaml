@@ -1,5 +1,6 @@
 question: What do copying and coverage bring to a summariser, in Chinese and in English?
 base: {trainer.keep: last}  # an earlier checkpoint would not have had the coverage loss
+report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]
 columns:
   Chinese, CSL: {data: csl}

@@ -23,7 +23,7 @@ class Interrupted(KeyboardInterrupt):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest valid one or else all of them."""
     choices = sorted(known)
-    nearest = [choice for choice in choices if choice == f"{name}s"]
+    nearest = [choice for choice in choices if choice in (f"{name}s", name.replace("++", "pp"))]
     nearest = nearest or difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     nearest = nearest or [choice for choice in choices if choice.endswith(f".{name}")][:1]
     if nearest:

@@ -94,7 +94,7 @@ def test_every_figure_is_there_twice_with_its_labels_as_text(report):
 def test_a_spreadsheet_gets_every_digit_and_no_formula(report):
     with (report / "results.csv").open(newline="", encoding="utf-8") as file:
         lines = [line for line in csv.DictReader(file) if line["metric"] == "bleu"]
-    labels = [f"'{LABELS[0]}", *LABELS[1:], "broken", LABELS[2], "'@Wu & Li"]
+    labels = [f"'{LABELS[0]}", *LABELS[1:], "broken", LABELS[2], "size=_1", "kind=$1$", "'@Wu & Li"]
     assert [line["label"] for line in lines] == labels
     worse = table(row("a", 0.3), row("b", 0.5))["rows"][1]["metrics"]["bleu"]
     assert (float(lines[2]["delta"]), lines[4]["mean"]) == (worse["delta"], "")
@@ -108,8 +108,10 @@ def test_tex_sets_the_labels_as_typed_and_the_best_in_bold(report, compile_latex
     assert best.startswith(latex.escape(LABELS[1]))
     caption = re.search(r"\\caption.*", source)[0]
     assert all(x in caption for x in ("3 seeds", "t test", "Holm", "tok:13a", "1 more failed"))
-    pdf = compile_latex(source, r"\usepackage[margin=1cm,landscape]{geometry}")
+    compile_latex(source)
+    pdf = compile_latex(source, r"\usepackage{graphicx}")
     text = subprocess.run(["pdftotext", "-layout", pdf, "-"], capture_output=True, text=True).stdout
+    assert "4.00 M" in text  # the last column is on the paper
     assert all(x in text for x in (LABELS[0], "[a]|b", "c 5% & \\d", "x$y$ #{z}", "@Wu & Li"))
 
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from builders import REFERENCES, noisy, row, table, write_lines
+from builders import REFERENCES, noisy, record_of, row, table, write_lines
 from sacrebleu.metrics import CHRF
 
 import ablatory
@@ -36,9 +36,11 @@ def test_one_seed_marks_nothing_and_the_table_says_so():
     assert "†" in tables.legend(results)
 
 
-@pytest.mark.parametrize("other", [{"references": REFERENCES[::-1]}, {"tokenize": "char"}])
+@pytest.mark.parametrize(
+    "other", [{"references": REFERENCES[::-1]}, {"tokenize": "char"}, {"test_sources": "b"}]
+)
 def test_rows_scored_differently_are_not_compared(other):
-    results = table(row("a"), row("b", 0.5, **other))
+    results = table(row("a", test_sources="a"), row("b", 0.5, **other))
     assert results["rows"][1]["metrics"]["bleu"]["delta"] is None
     assert "not compared" in results["warnings"][0]
 
@@ -135,6 +137,7 @@ def test_a_later_format_and_a_misshapen_one_are_named():
         ({"format": 2}, "written by a later version"),
         ({"rows": [results["rows"][0] | {"label": None}]}, r"damaged \(rows.0.label"),
         ({"rows": [results["rows"][0] | {"runs": ["../x"]}]}, r"damaged \(rows.0.runs"),
+        ({"rows": results["rows"] * 2}, "two rows have one label"),
         ({"contrasts": [{"first": "a", "second": "z"}]}, "a contrast names no row"),
     ]:
         (folder / "results.json").write_text(json.dumps(results | change))
@@ -207,7 +210,7 @@ def test_a_contrast_is_the_test_that_another_baseline_would_give():
 
 def test_a_quoted_figure_is_marked_and_neither_tested_nor_best():
     rows = [row("a"), row("b", 0.3)]
-    results = table(*rows, quoted=find_quoted({"Wu": {"bleu": 99.5}}, rows, ["bleu", "chrf"]))
+    results = table(*rows, quoted=find_quoted({"Wu": {"bleu": 99.5}}, [], ["bleu", "chrf"]))
     *_, quoted = tables.overview(results)
     assert (quoted[:5], quoted[2].best) == (["Wu ‡", "–", "99.5", "–", "–"], False)
     assert results["rows"] == table(*rows)["rows"]
@@ -267,3 +270,26 @@ def test_score_takes_chrf_plus_plus_and_a_users_metric_that_reads_the_sources():
     assert second["metrics"]["mine"]["interval"][1] < 0
     expected = CHRF(word_order=2).corpus_score(outputs, [REFERENCES]).score
     assert second["metrics"]["chrfpp"]["mean"] == pytest.approx(expected)
+
+
+def test_a_row_that_is_not_trained_adds_no_seed_noise_and_keeps_the_others():
+    fixed = row("lead", 0.6, seeds=[1])
+    fixed.replicates[0].seed = None
+    twice = replace(fixed, replicates=2 * fixed.replicates)
+    ours, expected = (table(row("a"), x)["rows"][1]["metrics"]["bleu"] for x in (fixed, twice))
+    assert (ours["interval"], ours["significant"]) == (pytest.approx(expected["interval"]), True)
+
+
+@pytest.mark.parametrize("fate", ["unfinished", "made anew", "of a later format"])
+def test_results_that_would_be_lost_are_set_aside(fate):
+    rows = [row("a"), row("b", 0.3)]
+    ReportFolder.named("r").write(Layout("r", None, "bleu", rows), {})
+    if fate == "of a later format":
+        Path("reports/r/results.json").write_text('{"format": 2}')
+    else:
+        rows[1].replicates[0].record = record_of(REFERENCES) if fate == "made anew" else None
+    before = Path("reports/r/results.json").read_text()
+    for _ in range(2):
+        ReportFolder.named("r").write(Layout("r", None, "bleu", rows), {})
+    [kept] = Path("reports").glob("r--earlier-*/results.json")
+    assert kept.read_text() == before

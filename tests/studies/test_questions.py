@@ -127,7 +127,7 @@ def test_old_runs_and_other_outputs_make_a_new_report():
     settings = ["report.baseline=positions=none", "report.metric=chrF++"]
     before = Path("reports/old/results.json").read_bytes()
     new = ablatory.report("old", later["id"], *settings, systems=theirs)
-    assert labels(new) == ["positions=none", "positions=sinusoidal", "default", "fairseq"]
+    assert labels(new) == ["positions=none", "positions=sinusoidal", "model.ffn=16", "fairseq"]
     assert new["rows"][-1]["metrics"]["chrfpp"]["delta"] > 50
     outputs = Path(later["hypotheses"]).read_text().splitlines()
     expected = CHRF(word_order=2).corpus_score(outputs, [references]).score
@@ -141,3 +141,21 @@ def test_old_runs_and_other_outputs_make_a_new_report():
     assert ablatory.report(new["report"]) == new
     with pytest.raises(ablatory.InputError, match="the store does not have the outputs"):
         ablatory.report("old", "report.metric=ter")
+
+
+def test_stored_runs_find_their_rows_and_columns():
+    study = ablatory.study(*toy(TWO_ROWS, "study.name=old"))
+    second = ablatory.train(*toy("positions=none", "seed=2"))["id"]
+    extended = ablatory.report("old", "all")
+    assert labels(extended) == labels(study)
+    assert extended["rows"][1]["runs"] == [*study["rows"][1]["runs"], second]
+    assert extended["rows"][1]["command"].endswith("seed=1,2")
+
+    write_pairs("other.tsv", demo.generate(200)["test"][20:35])
+    ablatory.study(*toy(TWO_ROWS, "data.test=other.tsv"))
+    rows = ablatory.report("all")["rows"]
+    assert [(x["column"], x["line"], x["metrics"]["chrf"]["p"] is None) for x in rows] == [
+        (f"data.test=[{file}]", line, line == "positions=sinusoidal")
+        for file in ("test.tsv", "other.tsv")
+        for line in labels(study)
+    ]

@@ -79,7 +79,7 @@ def plan(preview: Json) -> None:
     if (estimate := preview["estimate"])["seconds"]:
         unknown = f", and {estimate['unknown']} steps like none of them" * bool(estimate["unknown"])
         _say(
-            f"Going by earlier steps: about {_duration(estimate['seconds'])} with "
+            f"Going by the most alike earlier steps: roughly {_duration(estimate['seconds'])} with "
             f"{estimate['workers']} at a time, and {estimate['bytes'] / 1e6:,.1f} MB{unknown}."
         )
     elif estimate["unknown"]:

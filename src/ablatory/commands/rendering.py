@@ -17,11 +17,12 @@ from ablatory.pipeline.store import Store
 from ablatory.reporting.examples import USUAL_EXAMPLES
 from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, is_sweep, relative
 from ablatory.reporting.layout import Layout
-from ablatory.reporting.requests import find_contrasts
+from ablatory.reporting.requests import find_contrasts, rows_named
 from ablatory.reporting.sweep.folder import SweepFolder
 from ablatory.studies.design import typed_settings
-from ablatory.studies.gathering import Gathering, joined, with_baseline
+from ablatory.studies.gathering import Gathering
 from ablatory.studies.grouping import rows_of_runs
+from ablatory.studies.joining import UNNAMED, joined, with_baseline
 from ablatory.studies.metric_names import spelt_as_known
 from ablatory.studies.naming import config_flags, folder_name, is_told
 from ablatory.studies.study_file import Pairs
@@ -66,9 +67,11 @@ def report(
 
     layouts = [_read(folder) for folder in folders]
     if rows := rows_of_runs(list(runs.values()), planner.composer):
-        first = Layout("runs", None, next(iter(next(iter(runs.values())).config.metrics)), rows)
+        first = Layout(
+            UNNAMED, None, next(iter(runs[rows[0].replicates[0].id].config.metrics)), rows
+        )
         layouts.insert(0 if isinstance(found[0], list) else len(layouts), first)
-    layout = _arranged(joined(layouts), options, systems, gathering)
+    layout = _arranged(joined(layouts, gathering.recipe_of), options, systems, gathering)
 
     told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
     stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
@@ -85,8 +88,9 @@ def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
         return ReportFolder.find(name)
     except InputError as no_report:
         if name == EVERY_RUN:
-            if finished := list(filter(_is_usable, all_runs(store))):
-                return finished
+            usable = list(filter(_is_usable, all_runs(store)))
+            if any(run.status == "done" for run in usable):
+                return usable
             raise InputError(f"the store {store.home} has no finished run") from None
         if "=" in name and not Path(name).exists():
             raise InputError(f"{name}: `report` takes only report.* settings") from None
@@ -100,7 +104,9 @@ def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
 def _is_usable(run: StoredRun) -> bool:
     """One damaged run must not keep all the others from their table."""
     try:
-        return run.status == "done" and bool(run.config and run.record())
+        return bool(run.config) and (
+            run.status == "failed" or (run.status == "done" and bool(run.record()))
+        )
     except InputError as error:
         say(f"warning: run {run.id} is left out: {error}")
         return False
@@ -132,17 +138,26 @@ def _arranged(
     layout = replace(layout, metric=metric, question=options.question or layout.question)
     gathering.find_texts(layout)
     gathering.measure(layout)
+    if options.metric and not any(row.measured(metric) for row in layout.rows):
+        raise InputError(
+            f"no row has {metric}, or outputs in the store that it could be computed from"
+        )
     for label, files in systems.items():
         if any(label == row.line for row in layout.rows):
             raise InputError(f"--system {label}: the table has such a row; give it another name")
         count = len(gathering.test_text(layout).references[0])
         row = gathering.system_row(label, [_outputs(file, count) for file in listed(files)], layout)
         layout.rows.insert(len(layout.columns[row.column]), row)
+    # Places count in the table that the user has before them, so rows are named before any moves.
+    named = [[_by_name(x, layout) for x in pair] for pair in options.contrasts]
     if options.baseline is not None:
         layout = with_baseline(layout, options.baseline)
-    return replace(
-        layout, contrasts=find_contrasts([*layout.contrasts, *options.contrasts], layout.rows)
-    )
+    return replace(layout, contrasts=find_contrasts([*layout.contrasts, *named], layout.rows))
+
+
+def _by_name(name: str | int, layout: Layout) -> str:
+    first, *others = rows_named(name, layout.rows)
+    return first.line if others else first.label
 
 
 def _outputs(file: str, count: int) -> list[str]:

@@ -9,8 +9,7 @@ from typing import Any
 from ablatory.config.overrides import spell
 from ablatory.config.tree import flatten
 from ablatory.files import Json
-from ablatory.pipeline.planner import Step
-from ablatory.pipeline.store import Store
+from ablatory.pipeline.planner import Planner, Step
 
 MOST_CANDIDATES = 100
 """Of each kind of step, the newest."""
@@ -28,9 +27,9 @@ Differences = dict[tuple[str, ...], tuple[Any, Any]]
 
 
 class Forecaster:
-    def __init__(self, store: Store) -> None:
-        self.store = store
-        self._record = cache(store.record)
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.store = planner, planner.store
+        self._record = cache(self.store.record)
         self._candidates = cache(self._newest)
         self._planned, self._stored = cache(self._of_planned), cache(self._of_stored)
 
@@ -45,11 +44,24 @@ class Forecaster:
             return {"like": None, "why": "the store has none yet", "seconds": None, "bytes": None}
         record, ours, theirs = self._record(like) or {}, self._planned(step), self._stored(like)
         size = _size(ours) / _size(theirs)
-        work = size * (_length(step.settings, record) if "trainer" in step.settings else 1)
+        growth = self._growth(step, record)
+        trains = "trainer" in step.settings
+        size, work = (
+            (size, size * _length(step.settings, record, growth)) if trains else (growth, growth)
+        )
         stored = sum(file.stat().st_size for file in self.store.folder(like).iterdir())
         # A step that was resumed took longer than its last sitting.
         seconds = max(record["seconds"], record["summary"].get("seconds", 0))
         return {"like": like, "why": why, "seconds": seconds * work, "bytes": round(stored * size)}
+
+    def _growth(self, step: Step, record: Json) -> float:
+        """How many times as many training pairs as the stored step it reads."""
+        if step.kind in ("decode", "score"):
+            return 1.0
+        corpus = self.planner.corpus(step.config)[0]
+        made = [record, *filter(None, map(self._record, record["inputs"]))]
+        pairs = next((x["summary"]["pairs"] for x in made if "pairs" in x["summary"]), None)
+        return corpus.train.content.pairs / pairs if pairs else 1.0
 
     def _newest(self, kind: str) -> list[str]:
         found: list[os.DirEntry[str]] = []
@@ -128,12 +140,12 @@ def _size(lineage: Lineage) -> float:
     return float(width * (layers + (lineage.get(("prepare", "tokenizer.vocab_size")) or 0)))
 
 
-def _length(settings: Json, record: Json) -> float:
-    """How many times as many tokens as the stored step it trains on, were the corpus the same."""
+def _length(settings: Json, record: Json, growth: float) -> float:
+    """How many times as many tokens as the stored step it trains on."""
     summary, trainer = record["summary"], settings["trainer"]
     batch = settings["optim"]["batch_tokens"] * trainer["accumulate_grad_batches"]
     limits = (
-        trainer["max_epochs"] and trainer["max_epochs"] / summary["epochs"],
+        trainer["max_epochs"] and growth * trainer["max_epochs"] / summary["epochs"],
         trainer["max_steps"] and trainer["max_steps"] * batch / summary["target_tokens"],
     )
     return float(min(filter(None, limits)))

@@ -44,6 +44,11 @@ class Record:
         """For outputs that no run made."""
         return f"f{digest([self.test_set, self.outputs])}"
 
+    def has_test_of(self, other: "Record") -> bool:
+        """The same references, and the same sources as far as both are known."""
+        sources = {each.run.get("test_sources") for each in (self, other)} - {None}
+        return self.test_set == other.test_set and len(sources) < 2
+
     def resampled(self, metric: str) -> Array:
         """The score on each of the test's resamples. A study asks again whenever a run ends."""
         if metric not in self._resampled:

@@ -16,7 +16,8 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
             "has no score" if cell["mean"] is None else f"scores {scale.with_sd(cell)} {scale.unit}"
         )
         role = ", the baseline," if len(layout.rows) > len(layout.columns) else ""
-        text = f"{baseline.line}{role} {scored}."
+        name = "The baseline" if baseline.line == "baseline" else baseline.line + role
+        text = f"{name} {scored}."
         found.append(_answer(baseline, None, "baseline", text))
     for (first, second), cell in zip(layout.pairs, cells, strict=True):
         same_column = first.column == second.column
@@ -51,7 +52,7 @@ def _untested(
         return "missing", f"{ours} was not scored in {scale.name}."
     if not first.measured(scale.metric):
         reason = "which has no score"
-    elif first.records[0].test_set != second.records[0].test_set:
+    elif not first.records[0].has_test_of(second.records[0]):
         reason = "whose test set is another"
     else:
         reason = "which was scored in another way"

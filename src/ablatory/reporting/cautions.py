@@ -73,7 +73,7 @@ def _no_baseline(rows: list[Row]) -> Iterator[str]:
 
 
 def _one_seed(rows: list[Row]) -> Iterator[str]:
-    single = [row for row in rows if len(row.records) == 1 and row.replicates[0].seed is not None]
+    single = [row for row in rows if len(row.records) == 1 and not row.is_fixed]
     if single and len(rows) > 1:
         yield (
             f"Only one seed in {_names(single, rows)}: comparisons there count the noise of the "
@@ -85,7 +85,7 @@ def _other_tests(rows: list[Row]) -> Iterator[str]:
     finished = [row for row in rows if row.records]
     for row in finished[1:]:
         first, record = finished[0].records[0], row.records[0]
-        if record.test_set != first.test_set:
+        if not record.has_test_of(first):
             yield f"'{row.label}' has another test set than '{finished[0].label}': not compared."
         for name, measured in record.measurements.items():
             if name in first.measurements and measured.method != first.measurements[name].method:

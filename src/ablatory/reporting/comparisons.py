@@ -18,10 +18,11 @@ Terms = Sequence[tuple[float, Row]]
 
 
 def comparable(rows: Sequence[Row], metric: str) -> bool:
-    """Whether all have scores, of the same references and by the same method."""
+    """Whether all have scores, on the same test set and by the same method."""
     measured = [row.measured(metric) for row in rows]
-    ways = {(x.test_set, x.measurements[metric].method) for row in measured for x in row}
-    return all(measured) and len(ways) == 1
+    records = [record for row in measured for record in row]
+    methods = {record.measurements[metric].method for record in records}
+    return all(measured) and len(methods) == 1 and all(map(records[0].has_test_of, records))
 
 
 def compare_pairs(pairs: Sequence[tuple[Row, Row]], metric: str) -> list[Json]:
@@ -56,4 +57,5 @@ def _scores(row: Row, metric: str) -> Scores:
     return Scores(
         observed=np.array([record.measurements[metric].score for record in records]),
         resampled=np.array([record.resampled(metric) for record in records]),
+        is_fixed=row.is_fixed,
     )

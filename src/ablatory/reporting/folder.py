@@ -23,6 +23,17 @@ from ablatory.reporting.saved import Saved, SavedExamples
 
 REPORTS = Path("reports")
 RESULTS_FILE = "results.json"
+RUN_KEYS = {
+    "data",
+    "dropped",
+    "cut",
+    "seen_in_training",
+    "curve",
+    "valid",
+    "train",
+    "context",
+    "code",
+}
 EXAMPLES_FILE = "examples.json"
 
 
@@ -59,15 +70,14 @@ class ReportFolder:
     ) -> Json:
         """Figures and examples take seconds, so only a `final` report has them."""
         replicates = [each for row in layout.rows for each in row.replicates]
-        run_ids = {each.id for each in replicates}
         if not self._written:
-            self._set_aside_unless_within(run_ids | self.may_come)
+            self._keep_earlier(replicates, self.may_come)
         for each in replicates:
             if each.record and each.id not in self._written:
                 each.record.save(self._stem(each.id), id=each.id, config=each.config)
                 self._written.add(each.id)
         if final and self.may_come:
-            self._set_aside_unless_within(run_ids)
+            self._keep_earlier(replicates, set())
         return self.render(layout, steps, examples, final)
 
     def render(
@@ -117,18 +127,35 @@ class ReportFolder:
         stem = self._stem(run_id)
         return Record.load(stem) if stem.with_suffix(".json").exists() else None
 
-    def _set_aside_unless_within(self, run_ids: set[str]) -> None:
-        """An earlier report of this name may be all that is left of runs that this one lacks."""
-        earlier = {file.stem for file in self.path.glob("runs/*.npz")}
-        if not run_ids >= earlier or is_sweep(self.path):
+    def _keep_earlier(self, replicates: list[Replicate], to_come: set[str]) -> None:
+        """An earlier report of this name may be all that is left of runs that this one lacks,
+        has yet to finish, or has made anew."""
+        outputs = {each.id: each.record.outputs for each in replicates if each.record}
+        earlier = {file.stem for file in self.path.glob("runs/*.npz")} - (to_come - outputs.keys())
+        lost = {x for x in earlier if x not in outputs or outputs[x] != self._outputs_of(x)}
+        if lost or self._is_foreign():
             set_aside(self.path)
-            for stem in map(self._stem, earlier - run_ids):
+            for stem in map(self._stem, lost - outputs.keys()):
                 stem.with_suffix(".json").unlink(missing_ok=True)
                 stem.with_suffix(".npz").unlink()
 
+    def _outputs_of(self, run_id: str) -> str | None:
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return str(read_json(self._stem(run_id).with_suffix(".json"))["outputs"])
+        return None
+
+    def _is_foreign(self) -> bool:
+        """Whether the results are a sweep's, damaged, or of a later format."""
+        try:
+            return "trials" in read_results(self.path)
+        except InputError:
+            return (self.path / RESULTS_FILE).exists()
+
     def _read_replicate(self, run_id: str, seed: int | None) -> Replicate:
         record = Record.load(self._stem(run_id))
-        config = read_json(self._stem(run_id).with_suffix(".json"))["config"]
+        config = read_json(file := self._stem(run_id).with_suffix(".json")).get("config")
+        if record.run and (lacking := RUN_KEYS - record.run.keys()):
+            raise InputError(f"{file} is damaged: it lacks {', '.join(sorted(lacking))}")
         return Replicate(run_id, seed, config, record)
 
     def _stem(self, run_id: str) -> Path:
@@ -147,8 +174,9 @@ def read_results(folder: Path) -> Json:
 
 
 def _update(file: Path, value: Json) -> None:
-    with suppress(OSError, ValueError):
-        if read_json(file) == value:
+    """Where the folder was reached from is no change."""
+    with suppress(OSError, ValueError, TypeError):
+        if read_json(file) | {"report": None} == value | {"report": None}:
             return
     write_json(file, value)
 
@@ -165,7 +193,7 @@ def set_aside(folder: Path) -> None:
     contents = sorted(file_sha256(file) for file in folder.rglob("*") if file.is_file())
     aside = folder.with_name(f"{folder.name}--earlier-{digest(contents)[:8]}")
     shutil.copytree(folder, aside, dirs_exist_ok=True)
-    say(f"{folder} held other runs; that report is now in {aside}")
+    say(f"{folder} held other results; that report is now in {aside}")
 
 
 def relative(value: Any) -> Any:

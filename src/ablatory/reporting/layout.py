@@ -11,6 +11,10 @@ from ablatory.metrics.measurement import Lines, Metric
 from ablatory.pipeline.record import HeldOut, Record
 
 
+def full_label(line: str, column: str | None) -> str:
+    return f"{line} ({column})" if column else line
+
+
 class Text(NamedTuple):
     test: HeldOut
     outputs: Lines
@@ -70,6 +74,11 @@ class Row:
     @property
     def records(self) -> list[Record]:
         return [each.record for each in self.replicates if each.record]
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether its outputs owe nothing to chance, as the lead sentence's do not."""
+        return [each.seed for each in self.replicates] == [None]
 
     def measured(self, metric: str) -> list[Record]:
         return [record for record in self.records if metric in record.measurements]

@@ -27,10 +27,16 @@ def by_length(row: Row, metric: str, limits: list[int]) -> list[Json]:
         values = [float(x.measurements[metric].resampled(inside.astype(float))) for x in usable]
         ranges.append(
             {
-                "words": f"{(above or 0) + 1}–{most}" if most else f"over {above}",
+                "words": _range(above or 0, most),
                 "sentences": int(inside.sum()),
                 "values": values if inside.any() else [],
                 "mean": fmean(values) if inside.any() else None,
             }
         )
     return ranges
+
+
+def _range(above: int, most: int | None) -> str:
+    if most is None:
+        return f"over {above}"
+    return f"{above + 1}–{most}" if above + 1 < most else str(most)

@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.notices import say
 from ablatory.reporting.layout import Row
 
 
@@ -46,17 +47,20 @@ def find_contrasts(
 
 
 def find_quoted(
-    quoted: dict[str, Json], rows: Sequence[Row], metrics: Collection[str]
+    quoted: dict[str, Json], labels: Sequence[str], metrics: Collection[str]
 ) -> list[Json]:
     """Each label has figures by metric. In a table with columns, it has them by column."""
-    columns = {name: row.column for row in rows if row.column for name in _names(row.column)}
+    columns = {name: column for column in labels for name in _names(column)}
     found = []
     for label, figures in quoted.items():
         for name, values in figures.items() if columns else [("", figures)]:
-            if columns and (name not in columns or not isinstance(values, dict)):
+            if columns and name not in columns and isinstance(values, dict):
+                say(f"warning: '{label}' is quoted for '{name}', which is no column of this table")
+                continue
+            if not isinstance(values, dict):
                 raise InputError(
                     f"quoted: '{label}' needs its figures by column, as "
-                    f"{{{rows[0].column}: {{{next(iter(metrics))}: 30.1}}}}"
+                    f"{{{labels[0]}: {{{next(iter(metrics))}: 30.1}}}}"
                 )
             for metric, value in values.items():
                 if metric not in metrics:

@@ -110,6 +110,6 @@ def _speed(row: Row, baseline: Row) -> Json:
     """A speed-up needs the same sentences on the same hardware."""
     ours: Json = dict.fromkeys(SPEED) | (row.speed or {})
     theirs: Json = dict.fromkeys(SPEED) | (baseline.speed or {})
-    tests = {record.test_set for each in (row, baseline) for record in each.records}
-    fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and len(tests) == 1
+    same_test = all(x.has_test_of(y) for x in row.records[:1] for y in baseline.records[:1])
+    fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and same_test
     return ours | {"speed_up": theirs["batch_1_ms"] / ours["batch_1_ms"] if fair else None}

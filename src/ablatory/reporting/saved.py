@@ -87,6 +87,10 @@ class Saved(_Part):
             len(row.runs) != len(row.seeds) or not (row.runs or row.missing) for row in self.rows
         ):
             raise ValueError("a row's runs do not match its seeds")
+        if len(labels) < len(self.rows):
+            raise ValueError("two rows have one label")
+        if any(x.speed.batch_1_ms and None in x.speed.model_dump().values() for x in self.rows):
+            raise ValueError("a row's speed is incomplete")
         if any(not labels >= {each.first, each.second} for each in self.contrasts):
             raise ValueError("a contrast names no row")
         return self

@@ -60,7 +60,9 @@ def comparison(results: Json, metric: str) -> Grid:
             for row in rows:
                 cell = row["metrics"][metric]
                 delta = "baseline" if row is baseline else scale.delta(cell)
-                grid.append([row["label"], _seeds(row), scores[row["label"]], delta, p_value(cell)])
+                grid.append(
+                    [row["label"], _seeds(row, cell), scores[row["label"]], delta, p_value(cell)]
+                )
     return grid
 
 
@@ -217,7 +219,7 @@ def _scores(results: Json, scale: Scale, spread: bool = True) -> dict[str, Cell]
             if spread and cell["mean"] is None and row["failed"]:
                 text = "failed"
             elif spread and row["missing"] and row["column"] and cell["mean"] is not None:
-                text += f" ({_seeds(row)})"
+                text += f" ({_seeds(row, cell)})"
             is_best = row["label"] in rivals and scale.plain(cell["mean"]) == best
             cells[row["label"]] = Cell(text, cell["mean"], is_best)
     return cells
@@ -229,12 +231,12 @@ def _append(grid: Grid, header: str, cells: Iterable[str]) -> None:
 
 
 def _as_quoted(quoted: Json, metric: str) -> Cell:
-    """With the digits that it was given."""
+    """With no more digits than it was given."""
     value = quoted["metrics"].get(metric)
     return Cell(NOTHING if value is None else str(value), value)
 
 
-def _seeds(row: Json) -> Cell:
-    done, missing = len(row["runs"]), len(row["missing"])
+def _seeds(row: Json, cell: Json) -> Cell:
+    done, asked = len(cell["values"]), len(row["runs"]) + len(row["missing"])
     failed = f", {len(row['failed'])} failed" if row["failed"] else ""
-    return Cell(f"{done}/{done + missing}{failed}" if missing else str(done), done)
+    return Cell(f"{done}/{asked}{failed}" if done < asked else str(done), done)

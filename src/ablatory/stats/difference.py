@@ -31,6 +31,8 @@ class Scores:
 
     observed: Array  # (seeds,)
     resampled: Array  # (seeds, resamples)
+    is_fixed: bool = False
+    """Whether it has one score because no other could have come."""
 
     @property
     def seeds(self) -> int:
@@ -67,8 +69,9 @@ def contrast(terms: Sequence[tuple[float, Scores]]) -> Difference:
     delta = delta if abs(delta) > ROUNDING else 0.0
     resampled = np.sum([weight * row.resampled.mean(0) for weight, row in terms], axis=0)
     variance, freedom = float(resampled.var(ddof=1)), math.inf
-    counts_seeds = all(row.seeds > 1 for _, row in terms)
+    counts_seeds = all(row.seeds > 1 or row.is_fixed for _, row in terms)
     if counts_seeds:
+        terms = [(weight, row) for weight, row in terms if not row.is_fixed]
         variance += max(0.0, sum(w**2 * (x.seed_variance() - x.counted_twice()) for w, x in terms))
         spread = sum((w**2 * x.seed_variance()) ** 2 / (x.seeds - 1) for w, x in terms)
         freedom = variance**2 / spread if spread else math.inf  # Satterthwaite

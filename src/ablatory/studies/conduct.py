@@ -54,7 +54,10 @@ class Conductor:
         own = [run for run in names if run.id not in borrowed]
         self.execution = Execution(planner, own or list(names), study.name, fresh)
         self.execution.add(names, borrowed)
-        if self.options.contrasts or self.options.quoted:
+        metrics = dict.fromkeys(name for runs in self.runs for name in runs[0].config.metrics)
+        columns = [variant.column for variant in study.variants if variant.column]
+        self.quoted = find_quoted(self.options.quoted, columns, metrics)
+        if self.options.contrasts:
             self._add_untrained()
             self._layout()  # refuses those that name no row
 
@@ -64,7 +67,10 @@ class Conductor:
             for row in self._layout().rows
         ]
         named = {"name": self.study.name, "report": str(self.folder.path), "rows": rows}
-        return self.execution.preview() | named
+        preview: Json = self.execution.preview() | named
+        if more := sum(map(len, self.spare)):
+            preview["warnings"].append(f"study.half_width may add up to {more} runs to this plan.")
+        return preview
 
     def conduct(self) -> Json:
         execution = self.execution
@@ -160,9 +166,12 @@ class Conductor:
 
     def _leading_metric(self) -> str:
         measured = self.runs[0][0].config.metrics
-        if self.options.metric and self.options.metric not in measured:
-            raise unknown("study.metric", self.options.metric, measured)
-        return self.options.metric or next(iter(measured))
+        metric = (self.options.metric or next(iter(measured))).replace("++", "pp")
+        if metric not in measured:
+            if metric in self.planner.composer.options("metrics"):
+                raise InputError(f"study.metric={metric} is not measured; add it to `metrics`")
+            raise unknown("study.metric", metric, measured)
+        return metric
 
     def _borrow(self, runs: Iterable[Run]) -> dict[str, Record]:
         if self.study.reuse is None:
@@ -186,7 +195,6 @@ class Conductor:
         rows = [self._row(*each) for each in zip(study.variants, self.runs, strict=True)]
         columns = list(dict.fromkeys(row.column for row in rows))
         rows = sorted(rows + self.untrained, key=lambda row: columns.index(row.column))
-        metrics = dict.fromkeys(name for runs in self.runs for name in runs[0].config.metrics)
         return Layout(
             study.name,
             options.question,
@@ -195,7 +203,7 @@ class Conductor:
             self.command,
             lengths=sorted(set(options.lengths)),
             contrasts=find_contrasts(options.contrasts, rows),
-            quoted=find_quoted(options.quoted, rows, metrics),
+            quoted=self.quoted,
             half_width=options.half_width,
         )
 

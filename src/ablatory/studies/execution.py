@@ -95,7 +95,7 @@ class Execution:
         """What a dry run prints."""
         pending = self._gathered(lambda agenda: agenda.pending)
         actions = {"run": pending, "reuse": self._gathered(lambda agenda: agenda.reused)}
-        forecaster = Forecaster(self.store)
+        forecaster = Forecaster(self.planner)
         forecasts = {step: forecaster.forecast(step) for step in pending}
         at_once = min(self.workers.capacity, max(1, sum(x.kind == "train" for x in pending)))
         return {

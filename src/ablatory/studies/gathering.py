@@ -1,22 +1,23 @@
 """One table from what exists already: reports, stored runs, and other toolkits' outputs."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from ablatory.config.components import Component
-from ablatory.config.schema import RunConfig
+from ablatory.config.overrides import Override
+from ablatory.config.schema import POINT_TASKS, RunConfig
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
+from ablatory.files import Json
 from ablatory.metrics import Metric
 from ablatory.metrics.measurement import Lines
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.record import HeldOut
-from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.reporting.requests import rows_named
+from ablatory.reporting.layout import Layout, Replicate, Row, full_label
+from ablatory.studies.grouping import recipe
 from ablatory.studies.metric_names import metric_named
 from ablatory.studies.naming import SHARED_GROUPS
 from ablatory.studies.texts import Texts
@@ -41,8 +42,8 @@ class Gathering:
             for each in row.replicates:
                 if not each.record or layout.metric in each.record.measurements:
                     continue
-                if not each.config:
-                    continue  # no run made it, and the table shows the gap
+                if not each.config or not self._suits(layout.metric, each.config["data"]["task"]):
+                    continue  # the table shows the gap
                 metric = self._metric(layout.metric, self._config(each))
                 if each.text is None:
                     raise InputError(
@@ -52,6 +53,18 @@ class Gathering:
                 test, outputs = each.text()
                 more = {layout.metric: metric(outputs, test.references, test.sources)}
                 each.record = replace(each.record, measurements=each.record.measurements | more)
+
+    def recipe_of(self, row: Row) -> Json | None:
+        """What its seeds share, as far as a report's folder tells."""
+        for each in row.replicates:
+            if each.record and each.config:
+                run, config = each.record.run, self._config(each)
+                own_code = {
+                    x: code for x, code in run["code"].get("train", {}).items() if x != "ablatory"
+                }
+                corpus = [run["data"], run.get("vocabulary"), each.record.test_set]
+                return recipe(config) | {"corpus": corpus, "own code": own_code}
+        return None
 
     def test_text(self, layout: Layout) -> HeldOut:
         first = _first_run(layout)
@@ -66,7 +79,7 @@ class Gathering:
         metrics = {name: self._metric(name, config) for name in first.record.measurements}
         row = Row.of_outputs(label, seeds, test, metrics, config.data.task)
         column = layout.rows[0].column
-        return replace(row, label=f"{label} ({column})" if column else label, column=column)
+        return replace(row, label=full_label(label, column), column=column)
 
     def _metric(self, name: str, config: RunConfig) -> Metric:
         """A class that a stored config names may be anyone's, so only packaged ones are taken."""
@@ -77,49 +90,16 @@ class Gathering:
             return built
         return metric_named(name, conventions, self.planner.composer)
 
+    def _suits(self, name: str, task: str) -> bool:
+        if name not in (composer := self.planner.composer).options("metrics"):
+            return False
+        [metric, *_] = composer.groups([Override("metrics", [name])])["metrics"].values()
+        needs = set(metric.get("needs", [])) - {"words"}
+        return needs <= {"points", task} and bool(needs) if task in POINT_TASKS else not needs
+
     def _config(self, replicate: Replicate) -> RunConfig:
         usual = self.planner.composer.groups([])
         return validate(RunConfig, {x: usual[x] for x in SHARED_GROUPS} | (replicate.config or {}))
-
-
-def joined(layouts: Sequence[Layout]) -> Layout:
-    """The first one's settings, with everyone's rows. Rows of the same runs stand once."""
-    by_runs: dict[frozenset[str], tuple[Layout, Row]] = {}
-    for layout in layouts:
-        for row in layout.rows:
-            key = frozenset(
-                [*(each.id for each in row.replicates), *[row.label] * (layout is layouts[0])]
-            )
-            if layout is layouts[0] or not any(key <= other for other in by_runs):
-                by_runs[key] = layout, row
-    taken, rows = Counter[str](), []
-    for layout, row in by_runs.values():
-        taken[row.label] += 1
-        if layout is not layouts[0]:
-            # It is no part of the first one's grid, and was timed at another sitting.
-            row = replace(row, levels={}, speed=None)
-        if taken[row.label] > 1:
-            row = replace(
-                row, label=f"{row.label} [{layout.name}]", line=f"{row.line} [{layout.name}]"
-            )
-        rows.append(
-            replace(
-                row,
-                tuned=row.tuned
-                and row.tuned | {"report": f"../{layout.name}/{row.tuned['report']}"},
-            )
-        )
-    if len(named := {row.column for row in rows}) > 1 and None in named:
-        raise InputError("a table with columns cannot be joined with rows that have none")
-    question = layouts[0].question if len(layouts) == 1 else None
-    return replace(layouts[0], rows=rows, question=question, half_width=None)
-
-
-def with_baseline(layout: Layout, name: str | int) -> Layout:
-    chosen = {row.label for row in rows_named(name, layout.rows)}
-    columns = list(layout.columns)
-    rows = sorted(layout.rows, key=lambda x: (columns.index(x.column), x.label not in chosen))
-    return replace(layout, rows=rows)
 
 
 def _first_run(layout: Layout) -> Replicate:

@@ -6,52 +6,103 @@ from collections.abc import Container, Sequence
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override
+from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
 from ablatory.files import Json, digest
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.reporting.folder import without_folders
-from ablatory.reporting.layout import Replicate, Row
+from ablatory.reporting.layout import Replicate, Row, full_label
 from ablatory.studies.conduct import portable_config
 from ablatory.studies.naming import portable, reproducing
 
 DEFAULT = "default"
 FEW_SETTINGS = 2
+UNSAID = ("metrics", "teacher.overrides")
+"""Keys that tell little in a label."""
 
 
 def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
-    """In the order of their first runs, and labelled by the settings in which they differ."""
-    groups: dict[str, dict[int, StoredRun]] = {}
-    for run in runs:
-        seeds = groups.setdefault(digest(_identity(run)), {})
+    """In the order of their first runs, and labelled by the settings in which they differ.
+
+    If they have several test sets, each is a column.
+    """
+    groups = _grouped(runs)
+    firsts = [next(iter(seeds.values())) for seeds in groups]
+    levels = _telling([_typed(run, firsts, composer) for run in firsts])
+    if len(set(map(digest, levels))) < len(levels):  # a default, a corpus or the code has changed
+        levels = _telling([_settings(run) for run in firsts])
+    columns, of_columns = _columns(firsts, levels)
+    levels = [{key: x for key, x in own.items() if key not in of_columns} for own in levels]
+    typed = [{each.key for each in _overrides(run)} for run in firsts]
+    lines = list(map(_label, levels, typed))
+    if len(set(zip(lines, columns, strict=True))) < len(lines):
+        lines = list(map(_label, levels, levels))
+    taken, rows = Counter(zip(lines, columns, strict=True)), []
+    for line, column, own, first, seeds in zip(lines, columns, levels, firsts, groups, strict=True):
+        line += f" [{first.id[:7]}]" * (taken[line, column] > 1)
+        overrides = reproducing(each for each in _overrides(first) if each.key != "seed")
+        listed = "seed=" + ",".join(map(str, sorted(seeds)))
+        command = shlex.join(["ablatory", "study", *overrides, listed])
+        replicates = [_replicate(seeds[seed]) for seed in sorted(seeds)]
+        placed = {"column": column, "line": line, "levels": own}
+        rows.append(Row(full_label(line, column), replicates, overrides, command, **placed))  # type: ignore[arg-type]
+    return sorted(rows, key=lambda row: columns.index(row.column))
+
+
+def recipe(config: RunConfig) -> Json:
+    """What its seeds share."""
+    groups = ("data", "tokenizer", "teacher", "optim", "trainer", "search")
+    # Which metrics were measured makes no other row, but another way to measure one does.
+    ways = {
+        name: metric.identity()
+        for name, metric in config.metrics.items()
+        if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
+    }
+    return config.architecture() | {x: getattr(config, x).identity() for x in groups} | ways
+
+
+def _grouped(runs: Sequence[StoredRun]) -> list[dict[int, StoredRun]]:
+    """Each group by seed. A run without a result joins the first group of its config."""
+    groups: dict[tuple[str, str], dict[int, StoredRun]] = {}
+    for run in sorted(runs, key=lambda run: run.status != "done"):
+        asked = digest([recipe(run.config), run.steps["prepare"]])
+        earlier = next((key for key in groups if key[0] == asked), (asked, ""))
+        seeds = groups.setdefault((asked, _unspelt(run)) if run.status == "done" else earlier, {})
         # Of one seed scored twice, by other metrics, the fuller scoring serves.
         rivals = filter(None, [seeds.get(run.config.seed), run])
         seeds[run.config.seed] = max(
             rivals, key=lambda x: (x.status == "done", len(x.config.metrics))
         )
-    firsts = [next(iter(seeds.values())) for seeds in groups.values()]
-    levels = _telling([_typed(run, firsts, composer) for run in firsts])
-    if len(set(map(digest, levels))) < len(levels):  # a default, a corpus or the code has changed
-        levels = _telling([_settings(run) for run in firsts])
-    labels = [
-        _label(own, {x.key for x in _overrides(run)})
-        for own, run in zip(levels, firsts, strict=True)
+    return list(groups.values())
+
+
+def _columns(
+    runs: Sequence[StoredRun], levels: list[dict[str, str]]
+) -> tuple[list[str | None], set[str]]:
+    """Each run's column, and the keys that name the columns."""
+    records = [run.record() if run.status == "done" else None for run in runs]
+    firsts = [
+        next((at for at, x in enumerate(records) if x and own and x.has_test_of(own)), 0)
+        for own in records
     ]
-    if len(set(labels)) < len(labels):
-        labels = [_label(own, own) for own in levels]
-    rows = []
-    for label, own, first, seeds in zip(labels, levels, firsts, groups.values(), strict=True):
-        overrides = reproducing(each for each in _overrides(first) if each.key != "seed")
-        listed = "seed=" + ",".join(map(str, sorted(seeds)))
-        rows.append(
-            Row(
-                label if Counter(labels)[label] == 1 else f"{label} ({first.id[:7]})",
-                [_replicate(seeds[seed]) for seed in sorted(seeds)],
-                overrides,
-                shlex.join(["ablatory", "study", *overrides, listed]),
-                levels=own,
-            )
+    if len(set(firsts)) < 2:
+        return [None] * len(runs), set()
+    keys = {
+        key
+        for key in levels[0]
+        if all(own[key] == levels[first][key] for own, first in zip(levels, firsts, strict=True))
+        and key.split(".")[0] == "data"
+    }
+    names = {
+        first: _label(
+            {x: y for x, y in levels[first].items() if x in keys},
+            {x.key for x in _overrides(runs[first])},
         )
-    return rows
+        for first in firsts
+    }
+    if len(set(names.values())) < len(names):
+        names = {first: f"test set {number}" for number, first in enumerate(names, 1)}
+    return [names[first] for first in firsts], keys
 
 
 def _label(levels: dict[str, str], typed: Container[str]) -> str:
@@ -69,31 +120,11 @@ def _replicate(run: StoredRun) -> Replicate:
     return Replicate(run.id, config.seed, portable_config(config), record, error)
 
 
-def _identity(run: StoredRun) -> Json:
-    """The config, and what it does not spell out: the corpus's text and the user's code."""
-    config = run.config
-    parts = {
-        x: getattr(config, x).identity()
-        for x in ("data", "tokenizer", "teacher", "optim", "trainer", "search")
-    }
-    made = (run.store.record(step) or {"settings": {}} for step in run.steps.values())
-    settings = [each["settings"] for each in made]
-    tested = run.record().test_set if run.status == "done" else None
-    return (
-        config.architecture()
-        | parts
-        | {
-            "metric options": {
-                name: x.identity()
-                for name, x in config.metrics.items()
-                if any(x.arguments().values())
-            },
-            "training text": run.steps["prepare"],
-            "test text": tested,
-            "own code": [each["own_modules"] for each in settings if "own_modules" in each],
-            "start": [each["parent"] for each in settings if "parent" in each],
-        }
-    )
+def _unspelt(run: StoredRun) -> str:
+    """What a config does not say: the test set's text, the user's code, the starting weights."""
+    made = [(run.store.record(step) or {}).get("settings", {}) for step in run.steps.values()]
+    found = [[each[key] for each in made if key in each] for key in ("own_modules", "parent")]
+    return digest([run.record().test_set, *found])
 
 
 def _overrides(run: StoredRun) -> list[Override]:
@@ -105,7 +136,7 @@ def _typed(run: StoredRun, everyone: Sequence[StoredRun], composer: Composer) ->
     own, values = {each.key: each for each in _overrides(run)}, flatten(run.config.tree())
     keys = [x.key for other in everyone for x in _overrides(other) if reproducing([x])]
     found = {}
-    for key in dict.fromkeys(x for x in keys if x not in ("seed", "metrics", "teacher.overrides")):
+    for key in dict.fromkeys(x for x in keys if x not in ("seed", *UNSAID)):
         if key in values:
             found[key] = str(portable(Override(key, values[key])))
         elif key in own:

@@ -3,9 +3,10 @@
 from ablatory.metrics.rouge import sentences
 from ablatory.pipeline.planner import Run
 from ablatory.pipeline.record import Record
-from ablatory.reporting.layout import Replicate, Row, Text
-from ablatory.studies.rows import Variant
+from ablatory.reporting.layout import Replicate, Row, Text, full_label
 from ablatory.studies.texts import Texts
+
+LINE = "Lead sentence"
 
 
 def lead_row(baseline: Run, column: str | None, texts: Texts) -> Row:
@@ -16,5 +17,4 @@ def lead_row(baseline: Run, column: str | None, texts: Texts) -> Row:
         metrics = {name: metric.build(conventions) for name, metric in config.metrics.items()}
         record = Record.of_outputs(outputs, test, metrics, conventions.task)
     only = Replicate(record.own_id, seed=None, record=record, text=lambda: Text(test, outputs))
-    named = Variant("Lead sentence", [], column=column)
-    return Row(named.label, [only], column=column, line=named.line)
+    return Row(full_label(LINE, column), [only], column=column, line=LINE)

@@ -9,6 +9,7 @@ from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.reporting.layout import full_label
 from ablatory.studies.naming import Choices, is_shared, listing, portable
 from ablatory.studies.precedence import settle
 from ablatory.studies.request_file import overrides_of
@@ -28,7 +29,7 @@ class Variant:
 
     @property
     def label(self) -> str:
-        return f"{self.line} ({self.column})" if self.column else self.line
+        return full_label(self.line, self.column)
 
 
 Factor = list[Variant]

@@ -20,7 +20,6 @@ def too_uncertain(layout: Layout) -> set[str]:
     return {
         row.label
         for pair, cell in zip(pairs, compare_pairs(pairs, layout.metric), strict=True)
-        if all(row.replicates[0].seed is not None for row in pair)
         if not cell["counts_seeds"] or half_width(cell) > layout.half_width
         for row in pair
     }

@@ -63,6 +63,7 @@ def make(job: Job) -> Json:
     tally = records["decode"]["summary"].get("tally", {}).get("test", {})
     run = {
         "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in HELD_OUT}},
+        "test_sources": digest(sources),
         "vocabulary": prepared["vocabulary"],
         "dropped": prepared["dropped"],
         "one_token_targets": prepared.get("one_token_targets"),

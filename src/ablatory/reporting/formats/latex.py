@@ -1,4 +1,4 @@
-"""`table.tex`: tables for a paper. They need the booktabs package, and nothing else."""
+"""`table.tex`: tables for a paper. They need no package but booktabs."""
 
 import re
 
@@ -23,7 +23,8 @@ SPELLINGS = {
     **{
         symbol: f"$\\{name}$"
         for symbol, name in zip(
-            "±×→←↓↑≤≥≈ΔΣαβγδεηθλμπρστ",
+            "√≠∞ΓΘΛΩζκνξφχψω±×→←↓↑≤≥≈ΔΣαβγδεηθλμπρστ",
+            "surd neq infty Gamma Theta Lambda Omega zeta kappa nu xi phi chi psi omega "
             "pm times rightarrow leftarrow downarrow uparrow leq geq approx Delta Sigma alpha beta "
             "gamma delta epsilon eta theta lambda mu pi rho sigma tau".split(),
             strict=True,
@@ -31,6 +32,11 @@ SPELLINGS = {
     },
     "−": "$-$",
 }
+FITTED = (
+    r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
+    r"\makebox[\linewidth]{\usebox0}"
+)
+HEADER = "% Needs \\usepackage{booktabs}. With graphicx, a table that is too wide shrinks to fit.\n"
 
 
 def render(results: Json) -> str:
@@ -43,13 +49,14 @@ def render(results: Json) -> str:
     label = re.sub(r"[^A-Za-z0-9]+", "-", results["name"]).strip("-") or "results"
     found = [_table(_narrowed(tables.overview(results)), main, label)]
     if results["contrasts"]:
-        found.append(_table(tables.contrasts(results), tested, f"{label}-contrasts", words=2))
+        caption = f"Differences between further pairs of rows. {tested}"
+        found.append(_table(tables.contrasts(results), caption, f"{label}-contrasts", words=2))
     if results["main_effects"]:
         caption = f"Main effects, averaged over the other factors. {tested}"
         found.append(_table(tables.main_effects(results), caption, f"{label}-factors", words=2))
     if tables.timed(results):
         found.append(_table(tables.speed(results), tables.speed_legend(results), f"{label}-speed"))
-    return "% Needs \\usepackage{booktabs}.\n" + "\n".join(found)
+    return HEADER + "\n".join(found)
 
 
 def escape(text: str) -> str:
@@ -82,11 +89,12 @@ def _table(grid: Grid, caption: str, label: str, words: int = 1) -> str:
     lines = [
         r"\begin{table*}",
         r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"\sbox0{{\begin{{tabular}}{{{'l' * words}{'r' * (len(grid[0]) - words)}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}}",
+        FITTED,
         rf"\caption{{{escape(caption)}}}",
         rf"\label{{tab:{label}}}",
-        rf"\begin{{tabular}}{{{'l' * words}{'r' * (len(grid[0]) - words)}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
         r"\end{table*}",
     ]
     return "\n".join(lines) + "\n"

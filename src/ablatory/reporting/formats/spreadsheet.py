@@ -15,11 +15,11 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def sheets(results: Json) -> dict[str, Sheet]:
-    return {"results": _summary(results), "runs": _by_run(results)}
+    return {"results": _summary(results), "runs": _by_run(results), "lengths": _by_length(results)}
 
 
 def _summary(results: Json) -> Sheet:
-    """A line for each metric of each row, contrast and quoted figure."""
+    """A line for each metric of each row, contrast, main effect and quoted figure."""
     names = ["label", "column", "kind", "against", "metric", "seeds", "missing", "mean", "sd"]
     sheet: Sheet = [[*names, *TESTED, "parameters", *SPEEDS, "signature"]]
     baselines: dict[str | None, str] = {}
@@ -34,6 +34,9 @@ def _summary(results: Json) -> Sheet:
         for metric, cell in each["metrics"].items():
             named = [each["second"], None, "contrast", each["first"], metric]
             sheet.append([*named, *[None] * 4, *_tested(cell)])
+    for each in results["main_effects"]:
+        named = [each["level"], each["column"], "main effect", each["against"], results["metric"]]
+        sheet.append([*named, *[None] * 4, *_tested(each)])
     for each in results["quoted"]:
         for metric, value in each["metrics"].items():
             sheet.append([each["label"], each["column"], "quoted", None, metric, None, None, value])
@@ -53,6 +56,14 @@ def _by_run(results: Json) -> Sheet:
             status = "failed" if each["error"] else "unfinished"
             sheet.append([*named, each["seed"], each["run"], status, *[None] * len(metrics)])
     return sheet
+
+
+def _by_length(results: Json) -> Sheet:
+    return [["label", "column", "length", "sentences", results["metric"]]] + [
+        [row["label"], row["column"], each["words"], each["sentences"], each["mean"]]
+        for row in results["rows"]
+        for each in row["by_length"]
+    ]
 
 
 def render(sheet: Sheet) -> str:

@@ -57,7 +57,10 @@ def draw(found: list[Panel], results: Json, path: Path) -> None:
             marks = {}
             for line, curve in panel.curves.items():
                 scores, style = curve[..., 2], styles[line]
-                style = style | {"markevery": -(-scores.shape[1] // MOST_MARKS)}
+                style = style | {
+                    "markevery": -(-scores.shape[1] // MOST_MARKS),
+                    "fillstyle": "none",
+                }
                 for axes, places in zip(pair, curve[..., :2].mean(0).T, strict=True):
                     [marks[line]] = axes.plot(places, scores.mean(0), **style)
                     band = {"color": style["color"], "alpha": 0.15, "linewidth": 0}

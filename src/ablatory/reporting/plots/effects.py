@@ -60,7 +60,9 @@ def draw(panels: Panels, results: Json, path: Path) -> None:
     tallest = max(label.count("\n") + 1 for each in labels for label in each)
     heights = [max(LINE_HEIGHT, 0.17 * tallest) * (len(each) + 0.4) for each in labels]
     with figure(path, 4.4, height_of(heights)) as drawn:
-        for axes, column, names in zip(stack(drawn, heights).flat, panels, labels, strict=True):
+        stacked = stack(drawn, heights, sharex=True).flat  # so that sizes compare across panels
+        for axes, column, names in zip(stacked, panels, labels, strict=True):
+            axes.tick_params(labelbottom=True)
             axes.axvline(0, color=COLOURS[0], linewidth=0.8, zorder=1)
             dots = [
                 (x, at + 0.24) for at, effect in enumerate(panels[column]) for x in effect.seeds

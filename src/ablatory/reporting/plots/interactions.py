@@ -38,4 +38,5 @@ def draw(pairs: list[Json], results: Json, path: Path) -> None:
             axes.grid(False)
             axes.spines[:].set_visible(False)
             axes.tick_params(length=0)
+            axes.set_title(f"{scale.title}, and its excess", loc="right")
             name_panel(axes, each["column"])
