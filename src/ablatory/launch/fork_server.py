@@ -5,7 +5,6 @@ its input closes, because the coordinator is done or dead, it stops the workers 
 `multiprocessing`'s fork server would run the user's `__main__` again, and outlive a killed parent.
 """
 
-import importlib
 import json
 import math
 import os
@@ -15,15 +14,16 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ablatory.files import Json
+from ablatory.launch.preloading import preload
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task, perform
 
-PRELOADED = ("ablatory.training.fit", "ablatory.pipeline.translator", "torch._dynamo", "sacrebleu")
 SECONDS_TO_STOP = 30
 POLL_SECONDS = 0.02
 
@@ -93,8 +93,7 @@ class Server:
                 self._reap()
 
     def preload(self) -> None:
-        for module in PRELOADED:
-            importlib.import_module(module)
+        preload()
 
     def start(self, described: Json) -> None:
         task = Task(**described)
@@ -121,7 +120,8 @@ class Server:
         except BaseException:
             traceback.print_exc()
         finally:
-            sys.stdout.flush()
+            with suppress(OSError):  # the log's disk is full
+                sys.stdout.flush()
             os._exit(status)
 
     def _reap(self) -> list[tuple[str, int]]:

@@ -13,23 +13,30 @@ from ablatory.errors import RunError
 from ablatory.pipeline.worker import Task
 
 
+def server_environment() -> dict[str, str]:
+    return {
+        **({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),  # ranks meet here
+        **os.environ,
+        "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # workers import what we would
+        "PYTHONUNBUFFERED": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+def start_server() -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", "ablatory.launch.fork_server"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        bufsize=0,
+        env=server_environment(),
+        start_new_session=True,  # Ctrl-C reaches the coordinator alone, which then closes this
+    )
+
+
 class Pool:
     def __init__(self) -> None:
-        environment = {
-            **({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),  # ranks meet here
-            **os.environ,
-            "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # workers import what we would
-            "PYTHONUNBUFFERED": "1",
-            "OPENBLAS_NUM_THREADS": "1",
-        }
-        self._server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "ablatory.launch.fork_server"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env=environment,
-            start_new_session=True,  # Ctrl-C reaches the coordinator alone, which then closes this
-        )
+        self._server = start_server()
         self._requests = cast(IO[bytes], self._server.stdin)
         self._answers = cast(IO[bytes], self._server.stdout)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 from threading import Event
 
 from ablatory.errors import InputError
+from ablatory.launch.preloading import preload
 from ablatory.launch.slurm.mounts import check_locks
 from ablatory.launch.slurm.queue import call
 from ablatory.pipeline.provenance import step_fingerprint
+from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task, perform
 
@@ -30,6 +32,8 @@ def run_rank(task: Task) -> None:
     code = task.code | {"ablatory": step_fingerprint(task.kind)}  # it may have been upgraded since
     try:
         check_locks(Path(task.home))
+        if KINDS[task.kind].USES_TORCH:
+            preload()
         made = perform(replace(task, attempt=attempt, code=code), rank)
     except InputError as error:
         Store(task.home).work(task.id).record_failure(str(error), "blocked", bad_input=True)
