@@ -1,11 +1,12 @@
 """Files that appear whole or not at all, and digests that name them."""
 
+import errno
 import hashlib
 import json
 import os
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,8 +33,37 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         os.replace(scratch, path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):
+            error.filename = str(path)
+        raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def flush_to_disk(path: Path) -> None:
+    """So that a file, or a folder's list of them, outlasts a power cut."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno != errno.EINVAL:  # some network drives cannot do it for a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def lack_of_room(error: BaseException | None) -> str | None:
+    """What to say, if a full disk or quota is behind the error. torch wraps it in its own."""
+    while error is not None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return (
+                f"no room to write {error.filename or 'to the store'} ({error.strerror}); free "
+                "some, as `ablatory runs prune --weights` does, and the same command goes on"
+            )
+        error = error.__cause__ or error.__context__
+    return None
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,5 +1,6 @@
-"""`runs`, with `show`, `diff`, `logs`, `cancel` and `prune`."""
+"""`runs`, with `show`, `diff`, `logs`, `cancel`, `prune` and `trust`."""
 
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from ablatory.config.tree import flatten
@@ -7,36 +8,57 @@ from ablatory.errors import InputError, RunError, unknown
 from ablatory.files import Json
 from ablatory.launch.slurm import queue
 from ablatory.notices import say
+from ablatory.pipeline import trust
 from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
-from ablatory.pipeline.prune import prune
+from ablatory.pipeline.prune import Pruning, Waste, remove
 from ablatory.pipeline.store import Store
 
-RUNS_TAKEN = {"list": 0, "show": 1, "diff": 2, "logs": 1, "cancel": 1, "prune": 0}
+RUNS_TAKEN = {"list": 0, "show": 1, "diff": 2, "logs": 1, "cancel": 1, "prune": 0, "trust": 1}
 
 
-def runs(action: str = "list", *names: str | Path, dry_run: bool = False) -> Json:
-    """`runs()`, `runs("prune")`, `runs("diff", RUN, RUN)`, or `show`, `logs` or `cancel` a RUN."""
+def runs(
+    action: str = "list",
+    *names: str | Path,
+    dry_run: bool = False,
+    weights: bool = False,
+    confirm: Callable[[Json], bool] = lambda _: True,
+) -> Json:
+    """`runs()`, `runs("prune")`, `runs("diff", RUN, RUN)`, or another action on one RUN.
+
+    Before `prune` removes anything, `confirm` is given what a dry run would return.
+    """
     if action not in RUNS_TAKEN:
         raise unknown("action for `runs`", action, RUNS_TAKEN)
     if len(names) != RUNS_TAKEN[action]:
         raise InputError(f"write: runs {action}{' RUN' * RUNS_TAKEN[action]}")
+    if weights and action != "prune":
+        raise InputError("--weights is for `runs prune`")
     store = Store()
     if action == "list":
         jobs = _jobs_if_known(store)
-        return {"runs": [_describe(run, jobs) for run in all_runs(store)]}
+        return {"runs": [_describe(run, jobs) for run in _legible(all_runs(store))]}
     if action == "prune":
-        if queue.under_way(store):
-            raise InputError(f"{store.home} has jobs in Slurm's queue; prune it when they end")
-        return prune(store, dry_run)
+        return _prune(store, weights, dry_run, confirm)
     if (action, *names) == ("cancel", "all"):
-        return _cancel(store, all_runs(store), dry_run)
+        return _cancel(store, list(_legible(all_runs(store))), dry_run)
     found = [find_run(name, store) for name in names]
     if action == "cancel":
         return _cancel(found[0].store, found, dry_run)
     if action == "logs":
         return _logs(found[0])
-    described = [_describe(run, _jobs_if_known(run.store)) for run in found]
+    if action == "trust":
+        return _trust(found[0], dry_run)
+    described = [_describe(run, _jobs_if_known(run.store), run.damage) for run in found]
     return described[0] if action == "show" else _diff(*described)
+
+
+def _legible(found: Sequence[StoredRun]) -> Iterator[StoredRun]:
+    for run in found:
+        try:
+            if run.manifest:
+                yield run
+        except InputError as error:
+            say(f"warning: {error}")
 
 
 def _jobs_if_known(store: Store) -> dict[str, queue.Queued]:
@@ -47,10 +69,10 @@ def _jobs_if_known(store: Store) -> dict[str, queue.Queued]:
         return {}
 
 
-def _describe(run: StoredRun, jobs: dict[str, queue.Queued]) -> Json:
+def _describe(run: StoredRun, jobs: dict[str, queue.Queued], damage: str | None = None) -> Json:
     status = run.status
     queued = status == "unfinished" and not jobs.keys().isdisjoint(run.steps.values())
-    return run.describe("queued" if queued else status)
+    return run.describe("queued" if queued else status, damage)
 
 
 def _diff(first: Json, second: Json) -> Json:
@@ -74,6 +96,40 @@ def _logs(run: StoredRun) -> Json:
                 text = file.read_text(encoding="utf-8", errors="replace")
                 logs.append({"step": name, "file": str(file), "text": text})
     return {"id": run.id, "logs": logs}
+
+
+def _prune(store: Store, weights: bool, dry_run: bool, confirm: Callable[[Json], bool]) -> Json:
+    if store.is_read_only and not dry_run:
+        raise InputError(f"the store {store.home} is read-only, so it cannot be pruned")
+    pruning = Pruning(store, queue.under_way(store), weights)
+
+    def told(waste: Sequence[Waste], dry_run: bool) -> Json:
+        items = [
+            {"path": str(x.path.relative_to(store.home)), "bytes": x.size, "reason": x.reason}
+            for x in waste
+        ]
+        return {
+            "removed": [item["path"] for item in items],
+            "bytes": sum(each.size for each in waste),
+            "items": items,
+            "in_use": [run.id for run in pruning.busy],
+            "dry_run": dry_run,
+        }
+
+    preview = told(waste := pruning.waste(), dry_run=True)
+    if dry_run:
+        return preview
+    if not waste or not confirm(preview):
+        return told([], dry_run=False)
+    return told(remove(store, waste, queue.under_way(store), weights), dry_run=False)
+
+
+def _trust(run: StoredRun, dry_run: bool) -> Json:
+    hazards = run.hazards
+    roots = run.manifest["import_roots"] if hazards else []
+    if not dry_run:
+        trust.allow(run.folder, hazards, roots)
+    return {"id": run.id, "trusted": hazards, "import_roots": roots, "dry_run": dry_run}
 
 
 def _cancel(store: Store, chosen: list[StoredRun], dry_run: bool) -> Json:

@@ -2,16 +2,17 @@
 
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import closing, contextmanager, nullcontext
 
 from ablatory.config.schema import RunConfig
-from ablatory.errors import InputError
+from ablatory.errors import InputError, RunError
+from ablatory.files import lack_of_room
 from ablatory.launch.board import Board
 from ablatory.launch.local import LocalWorkers
 from ablatory.launch.slurm.jobs import SlurmWorkers
 from ablatory.launch.workers import Ending, Workers
 from ablatory.pipeline.agenda import Agenda
+from ablatory.pipeline.claims import Claim
 from ablatory.pipeline.planner import Planner, Step
 from ablatory.pipeline.steps import TRAININGS
 from ablatory.pipeline.store import Store
@@ -34,6 +35,7 @@ class Launcher:
         self.planner, self.store, self.workers, self.fresh = planner, planner.store, workers, fresh
         self.board = Board()
         self.stamp = uuid.uuid4().hex
+        self._claim = Claim(self.store, self.stamp)
         self._replaces: dict[str, str] = {}
         self._tasks: dict[Step, Task] = {}
         self._withdrawn: set[Step] = set()
@@ -41,6 +43,9 @@ class Launcher:
     def add(self, agenda: Agenda) -> None:
         """A step that has failed is not tried again, unless it was killed."""
         board, known = self.board, self.board.unmade()
+        steps = [*agenda.pending, *agenda.reused]
+        outside = [folder.name for step in steps for folder in step.outside.values()]
+        self._claim.add([*(step.id for step in steps), *outside])
         self._replaces |= agenda.replaces
         board.waiting += [step for step in agenda.pending if step not in known]
         for step in agenda.pending:
@@ -57,12 +62,15 @@ class Launcher:
 
     @contextmanager
     def opened(self) -> Iterator[None]:
-        """The lock keeps `runs prune` from taking queued runs for abandoned ones."""
-        with (lock := self.store.lock(f"launch-{self.stamp}")), closing(self.workers):
-            try:
+        """The claim keeps `runs prune` from taking queued runs for abandoned ones."""
+        claim = nullcontext() if self.store.is_read_only else self._claim.held()
+        try:
+            with claim, closing(self.workers):
                 yield
-            finally:
-                Path(lock.lock_file).unlink(missing_ok=True)
+        except OSError as error:
+            if reason := lack_of_room(error):
+                raise RunError(reason) from None
+            raise
 
     def listen(self) -> None:
         """Wait a moment for news."""
@@ -86,6 +94,11 @@ class Launcher:
         ]
         # Finish runs before starting others.
         ready.sort(key=lambda step: (self.workers.precedence(step), step.kind in TRAININGS))
+        if ready and self.store.is_read_only:
+            raise InputError(
+                f"the store {self.store.home} is read-only, and {ready[0].id} is still to be "
+                "made; set ABLATORY_HOME to a copy that you can write to"
+            )
         for step in ready:
             if self.workers.has_room(step):
                 board.waiting.remove(step)

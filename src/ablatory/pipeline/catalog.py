@@ -1,7 +1,9 @@
 """The store's runs. A run's folder names its steps, and links to them."""
 
 import os
+import re
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +12,26 @@ from pathlib import Path
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json, user_path, write_json
+from ablatory.files import Json, flush_to_disk, read_json, user_path, write_json
+from ablatory.notices import say
+from ablatory.pipeline import trust
+from ablatory.pipeline.integrity import find_damage, has_weights
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.steps.score import RESULT, SAMPLES_FILE
-from ablatory.pipeline.store import FORMAT, Store
+from ablatory.pipeline.store import (
+    FORMAT,
+    MARKER_FILE,
+    CopiedSteps,
+    Store,
+    check_format,
+    read_if_whole,
+    read_record,
+)
 
 MANIFEST_FILE = "run.json"
+MANIFEST_KEYS = {"overrides": list, "config": dict, "steps": dict, "import_roots": list}
+STEPS = re.compile(r"([a-z_]+=[a-z_]+-[0-9a-f]{16} ?)+")
+"""Names and ids become paths, which must not lead out of the store."""
 UNMEASURED = {
     "data": ("train", "valid", "test"),
     "train": ("updates", "target_tokens", "seconds", "parameters", "loss"),
@@ -34,22 +50,31 @@ class StoredRun:
     def folder(self) -> Path:
         return self.store.home / self.id
 
-    def register(self, manifest: Json) -> None:
-        """Enter the run in the store, before its steps are made."""
-        if (self.folder / MANIFEST_FILE).exists() and self.status == "done":
+    def register(self, manifest: Json, settings: Sequence[Json]) -> None:
+        """Enter a run that the user has asked for, with its steps' settings, before it is made."""
+        if self.store.is_read_only:
             return
-        write_json(self.folder / MANIFEST_FILE, manifest)
+        outside = map(Path, manifest["outside"].values())
+        hazards = trust.hazards(manifest["config"], *settings, *map(_settings_in, outside))
+        earlier = _read_manifest(str(self.folder))
+        is_done = earlier and manifest["steps"]["score"] in self.store
+        if not is_done or not self._allows(hazards + trust.hazards(earlier["config"]), earlier):
+            write_json(self.folder / MANIFEST_FILE, manifest)
+            flush_to_disk(self.folder / MANIFEST_FILE)
         for kind, step_id in manifest["steps"].items():
             with suppress(OSError):  # the links are a convenience, and may be there already
-                target = os.path.relpath(self.store.folder(step_id), self.folder)
-                (self.folder / kind).symlink_to(target)
+                (self.folder / kind).symlink_to(f"../steps/{step_id}")
+        try:
+            trust.allow(self.folder, hazards, manifest["import_roots"])
+        except OSError as error:
+            say(f"warning: run {self.id} will not load until you trust it, since {error}")
 
     @cached_property
     def manifest(self) -> Json:
-        try:
-            manifest: Json = read_json(f"{self.store.home}/{self.id}/{MANIFEST_FILE}")
-        except ValueError as error:
-            raise InputError(f"{self.folder / MANIFEST_FILE} is damaged ({error})") from None
+        if not (manifest := _read_manifest(f"{self.store.home}/{self.id}")):
+            raise InputError(
+                f"{self.folder / MANIFEST_FILE} is damaged; asking for the run writes it again"
+            )
         return manifest
 
     @property
@@ -59,6 +84,16 @@ class StoredRun:
     @property
     def steps(self) -> dict[str, str]:
         return dict(self.manifest["steps"])
+
+    @property
+    def outside_steps(self) -> list[str]:
+        """The trainings of other runs that taught this one, or that it started from."""
+        return [Path(folder).name for folder in self.manifest.get("outside", {}).values()]
+
+    @property
+    def command(self) -> str:
+        flags = [f"--config-dir={folder}" for folder in self.manifest.get("config_dirs", [])]
+        return shlex.join(["ablatory", "train", *self.manifest["overrides"], *flags])
 
     @property
     def failure(self) -> Json | None:
@@ -73,21 +108,43 @@ class StoredRun:
         status = (self.failure or {"status": "unfinished"})["status"]
         return "failed" if status in ("killed", "blocked") else str(status)
 
+    @property
+    def has_weights(self) -> bool:
+        return has_weights(self.store.place(self._final_training))
+
+    @property
+    def damage(self) -> str | None:
+        """Found by reading every file of every step."""
+        folders = map(self.store.folder, self.steps.values())
+        return next(filter(None, (find_damage(at, thorough=True) for at in folders)), None)
+
+    @property
+    def hazards(self) -> list[str]:
+        """What loading the run would execute, beyond this package."""
+        models = filter(None, (self.store.folder(self._final_training), self._teachers_folder))
+        return trust.hazards(self.manifest["config"], *map(_settings_in, models))
+
+    def check_trusted(self) -> None:
+        if not self._allows(self.hazards, self.manifest):
+            raise InputError(
+                f"loading run {self.id} would run {', '.join(map(ascii, self.hazards))}, from "
+                f"outside ablatory; if you trust where it came from, allow that with "
+                f"`ablatory runs trust {shlex.quote(str(self.folder))}`"
+            )
+
     def trained(self) -> Path:
-        folder = self.store.folder(self.steps.get("finetune") or self.steps["train"])
-        if not folder.exists():
+        """The folder of its weights, which are whole, and safe to load."""
+        if self._final_training not in self.store and self.status != "done":
             raise InputError(f"run {self.id} has no trained weights (its status is {self.status})")
-        return folder
+        return self._loadable(self.store.folder(self._final_training), "weights")
 
     def teacher(self) -> Path:
         """The folder of its teacher's weights."""
-        if "teacher" in self.steps and self.store.folder(self.steps["teacher"]).exists():
-            return self.store.folder(self.steps["teacher"])
-        if (folder := self.manifest.get("outside", {}).get("teacher")) and Path(folder).exists():
-            return Path(folder)
-        raise InputError(
-            f"run {self.id} has no teacher's weights; `train` with this search makes them"
-        )
+        if self._teachers_folder is None:
+            raise InputError(
+                f"run {self.id} has no teacher's weights; `train` with this search makes them"
+            )
+        return self._loadable(self._teachers_folder, "teacher's weights")
 
     def record(self) -> Record:
         return Record.load(self.store.folder(self.steps["score"]) / RESULT)
@@ -96,38 +153,66 @@ class StoredRun:
         """Source, reference and output, for the first validation sentences."""
         return list(read_json(self.store.folder(self.steps["score"]) / SAMPLES_FILE))
 
-    def describe(self, status: str | None = None) -> Json:
+    def describe(self, status: str | None = None, damage: str | None = None) -> Json:
         """The run as `--json` prints it."""
-        status = status or self.status
-        steps, home = (
-            self.steps,
-            str(self.store.home),
-        )  # paths as text, since `runs` lists thousands
-        result = f"{home}/steps/{steps['score']}/{RESULT}.json"
-        measured = read_json(result) if status == "done" else {"run": {}, "metrics": {}}
+        status, steps, place = status or self.status, self.steps, self.store.place
+        result = f"{place(steps['score'])}/{RESULT}.json"
+        measured = (status == "done" and read_if_whole(result)) or {}
+        if status == "done" and not measured.keys() >= {"run", "metrics"}:
+            damage, measured = damage or f"{result} is damaged or missing", {}
         failure = None if status in ("done", "running") else self.failure
+        if damage:
+            status = "damaged"
+            failure = {"reason": f"{damage}; the command, with --weights, mends it", "log": None}
+        run, metrics = measured.get("run", {}), measured.get("metrics", {})
         finished = [step.split("-")[0] for step in steps.values() if step in self.store]
-        flags = [f"--config-dir={folder}" for folder in self.manifest.get("config_dirs", [])]
-        hypotheses = f"{home}/steps/{steps['decode']}/test.txt"
         return {
             "format": FORMAT,
             "id": self.id,
-            "dir": f"{home}/{self.id}",
+            "dir": f"{self.store.home}/{self.id}",
             "status": status,
             "overrides": self.manifest["overrides"],
-            "command": shlex.join(["ablatory", "train", *self.manifest["overrides"], *flags]),
+            "command": self.command,
             "config": self.manifest["config"],
             "steps": {"ran": [], "reused": finished},
-            **{
-                part: dict.fromkeys(keys) | measured["run"].get(part, {})
-                for part, keys in UNMEASURED.items()
-            },
-            "signatures": {name: each["signature"] for name, each in measured["metrics"].items()},
-            "context": measured["run"].get("context"),
-            "hypotheses": hypotheses if status == "done" else None,
+            **{part: dict.fromkeys(keys) | run.get(part, {}) for part, keys in UNMEASURED.items()},
+            "signatures": {name: each["signature"] for name, each in metrics.items()},
+            "context": run.get("context"),
+            "has_weights": self.has_weights,
+            "hypotheses": f"{place(steps['decode'])}/test.txt" if status == "done" else None,
             "error": failure and failure["reason"],
             "log": failure and failure["log"],
         }
+
+    @property
+    def _final_training(self) -> str:
+        return self.steps.get("finetune") or self.steps["train"]
+
+    @property
+    def _teachers_folder(self) -> Path | None:
+        if "teacher" in self.steps:
+            return self.store.folder(self.steps["teacher"])
+        if (then := self.manifest.get("outside", {}).get("teacher")) is None:
+            return None
+        beside = self.store.folder(Path(then).name)  # the store may have moved
+        return (
+            beside if Path(then).parent.name == "steps" and not Path(then).exists() else Path(then)
+        )
+
+    def _loadable(self, folder: Path, what: str) -> Path:
+        self.check_trusted()
+        fault = find_damage(folder, thorough=True)
+        if not fault and has_weights(folder):
+            return folder
+        is_ours = folder.name in self.steps.values() or isinstance(self.store, CopiedSteps)
+        remedy = f"`{self.command} --weights` trains them again"
+        raise InputError(
+            f"run {self.id} has no {what} to load: {fault or 'they have been removed'}; "
+            + (remedy if is_ours else f"they were those of another run, in {folder}")
+        )
+
+    def _allows(self, hazards: Sequence[str], manifest: Json) -> bool:
+        return all(trust.is_allowed(self.folder, x, manifest["import_roots"]) for x in hazards)
 
 
 def all_runs(store: Store) -> list[StoredRun]:
@@ -137,14 +222,16 @@ def all_runs(store: Store) -> list[StoredRun]:
         with suppress(FileNotFoundError, NotADirectoryError):
             if name.startswith("r"):
                 found.append((os.stat(f"{store.home}/{name}/{MANIFEST_FILE}").st_mtime_ns, name))
-    return [StoredRun(store, name) for _, name in sorted(found)]
+    return [_open(store, name) for _, name in sorted(found)]
 
 
 def find_run(name: str | Path, store: Store) -> StoredRun:
     """By its id, a unique prefix of that, or its folder, which may be in another store."""
     folder = user_path(name).resolve()
     if (folder / MANIFEST_FILE).is_file():
-        return StoredRun(Store(folder.parent), folder.name)
+        if not (folder / "train").exists() and not (folder.parent / MARKER_FILE).exists():
+            raise InputError(f"{folder} was copied without its steps; copy it with `cp -rL`")
+        return _open(Store(folder.parent), folder.name)
     found = [run for run in all_runs(store) if name and run.id.startswith(str(name))]
     if not found:
         raise InputError(f"no run '{name}' in {store.home}; `ablatory runs` lists them")
@@ -154,3 +241,29 @@ def find_run(name: str | Path, store: Store) -> StoredRun:
             f"'{name}' could be {len(found)} runs, such as {some}; type more of the id"
         )
     return found[0]
+
+
+def _open(store: Store, name: str) -> StoredRun:
+    folder = f"{store.home}/{name}"
+    if not os.path.islink(f"{folder}/train") and os.path.isdir(f"{folder}/train"):
+        steps = _read_manifest(folder).get("steps")
+        if steps and steps["score"] not in store:
+            return StoredRun(CopiedSteps(Path(folder), steps), name)
+    return StoredRun(store, name)
+
+
+def _read_manifest(folder: str) -> Json:
+    """Empty, unless it is whole."""
+    found = read_if_whole(f"{folder}/{MANIFEST_FILE}") or {}
+    check_format(found, f"the run {folder}")
+    is_whole = (
+        all(isinstance(found.get(key), kind) for key, kind in MANIFEST_KEYS.items())
+        and all(isinstance(word, str) for word in (*found["overrides"], *found["import_roots"]))
+        and found["steps"].keys() >= {"prepare", "train", "decode", "score"}
+        and all(STEPS.fullmatch(f"{name}={step}") for name, step in found["steps"].items())
+    )
+    return found if is_whole else {}
+
+
+def _settings_in(step_folder: Path) -> Json:
+    return dict((read_record(step_folder) or {}).get("settings", {}))

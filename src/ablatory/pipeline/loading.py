@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablatory.config.components import own_targets
@@ -18,6 +19,8 @@ from ablatory.files import Json, digest
 from ablatory.notices import say
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.provenance import own_modules, processor
+from ablatory.pipeline.steps.job import content
+from ablatory.pipeline.store import read_record
 
 if TYPE_CHECKING:
     from ablatory.pipeline.translator import Translator
@@ -33,6 +36,7 @@ class LoadedRun:
     def with_overrides(
         cls, stored: StoredRun, overrides: Sequence[Override], composer: Composer
     ) -> "LoadedRun":
+        stored.check_trusted()
         for override in overrides:
             if override.group not in ("search", "launcher"):
                 raise InputError(
@@ -51,7 +55,7 @@ class LoadedRun:
         teacher = self.stored.teacher() if "teacher_model" in self.config.search.needs else None
         if teacher and load_vocabulary(teacher).model != load_vocabulary(trained).model:
             raise InputError("this search needs the teacher's vocabulary, which is not this run's")
-        self._find_own_code([*self.roots, *self.stored.manifest["import_roots"]])
+        self._find_own_code(teacher)
 
         from ablatory.pipeline.translator import Translator
         from ablatory.training.hardware import choose_device
@@ -64,7 +68,9 @@ class LoadedRun:
         """The sources and references that the run was scored on."""
         split = open_corpus(self.config.data).test
         sources, references = split.sides()[0], split.references()
-        if digest(references) != self.stored.record().test_set:
+        decoded = (self.stored.store.record(self.stored.steps["decode"]) or {}).get("settings", {})
+        same_sources = content(split, "source") == decoded.get("test", content(split, "source"))
+        if not same_sources or digest(references) != self.stored.record().test_set:
             raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
         return sources, references
 
@@ -72,20 +78,17 @@ class LoadedRun:
         sides = self.test_set if split == "test" else open_corpus(self.config.data).valid.sides()
         return sides[0]
 
-    def _find_own_code(self, roots: list[str]) -> None:
+    def _find_own_code(self, teacher: Path | None) -> None:
         config, stored = self.config, self.stored
-        for target in own_targets(
-            [
-                config.architecture(),
-                config.search.identity(),
-                *(x.identity() for x in config.metrics.values()),
-            ]
-        ):
+        # Trust in a run's components is trust in its folders. One that has none brings none.
+        roots = [*self.roots, *(stored.manifest["import_roots"] if stored.hazards else [])]
+        built = [config.architecture(), *(x.identity() for x in config.components().values())]
+        taught = (teacher and read_record(teacher)) or {}
+        for target in own_targets([*built, taught.get("settings")]):
             find_source(target, roots)
             sys.path.extend(root for root in roots if root not in sys.path)
-        as_trained = (stored.store.record(stored.steps["train"]) or {})["settings"].get(
-            "own_modules", {}
-        )
+        training = stored.store.record(stored.steps["train"]) or {"settings": {}}
+        as_trained = training["settings"].get("own_modules", {})
         for target, found in own_modules(as_trained, roots).items():
             if found != as_trained[target]:
                 say(f"warning: {target} has been edited since this run was trained")

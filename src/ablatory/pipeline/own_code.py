@@ -1,11 +1,11 @@
 """The user's components as they stood when they were first planned."""
 
 import os
+import secrets
 import shutil
 import sys
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,7 +13,6 @@ from tempfile import TemporaryDirectory
 from ablatory.config.fingerprint import fingerprint, python_files
 from ablatory.config.sources import Source, find_source, is_installed, with_neighbours
 from ablatory.errors import InputError
-from ablatory.files import digest, file_sha256
 from ablatory.pipeline.store import Store
 
 LARGEST_COPY = 2**20
@@ -89,20 +88,11 @@ class OwnCode:
             for entry in home.iterdir()
             if not _is_importable(entry) and not os.path.lexists(scratch / entry.name)
         }
-        contents = {
-            str(at.relative_to(scratch)): os.readlink(at) if at.is_symlink() else file_sha256(at)
-            for at in scratch.rglob("*")
-            if at.is_symlink() or at.is_file()
-        }
-        folder = parent / f"code-{digest([contents, sorted(map(str, beside.values()))])}"
-        if not folder.exists():
-            draft = parent / f".{uuid.uuid4().hex}"
-            shutil.copytree(scratch, draft, symlinks=True)
-            for name, entry in beside.items():
-                (draft / name).symlink_to(entry)
-            with suppress(OSError):  # another command has kept the same code
-                draft.rename(folder)
-            shutil.rmtree(draft, ignore_errors=True)
+        # Never one that the store holds already, which may be damaged, or someone else's.
+        folder = parent / f"code-{secrets.token_hex(8)}"
+        shutil.copytree(scratch, folder, symlinks=True)
+        for name, entry in beside.items():
+            (folder / name).symlink_to(entry)
         return folder
 
 

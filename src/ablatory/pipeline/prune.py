@@ -1,46 +1,146 @@
-"""Frees the space that no finished run needs."""
+"""Frees the space that no kept run needs."""
 
 import re
 import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from ablatory.errors import InputError
-from ablatory.files import Json
 from ablatory.pipeline.catalog import StoredRun, all_runs
+from ablatory.pipeline.claims import PRUNING, forget_the_dead, steps_in_use
+from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
 
+OURS = re.compile(r"(r|[a-z_]+-)[0-9a-f]{16}")
+"""ABLATORY_HOME may point at a folder in which other things live."""
+CONDEMNED = ".removed-"
+COSTLY = ("teacher", "distil", "train")
 
-def prune(store: Store, dry_run: bool) -> Json:
-    """Remove runs that did not finish, work folders, code copies, and steps that no run uses.
 
-    A run stays if it has its weights, its teacher or its distilled pairs, however it ended.
-    """
-    if any(store.is_locked(lock.name) for lock in store.home.glob("locks/*")):
-        raise InputError(f"{store.home} is in use; prune it when no study is running")
-    runs = all_runs(store)
-    kept = [run for run in runs if run.status == "done" or _has_costly_step(run)]
-    used = {step for run in kept for step in run.steps.values()}
-    doomed = [
-        *(run.folder for run in runs if run not in kept),
-        *(folder for folder in sorted(store.home.glob("steps/*")) if folder.name not in used),
-        *(folder for folder in sorted(store.home.glob("jobs/*")) if folder.name not in used),
-        *sorted(store.home.glob("work/*")),
-        *sorted(store.home.glob("code/*")),
-    ]
-    doomed = [folder for folder in doomed if _is_ours(folder)]
-    size = sum(file.lstat().st_size for folder in doomed for file in folder.rglob("*"))
-    if not dry_run:
-        for folder in doomed:
+@dataclass(frozen=True)
+class Waste:
+    path: Path
+    reason: str
+
+    @cached_property
+    def size(self) -> int:
+        with suppress(FileNotFoundError):  # another command was faster
+            return sum(at.lstat().st_size for at in (self.path, *self.path.rglob("*")))
+        return 0
+
+
+class Pruning:
+    """The store as it stands now, with `queued` as the steps that a cluster has taken on."""
+
+    def __init__(self, store: Store, queued: Collection[str], weights: bool) -> None:
+        self.store, self.weights = store, weights
+        self.runs = all_runs(store)
+        self.in_use = steps_in_use(store) | set(queued)
+        self.busy = list(filter(self._is_busy, self.runs))
+        self.kept = {run for run in self.runs if _is_worth_keeping(run)} | set(self.busy)
+
+    def waste(self) -> list[Waste]:
+        """Runs come first, so that a pruning cut short leaves none without its steps."""
+        found = [*self._runs(), *self._steps(), *self._work(), *self._leftovers()]
+        return [*found, *self._weights()] if self.weights else found
+
+    def _is_busy(self, run: StoredRun) -> bool:
+        unmade = [step for step in run.steps.values() if step not in run.store]
+        return not self.in_use.isdisjoint([run.steps["score"], *unmade])
+
+    def _runs(self) -> Iterator[Waste]:
+        for run in self.runs:
+            if run not in self.kept and OURS.fullmatch(run.id):
+                yield Waste(run.folder, f"{run.status}, and has no weights")
+
+    def _steps(self) -> Iterator[Waste]:
+        for folder in self._folders("steps", spared=self._needed):
+            yield Waste(folder, "no kept run uses it")
+        for folder in self._folders("jobs", spared=self._needed):
+            yield Waste(folder, "Slurm's files of a step that no kept run uses")
+
+    def _work(self) -> Iterator[Waste]:
+        resumable = set(filter(self._would_resume, self._needed))
+        for folder in self._folders("work", spared=self._needed_now | resumable):
+            if _has_checkpoints(self.store, folder.name):
+                yield Waste(folder, "checkpoints of a step, which would then start over")
+            else:
+                yield Waste(folder, "left by a step that stopped")
+
+    def _leftovers(self) -> Iterator[Waste]:
+        for folder in [] if self.in_use - {PRUNING} else self._folders("code", spared=()):
+            yield Waste(folder, "a command's copy of your components")
+        for pattern in (f"{CONDEMNED}*", f"*/{CONDEMNED}*"):
+            for folder in sorted(self.store.home.glob(pattern)):
+                if OURS.fullmatch(folder.name.removeprefix(CONDEMNED)):
+                    yield Waste(folder, "left by a pruning that stopped")
+
+    def _weights(self) -> Iterator[Waste]:
+        """Weights that teach another run, or that it started from, are a part of its id."""
+        spared = self._needed_now | {step for run in self.kept for step in run.outside_steps}
+        spared |= {step for run in self.kept if run.status != "done" for step in run.steps.values()}
+        for step in sorted(self._needed - spared):
+            if (file := self.store.folder(step) / WEIGHTS_FILE).is_file():
+                yield Waste(file, "weights of a finished run; its outputs and scores stay")
+
+    @cached_property
+    def _needed_now(self) -> set[str]:
+        return self.in_use | _steps_of(self.busy)
+
+    @cached_property
+    def _needed(self) -> set[str]:
+        return self.in_use | _steps_of(self.kept)
+
+    def _would_resume(self, step: str) -> bool:
+        if not self.store.work(step).folder.exists():
+            return False
+        status = (self.store.failure(step) or {}).get("status")
+        return status not in ("failed", "pruned")
+
+    def _folders(self, part: str, spared: Collection[str]) -> list[Path]:
+        found = sorted(self.store.home.glob(f"{part}/*"))
+        return [at for at in found if OURS.fullmatch(at.name) and at.name not in spared]
+
+
+def remove(
+    store: Store, agreed: Sequence[Waste], queued: Collection[str], weights: bool
+) -> list[Waste]:
+    """Those of the `agreed` that no command has claimed since."""
+    with store.lock(PRUNING):
+        still_waste = {each.path for each in Pruning(store, queued, weights).waste()}
+        removed = [each for each in agreed if each.path in still_waste]
+        folders = [_condemn(each.path) for each in removed]
+        forget_the_dead(store)
+    for folder in filter(None, folders):
+        with suppress(FileNotFoundError):
             shutil.rmtree(folder)
-    removed = [str(folder.relative_to(store.home)) for folder in doomed]
-    return {"removed": removed, "bytes": size, "dry_run": dry_run}
+    return removed
 
 
-def _has_costly_step(run: StoredRun) -> bool:
-    costly = [run.steps[name] for name in ("teacher", "distil", "train") if name in run.steps]
-    return any(run.store.folder(step).exists() for step in costly)
+def _condemn(path: Path) -> Path | None:
+    """A folder goes by one rename, as it came. Returns what is then left to delete."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink()
+        return None
+    if path.name.startswith(CONDEMNED):
+        return path
+    shutil.rmtree(condemned := path.with_name(CONDEMNED + path.name), ignore_errors=True)
+    return path.rename(condemned)
 
 
-def _is_ours(folder: Path) -> bool:
-    """ABLATORY_HOME may point at a folder in which other things live."""
-    return folder.is_dir() and re.fullmatch(r"(r|[a-z_]+-)[0-9a-f]{16}", folder.name) is not None
+def _is_worth_keeping(run: StoredRun) -> bool:
+    """A full disk blocks a training, and freeing the disk must not cost that its checkpoints."""
+    if any(run.steps[name] in run.store for name in ("score", *COSTLY) if name in run.steps):
+        return True
+    is_blocked = (run.failure or {}).get("status") == "blocked"
+    return is_blocked and any(_has_checkpoints(run.store, step) for step in run.steps.values())
+
+
+def _has_checkpoints(store: Store, step: str) -> bool:
+    return any(store.work(step).checkpoints.glob("[!.]*"))
+
+
+def _steps_of(runs: Collection[StoredRun]) -> set[str]:
+    return {step for run in runs for step in (*run.steps.values(), *run.outside_steps)}

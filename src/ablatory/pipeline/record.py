@@ -1,6 +1,7 @@
 """All that a table needs of one system's outputs. It holds no text, so it can be published."""
 
 import zipfile
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,6 +18,7 @@ from ablatory.metrics.measurement import Lines, Measurement, Metric, References
 from ablatory.stats import resample_counts
 
 FORMAT = 1
+ARCHIVE_FAULTS = (EOFError, zipfile.BadZipFile, zlib.error)
 
 
 class HeldOut(NamedTuple):
@@ -86,7 +88,7 @@ class Record:
             described = read_json(stem.with_suffix(".json"))
             if described["format"] > FORMAT:
                 raise InputError(f"{stem}.json was written by a later version; upgrade ablatory")
-            with np.load(stem.with_suffix(".npz")) as arrays:
+            with np.load(stem.with_suffix(".npz"), allow_pickle=False) as arrays:
                 measurements = {
                     name: Measurement(arrays[f"metric.{name}"].astype(float), **metric)
                     for name, metric in described["metrics"].items()
@@ -95,7 +97,7 @@ class Record:
             return cls(
                 described["test_set"], described["outputs"], measurements, lengths, described["run"]
             )
-        except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, KeyError, TypeError, *ARCHIVE_FAULTS) as error:
             raise InputError(f"the record {stem} is damaged or missing ({error})") from None
 
 

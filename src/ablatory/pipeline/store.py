@@ -1,17 +1,22 @@
 """Where steps live. A finished step is a folder that appeared by one rename."""
 
+import fcntl
 import os
 import shutil
 import uuid
+from collections.abc import Mapping
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from ablatory.errors import InputError
-from ablatory.files import Json, read_json_if_present, user_path, write_json
+from ablatory.files import Json, flush_to_disk, read_json, user_path, write_json
 
 FORMAT = 1
+MARKER_FILE = "store.json"
 RECORD_FILE = "step.json"
+RECORD_KEYS = {"settings", "inputs", "digest", "stamp", "context", "summary"}
+PARTS = ("steps", "work", "locks")
 
 
 class Work:
@@ -46,56 +51,66 @@ class Store:
         self.home = user_path(home or os.environ.get("ABLATORY_HOME") or "runs").resolve()
         if self.home.is_file():
             raise InputError(f"the store {self.home} is a file; set ABLATORY_HOME to a folder")
-        marker = self._read(self.home / "store.json")
-        if marker and marker["format"] > FORMAT:
-            raise InputError(
-                f"the store {self.home} has format {marker['format']}, and this version of "
-                f"ablatory reads up to {FORMAT}; upgrade it"
-            )
+        check_format(read_if_whole(self.home / MARKER_FILE) or {}, f"the store {self.home}")
+
+    @property
+    def is_read_only(self) -> bool:
+        folders = (self.home, *(self.home / part for part in PARTS))
+        return any(os.path.exists(at) and not os.access(at, os.W_OK) for at in folders)
 
     def create(self) -> None:
+        """One that exists may be read-only, and still gives what it holds."""
+        if self.is_read_only and (self.home / MARKER_FILE).exists():
+            return
         try:
-            for part in ("steps", "work", "locks"):
+            for part in PARTS:
                 (self.home / part).mkdir(parents=True, exist_ok=True)
-            if not (self.home / "store.json").exists():
-                write_json(self.home / "store.json", {"format": FORMAT})
+            if not read_if_whole(self.home / MARKER_FILE):
+                write_json(self.home / MARKER_FILE, {"format": FORMAT})
         except OSError as error:
             raise InputError(
                 f"cannot write to the store {self.home} ({error.strerror}); set ABLATORY_HOME"
             ) from None
 
     def __contains__(self, step_id: str) -> bool:
-        return os.access(f"{self.home}/steps/{step_id}", os.F_OK)
+        return os.access(self.place(step_id), os.F_OK)
+
+    def place(self, step_id: str) -> str:
+        """`folder` as text, which is faster to make, since `runs` lists thousands."""
+        return f"{self.home}/steps/{step_id}"
 
     def folder(self, step_id: str) -> Path:
-        return self.home / "steps" / step_id
+        return Path(self.place(step_id))
 
     def work(self, step_id: str) -> Work:
         return Work(self.home / "work" / step_id)
 
     def record(self, step_id: str) -> Json | None:
         """What a finished step says of itself."""
-        return self._read(self.folder(step_id) / RECORD_FILE)
+        return read_record(self.folder(step_id))
 
     def failure(self, step_id: str) -> Json | None:
-        found = self._read(self.work(step_id).failure)
-        return found and {"status": "failed"} | found
+        found = read_if_whole(self.work(step_id).failure) or {}
+        if not found.keys() >= {"reason", "log"}:
+            return None
+        log = self.home.joinpath(*Path(found["log"]).parts[-3:])  # the store may have moved
+        return {"status": "failed", "bad_input": False} | found | {"log": str(log)}
 
     def progress(self, step_id: str) -> Json | None:
-        return self._read(self.work(step_id).progress)
+        return read_if_whole(self.work(step_id).progress)
 
     def lock(self, name: str) -> FileLock:
         """The system releases it when its holder dies."""
         return FileLock(self.home / "locks" / name)
 
     def is_locked(self, name: str) -> bool:
-        if not (self.home / "locks" / name).exists():
-            return False
+        """Asking writes nothing, and two who ask at once do not take each other for a holder."""
         try:
-            with self.lock(name).acquire(blocking=False):
-                return False
-        except Timeout:
-            return True
+            with open(f"{self.home}/locks/{name}", "rb") as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
 
     def publish(self, step_id: str, record: Json) -> None:
         """Turn the work's output into the step. An older version stays until this moment."""
@@ -103,18 +118,45 @@ class Store:
         write_json(work.output / RECORD_FILE, record)
         if work.log.exists():
             shutil.copy(work.log, work.output)
-        for file in work.output.iterdir():
-            with file.open("rb") as opened:
-                os.fsync(opened.fileno())
+        for path in (*work.output.rglob("*"), work.output):
+            flush_to_disk(path)
         if self.folder(step_id).exists():
             self.folder(step_id).rename(work.folder / f"replaced-{uuid.uuid4().hex}")
         work.output.rename(self.folder(step_id))
+        flush_to_disk(self.folder(step_id).parent)  # before the checkpoints go
         shutil.rmtree(work.folder, ignore_errors=True)
 
-    @staticmethod
-    def _read(path: Path) -> Json | None:
-        try:
-            found: Json | None = read_json_if_present(path)
-        except (OSError, ValueError) as error:
-            raise InputError(f"{path} cannot be read ({error}); mend it or remove it") from None
-        return found
+
+class CopiedSteps(Store):
+    """Those of one run, whose folder was copied with its links followed, as by `cp -rL`."""
+
+    def __init__(self, run_folder: Path, steps: Mapping[str, str]) -> None:
+        super().__init__(run_folder.parent)
+        self._places = {step_id: f"{run_folder}/{name}" for name, step_id in steps.items()}
+
+    def place(self, step_id: str) -> str:
+        return self._places.get(step_id) or super().place(step_id)
+
+
+def check_format(written: Json, name: str) -> None:
+    if (found := written.get("format", FORMAT)) not in range(FORMAT + 1):
+        raise InputError(
+            f"{name} has format {found}, and this version of ablatory reads up to {FORMAT}; "
+            "upgrade it"
+        )
+
+
+def read_record(folder: Path) -> Json | None:
+    record = read_if_whole(folder / RECORD_FILE)
+    return record if record and record.keys() >= RECORD_KEYS else None
+
+
+def read_if_whole(path: str | Path) -> Json | None:
+    """A mapping from a JSON file, unless that is absent or torn."""
+    try:
+        found = read_json(path)
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from None
+    return found if isinstance(found, dict) else None

@@ -7,6 +7,7 @@ import sys
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,11 +15,12 @@ from pathlib import Path
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
 from ablatory.errors import InputError, RunError
-from ablatory.files import Json, digest, file_sha256, read_json_if_present, write_json
+from ablatory.files import Json, lack_of_room, write_json
 from ablatory.pipeline import provenance
+from ablatory.pipeline.integrity import take_inventory
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.steps.job import Job, Place
-from ablatory.pipeline.store import FORMAT, RECORD_FILE, Store, Work
+from ablatory.pipeline.store import FORMAT, Store, Work, read_if_whole, read_record
 
 POLL_SECONDS = 0.05
 LOST_RANK = re.compile(r"^Dist(Backend|Network)Error|gloo.*(Connection (closed|reset)|Broken pipe)")
@@ -63,16 +65,20 @@ def perform(task: Task, rank: int = 0) -> bool:
     with store.lock(task.id):
         if task.is_made(store):
             return True  # another process made it while this one waited
-        context = _open_work(task, work)
-        if task.ranks > 1:
-            write_json(_call_to_work(task, work), context)
-        return _attempt(work, lambda: store.publish(task.id, _record(task, work, context)))
+        return _attempt(work, lambda: _lead(task, store, work))
+
+
+def _lead(task: Task, store: Store, work: Work) -> None:
+    context = _open_work(task, work)
+    if task.ranks > 1:
+        write_json(_call_to_work(task, work), context)
+    store.publish(task.id, _record(task, work, context))
 
 
 def _follow(task: Task, store: Store, rank: int) -> bool:
     """The launcher stops this rank if the leader fails."""
     work = store.work(task.id)
-    while not (context := read_json_if_present(_call_to_work(task, work))):
+    while not (context := read_if_whole(_call_to_work(task, work))):
         if task.is_made(store):
             return True
         time.sleep(POLL_SECONDS)
@@ -88,20 +94,29 @@ def _call_to_work(task: Task, work: Work) -> Path:
 
 
 def _attempt(work: Work, action: Callable[[], object]) -> bool:
-    _log_to(work.log)
     try:
+        work.folder.mkdir(parents=True, exist_ok=True)
+        _log_to(work.log)
         action()
-    except (InputError, RunError) as error:
-        print(error, file=sys.stderr)
-        reason, bad_input = str(error), isinstance(error, InputError)
     except Exception as error:
-        traceback.print_exc()
-        reason, bad_input = f"{type(error).__name__}: {error}".splitlines()[0], False
+        with suppress(OSError):  # the launcher then finds the disk full for itself
+            _explain(error, work)
+        return False
+    return True
+
+
+def _explain(error: Exception, work: Work) -> None:
+    if reason := lack_of_room(error):
+        shutil.rmtree(work.output, ignore_errors=True)  # which makes room to say so
+        status, logged = "blocked", reason
+    elif isinstance(error, InputError | RunError):
+        status, reason, logged = "failed", str(error), str(error)
     else:
-        return True
+        reason, logged = f"{type(error).__name__}: {error}".splitlines()[0], traceback.format_exc()
+        status = "killed" if LOST_RANK.search(reason) else "failed"
     if not work.failure.exists():  # the other ranks fail because the first one did
-        work.record_failure(reason, "killed" if LOST_RANK.search(reason) else "failed", bad_input)
-    return False
+        work.record_failure(reason, status, status == "failed" and isinstance(error, InputError))
+    print(logged.rstrip(), file=sys.stderr)
 
 
 def _log_to(path: Path) -> None:
@@ -113,7 +128,7 @@ def _log_to(path: Path) -> None:
 def _open_work(task: Task, work: Work) -> Json:
     """Clear the folder of all but what can be resumed, and return the context to go on in."""
     inputs = _input_digests(task)
-    earlier = read_json_if_present(work.context) if any(work.checkpoints.glob("*.pt")) else None
+    earlier = read_if_whole(work.context) if any(work.checkpoints.glob("*.pt")) else None
     if earlier and (earlier["inputs"] != inputs or (task.fresh and earlier["code"] != task.code)):
         earlier = None
     if earlier is None:
@@ -133,8 +148,12 @@ def _open_work(task: Task, work: Work) -> Json:
 
 
 def _input_digests(task: Task) -> dict[str, str]:
-    folders = [Path(folder) for folder in task.inputs.values()]
-    return {at.name: read_json_if_present(at / RECORD_FILE)["digest"] for at in folders}
+    digests = {}
+    for folder in map(Path, task.inputs.values()):
+        if (record := read_record(folder)) is None:
+            raise RunError(f"{folder} was removed while the run was waiting; ask for it again")
+        digests[folder.name] = record["digest"]
+    return digests
 
 
 def _make(task: Task, work: Work, context: Json, rank: int) -> Json:
@@ -161,7 +180,7 @@ def _record(task: Task, work: Work, context: Json) -> Json:
         "version": KINDS[task.kind].VERSION,
         "settings": task.settings,
         "inputs": context.pop("inputs"),
-        "digest": digest({file.name: file_sha256(file) for file in work.output.iterdir()}),
+        **take_inventory(work.output),
         "stamp": task.stamp,
         "finished": datetime.now(UTC).isoformat(timespec="seconds"),
         "seconds": time.perf_counter() - started,
