@@ -28,6 +28,7 @@ def isolate(patch, folder):
     patch.chdir(folder)
     patch.setenv("ABLATORY_HOME", str(folder / "runs"))
     patch.setenv("ABLATORY_DATA", str(folder / "corpora"))
+    patch.setenv("XDG_STATE_HOME", str(folder / "state"))
     patch.setenv("NETRC", str(folder / "netrc"))
     for name in ("CONFIG", "CACHE", "DATA"):
         patch.setenv(f"WANDB_{name}_DIR", str(folder / "wandb-home"))

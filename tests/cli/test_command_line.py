@@ -64,7 +64,7 @@ def test_each_command_prints_for_people_and_for_programs(call, inline):
     assert "diverged" in call("train", *toy("optim.lr=1000"), status=1).out
     assert [word in call("runs").out for word in (first, second, "failed")] == [True] * 3
     assert "attention.heads" in call("runs", "diff", first, second).out
-    assert "Removed 2 folders" in call("runs", "prune").out
+    assert "Removed 2 folders" in call("runs", "prune", "--yes").out
     lines = write_lines("input", ["the cat", "", "a\u2028b"])
     assert call("generate", first, "search=beam", "--input", lines).out.count("\n") == 3
     assert len(json.loads(call("generate", first, "--input", lines, "--json").out)["outputs"]) == 3

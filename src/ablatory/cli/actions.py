@@ -5,6 +5,7 @@ import json
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,14 @@ import yaml
 from pydantic_core import to_json
 
 import ablatory
-from ablatory.cli import terminal
+from ablatory.cli import terminal, upkeep
 from ablatory.errors import InputError
 from ablatory.files import Json
 
 
 def train(arguments: Namespace) -> int:
+    if arguments.multirun and arguments.weights:
+        raise InputError("--weights is for one run at a time; leave out -m")
     if arguments.multirun:
         return study(arguments)
     if arguments.cfg:
@@ -25,7 +28,7 @@ def train(arguments: Namespace) -> int:
 
         _print(arguments, run_config(*arguments.words, config_dir=arguments.config_dir), _yaml)
         return 0
-    result = ablatory.train(*arguments.words, **_run_flags(arguments))
+    result = ablatory.train(*arguments.words, **_run_flags(arguments), weights=arguments.weights)
     _print(arguments, result, terminal.plan if arguments.dry_run else terminal.run)
     return int(result.get("status") == "failed")
 
@@ -127,18 +130,22 @@ def check(arguments: Namespace) -> int:
 
 def runs(arguments: Namespace) -> int:
     action, *names = arguments.words or ["list"]
+    flags = {"dry_run": arguments.dry_run, "weights": arguments.weights}
+    asks = not (arguments.yes or arguments.dry_run)
+    flags |= {"confirm": upkeep.ask_before_pruning} if asks else {}
     gc.disable()  # it would walk a large store's records again and again, to free nothing
     try:
-        result = ablatory.runs(action, *names, dry_run=arguments.dry_run)
+        result = ablatory.runs(action, *names, **flags)
     finally:
         gc.enable()
-    shows = {
+    shows: dict[str, Callable[[Json], None]] = {
         "list": terminal.runs,
         "show": terminal.run,
         "diff": terminal.diff,
         "logs": terminal.logs,
         "cancel": terminal.cancelled,
-        "prune": terminal.pruned,
+        "prune": partial(upkeep.pruned, listed=asks),
+        "trust": upkeep.trusted,
     }
     _print(arguments, result, shows[action])
     return 0

@@ -71,6 +71,7 @@ def _command_parser(command: str) -> Parser:
     if command == "train":
         add("words", nargs="*", metavar="OVERRIDE", help="KEY=VALUE, in Hydra's grammar")
         add("-m", "--multirun", action="store_true", help="the same as `study`")
+        add("--weights", action="store_true", help="train again if the weights were removed")
     elif command == "check":
         add("words", nargs="*", metavar="OVERRIDE", help="the components, such as decoder=mine")
     elif command == "study":
@@ -99,9 +100,11 @@ def _command_parser(command: str) -> Parser:
     elif command == "score":
         _add_score_flags(parser)
     else:
-        actions = "nothing, show RUN, diff RUN RUN, logs RUN, cancel RUN, cancel all, or prune"
+        actions = "nothing, show RUN, diff RUN RUN, logs RUN, cancel RUN|all, trust RUN, or prune"
         add("words", nargs="*", metavar="WORD", help=actions)
-        add("--dry-run", action="store_true", help="list what prune or cancel would act on")
+        add("--dry-run", action="store_true", help="list what prune, cancel or trust would act on")
+        add("--weights", action="store_true", help="prune finished runs' weights too")
+        add("-y", "--yes", action="store_true", help="prune without asking")
 
     if command in ("train", "study", "sweep"):
         add("--dry-run", action="store_true", help="list the steps to run and to reuse")

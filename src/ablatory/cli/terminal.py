@@ -61,6 +61,8 @@ def run(described: Json) -> None:
         )
         for name, signature in described["signatures"].items():
             _say(f"{name}: {signature}", "dim")
+        if not described["has_weights"]:
+            _say("The weights have been removed; the command, with --weights, trains them again.")
     _warn(described.get("warnings", []))
     _say(f"Command: {described['command']}")
     for key, title in (("error", "Error"), ("log", "Log"), ("hypotheses", "Test outputs")):
@@ -131,13 +133,6 @@ def logs(found: Json) -> None:
 def cancelled(result: Json) -> None:
     verb = "Would cancel" if result["dry_run"] else "Cancelled"
     _say(f"{verb}: {', '.join(result['cancelled']) or 'nothing, as no step is under way'}.")
-
-
-def pruned(result: Json) -> None:
-    for folder in result["removed"]:
-        _say(folder)
-    verb = "Would remove" if result["dry_run"] else "Removed"
-    _say(f"{verb} {len(result['removed'])} folders, {result['bytes'] / 1e6:.1f} MB.")
 
 
 def _duration(seconds: float | None) -> str:

@@ -15,14 +15,21 @@ from ablatory.studies.naming import is_shared
 
 
 def train(
-    *overrides: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False
+    *overrides: str,
+    config_dir: Paths = (),
+    dry_run: bool = False,
+    fresh: bool = False,
+    weights: bool = False,
 ) -> Json:
-    """Make whatever steps one run lacks, and describe it. A run that fails has that `status`."""
+    """Make whatever steps one run lacks, and describe it. A run that fails has that `status`.
+
+    A run that has its scores lacks nothing, unless its `weights` are asked for.
+    """
     planner = Planner(Composer(listed(config_dir)), Store())
     parsed = list(map(parse_override, overrides))
     run = planner.plan(parsed)
     name = " ".join(str(each) for each in parsed if not is_shared(each.key))
-    execution = Execution(planner, [run], None, fresh)
+    execution = Execution(planner, [run], None, fresh, to_load=[run] if weights else [])
     execution.add({run: name if 0 < len(name) <= 60 else run.id})
     if dry_run:
         return execution.preview() | {"id": run.id, "config": run.config.tree()}

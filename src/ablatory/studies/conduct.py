@@ -52,7 +52,9 @@ class Conductor:
         names = self._names(self.runs)
         borrowed = self._borrow(names)
         own = [run for run in names if run.id not in borrowed]
-        self.execution = Execution(planner, own or list(names), study.name, fresh)
+        to_time = self.options.speed and len(self.speeds) < len(self.runs)
+        to_load = [next((x for x in row if x in own), row[0]) for row in self.runs if to_time]
+        self.execution = Execution(planner, own or list(names), study.name, fresh, to_load=to_load)
         self.execution.add(names, borrowed)
         metrics = dict.fromkeys(name for runs in self.runs for name in runs[0].config.metrics)
         columns = [variant.column for variant in study.variants if variant.column]
@@ -144,7 +146,8 @@ class Conductor:
     def _time_rows(self) -> None:
         """Each row's first run that has weights in the store, now that nothing else is training."""
         execution = self.execution
-        at_hand = execution.records.keys() - execution.borrowed.keys()
+        made = execution.records.keys() - execution.borrowed.keys()
+        at_hand = {run_id for run_id in made if StoredRun(execution.store, run_id).has_weights}
         roots = execution.planner.composer.import_roots
         loaded = {
             variant.label: LoadedRun(StoredRun(execution.store, run.id), run.config, roots)

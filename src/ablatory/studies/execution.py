@@ -1,6 +1,6 @@
 """Sees runs through: launches what they lack, and tells the display, W&B and the caller."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 
 from ablatory.files import Json
@@ -20,15 +20,23 @@ class Execution:
     """A study adds all its runs and calls `run`. A sweep adds and drops them as it advances."""
 
     def __init__(
-        self, planner: Planner, like: Sequence[Run], group: str | None, fresh: bool, more: int = 0
+        self,
+        planner: Planner,
+        like: Sequence[Run],
+        group: str | None,
+        fresh: bool,
+        more: int = 0,
+        to_load: Collection[Run] = (),
     ) -> None:
         """Workers are chosen for the runs in `like`, and for `more` of that sort."""
+        self.to_load = set(to_load)
+        """The runs that must end with their weights, and not only with their scores."""
         self.planner, self.store, self.fresh = planner, planner.store, fresh
         config = like[0].config
         steps = (
             list(dict.fromkeys(step for run in like for step in run.steps))
             if more
-            else make_agenda(like, self.store, fresh).pending
+            else make_agenda(like, self.store, fresh, self.to_load).pending
         )
         self.workers = open_workers(config, self.store, steps, more)
         # A trial may draw a tokenizer that cannot be, but a corpus that all share must be sound.
@@ -60,7 +68,9 @@ class Execution:
         self._label(list(new.values()))
         own = [run for run in new.values() if run.id not in borrowed]
         self._unregistered += own
-        self._agendas.append(make_agenda(own, self.store, self.fresh))
+        self._agendas.append(make_agenda(own, self.store, self.fresh, self.to_load))
+        for step, fault in self._agendas[-1].faults.items():
+            say(f"{self._labels[step]}: {fault}; `{step.kind}` is to be made again")
         self.launcher.add(self._agendas[-1])
 
     def drop(self, run: Run, reason: str) -> None:
@@ -171,7 +181,8 @@ class Execution:
                 "steps": {name: step.id for name, step in run.named_steps.items()},
                 "outside": {role: str(at) for x in run.steps for role, at in x.outside.items()},
                 "import_roots": self.planner.composer.import_roots,
-            }
+            },
+            [step.settings for step in run.steps],
         )
 
     def _take_stock(self) -> bool:

@@ -26,7 +26,7 @@ class Tracker:
     """One W&B run for each run of a study, once: a mark in the store says that it has been sent."""
 
     def __init__(self, logger: Logger, store: Store, study: str | None) -> None:
-        self.mode = choose_mode(logger)
+        self.mode = "disabled" if store.is_read_only else choose_mode(logger)
         self.project = logger.project or os.environ.get("WANDB_PROJECT") or "ablatory"
         self.entity, self.store, self.study = logger.entity, store, study
         self._sent: dict[str, int] = {}  # points, by run

@@ -95,6 +95,7 @@ class Search:
             attempt.numbers.append(trial.number)
         else:
             self.attempts[run.id] = Attempt(run, name, [trial.number])
+            self.execution.to_load |= {run} if self.is_timed else set()
             self.execution.add({run: name})
         return True
 
