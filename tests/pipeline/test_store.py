@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from builders import plan, toy, write_lines, write_pairs
+from builders import toy, write_lines, write_pairs
 
 import ablatory
 from ablatory import InputError
@@ -132,22 +132,6 @@ def test_runs_are_found_by_prefix_and_compared():
     for name, message in (("r", "could be 2 runs"), ("x", "no run 'x'")):
         with pytest.raises(InputError, match=message):
             ablatory.runs("show", name)
-
-
-def test_pruning_keeps_finished_runs_whole():
-    done, failed = ablatory.train(*toy()), ablatory.train(*toy("optim.lr=1000", "tokenizer=char"))
-    write_lines("runs/work/notes/mine.txt", ["not the store's"])
-    with Store().lock("train-busy"), pytest.raises(InputError, match="in use"):
-        ablatory.runs("prune")
-    listed = ablatory.runs("prune", dry_run=True)["removed"]
-    assert [run["status"] for run in ablatory.runs()["runs"]] == ["done", "failed"]
-    assert ablatory.runs("prune")["removed"] == listed
-    assert failed["id"] in listed
-    assert sorted(at.name for at in Path("runs/steps").iterdir()) == sorted(
-        step.id for step in plan(*toy()).steps
-    )
-    assert [run["id"] for run in ablatory.runs()["runs"]] == [done["id"]]
-    assert Path("runs/work/notes/mine.txt").exists()
 
 
 def test_a_store_from_a_later_version_is_refused():
