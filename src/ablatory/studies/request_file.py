@@ -1,5 +1,8 @@
 """Finds and reads study and sweep files. A value there means what it would on the command line."""
 
+import unicodedata
+from collections import ChainMap, Counter
+from collections.abc import Container
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -10,7 +13,7 @@ from ablatory.config.overrides import Override, parse_value
 from ablatory.config.places import packaged
 from ablatory.config.settings import S, validate
 from ablatory.config.tree import flatten
-from ablatory.corpora.lines import read_lines
+from ablatory.config.yaml_text import naming, read_yaml_text
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
@@ -18,6 +21,7 @@ Mapping = Annotated[Json, BeforeValidator(lambda value: {} if value is None else
 FOLDERS = {"study": "experiments", "sweep": "sweeps"}
 TEXT_KEYS = ("question", "name", "tune", "storage")
 WHOLE_VALUES = ("teacher.overrides",)
+STANDARD_TAG = "tag:yaml.org,2002:"
 
 
 def names_a_file(word: str) -> bool:
@@ -38,41 +42,69 @@ def find_file(kind: str, name: str) -> Path:
 
 def read_file(path: Path, schema: type[S], keys: str) -> S:
     """`keys` names a few that such a file has."""
-    text = "\n".join(read_lines(path))
-    try:
-        root = yaml.compose(text, yaml.SafeLoader)
-        if not isinstance(root, yaml.MappingNode):
+    text = read_yaml_text(path)
+    with naming(path):
+        documents = [x for x in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(x)]
+        if len(documents) > 1:
+            raise InputError(f"{_line(documents[1])} begins a second document; give each a file")
+        if not documents or not isinstance(documents[0], yaml.MappingNode):
             raise InputError(f"it should be a mapping with keys such as {keys}")
-        return validate(schema, _value(root, top=True))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{path}, line {line}: {error.problem}") from None
-    except RecursionError:
-        raise InputError(f"{path}: an anchor contains itself") from None
-    except (yaml.YAMLError, InputError) as error:
-        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+        return validate(schema, _mapping(documents[0], TEXT_KEYS))
 
 
 def overrides_of(mapping: Json) -> list[Override]:
     return [Override.of(key, value) for key, value in flatten(mapping, whole=WHOLE_VALUES).items()]
 
 
-def _value(node: yaml.Node, top: bool = False, as_text: bool = False) -> Any:
+def _value(node: yaml.Node) -> Any:
     """YAML's own rules would make `1e-3` a string, and the language `no` false."""
-    if isinstance(node, yaml.SequenceNode):
+    if not node.tag.startswith(STANDARD_TAG) or ":python/" in node.tag:
+        raise InputError(f"{_line(node)} has the tag {node.tag}, which means nothing here")
+    if isinstance(node, yaml.MappingNode):
+        return _mapping(node)
+    if not isinstance(node, yaml.ScalarNode):
         return [_value(item) for item in node.value]
-    if isinstance(node, yaml.ScalarNode):
-        if node.tag.endswith(":null"):
-            return None
-        return node.value if node.style or as_text else parse_value(node.value)
+    if _is_null(node):
+        return None
+    return node.value if node.style else parse_value(node.value)
+
+
+def _mapping(node: yaml.MappingNode, text_keys: Container[str] = ()) -> Json:
     merged: Json = {}
     own: Json = {}
     for key, item in node.value:
-        value = _value(item, as_text=top and key.value in TEXT_KEYS)
-        if not isinstance(key, yaml.ScalarNode) or key.value in own:
-            raise InputError(f"line {key.start_mark.line + 1} repeats a key, or has none")
-        if key.tag.endswith(":merge") and isinstance(value, dict):
-            merged |= value
+        if not isinstance(key, yaml.ScalarNode):
+            raise InputError(f"{_line(key)} has a list or a mapping in place of a key")
+        if (name := _text(key)) in own:
+            raise InputError(f"{_line(key)} repeats the key '{name}'")
+        if key.tag.endswith(":merge"):
+            merged = _merged(item) | merged
+        elif name in text_keys and isinstance(item, yaml.ScalarNode) and not _is_null(item):
+            own[name] = _text(item).strip()
         else:
-            own[key.value] = value
+            own[name] = _value(item)
+    dotted = Counter(key for name, value in own.items() for key in flatten({name: value}))
+    for twice in (key for key, count in dotted.items() if count > 1):
+        raise InputError(f"the mapping in {_line(node)} sets {twice} twice, dotted and nested")
     return merged | own
+
+
+def _merged(node: yaml.Node) -> Json:
+    """What `<<` brings. Of several mappings, the earlier wins."""
+    parts = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    mappings = [_mapping(part) for part in parts if isinstance(part, yaml.MappingNode)]
+    if len(mappings) < len(parts):
+        raise InputError(f"<< takes mappings, and the value in {_line(node)} is none")
+    return dict(ChainMap(*mappings))
+
+
+def _text(node: yaml.ScalarNode) -> str:
+    return unicodedata.normalize("NFC", node.value)
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return node.tag.endswith(":null")
+
+
+def _line(node: yaml.Node) -> str:
+    return f"line {node.start_mark.line + 1}"
