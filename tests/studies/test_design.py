@@ -102,7 +102,7 @@ def test_a_trial_at_the_keyboard_gets_its_own_folder():
         ("vary: {a: [1]}\nrows: {b: }", [], "only the factor that `columns` names"),
         ("rows:\n  a: {}\n  a: {}", [], "line 3 repeats"),
         ("rows: {a: {seed: 2}}", [], "cannot set `seed`"),
-        ("base: {a: 1", [], "line 1"),
+        ("base: {a: 1", [], r"line \d: expected ',' or '}'"),
         ("", [], "should be a mapping"),
         (ROWS, ["seed=1,1.0"], "repeat"),
         (ROWS, ["seed=range(1,3,0)"], "lists no values"),

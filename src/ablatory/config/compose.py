@@ -19,9 +19,11 @@ from ablatory.config.checks import check_config
 from ablatory.config.components import own_targets
 from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
+from ablatory.config.own_files import OwnFiles
 from ablatory.config.places import import_roots, own_config_dirs, packaged
 from ablatory.config.schema import RunConfig
 from ablatory.config.tree import apply, flatten
+from ablatory.config.yaml_text import read_yaml_text
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
@@ -98,7 +100,7 @@ class Composer:
             return
         for folder in self._dirs:
             for file in sorted((folder / group).glob("*.yaml")):
-                if re.search(rf"^\s*{re.escape(name)}:", file.read_text("utf-8"), re.MULTILINE):
+                if re.search(rf"^\s*{re.escape(name)}:", read_yaml_text(file), re.MULTILINE):
                     raise InputError(
                         f"{override.key} is a key of {group}={file.stem}, which this run does not "
                         "use; choose that, or in a study file set the key in that row alone"
@@ -118,8 +120,9 @@ class Composer:
         Plugins.instance()  # registers the file:// and pkg:// sources
         search_path = ConfigSearchPathImpl()
         search_path.append("hydra", "pkg://hydra.conf")
-        for folder in self._dirs:
-            search_path.append("main", f"file://{folder}")
+        for folder in self.own_dirs:
+            search_path.append("main", OwnFiles.address(folder))
+        search_path.append("main", f"file://{packaged('conf')}")
         search_path.append("schema", "structured://")
         composed = ConfigLoaderImpl(search_path).load_configuration(
             "ablatory", list(map(str, choices)), RunMode.RUN, from_shell=False
@@ -136,8 +139,8 @@ class Composer:
         """What the user's file for a choice sets. It beats a corpus's or model's recipe."""
         for folder in self.own_dirs:
             file = folder / group / f"{option}.yaml"
-            if file.is_file() and "@package" not in file.read_text(encoding="utf-8"):
-                values = _as_tree(OmegaConf.load(file))
+            if file.is_file() and "@package" not in (text := read_yaml_text(file)):
+                values = _as_tree(OmegaConf.create(text))
                 if not isinstance(values, dict):
                     raise InputError(f"{file} should be a mapping of keys to values")
                 values.pop("defaults", None)

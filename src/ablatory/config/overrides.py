@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
@@ -10,6 +11,7 @@ from hydra.core.override_parser import types
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 
+from ablatory.config.ceilings import RUNS
 from ablatory.errors import InputError
 
 PREFIXES = {
@@ -53,6 +55,9 @@ def parse_choices(text: str) -> list[Override]:
     if not parsed.is_sweep_override():
         values = [parsed.value()]
     elif parsed.is_discrete_sweep() and parsed.value_type != types.ValueType.GLOB_CHOICE_SWEEP:
+        if isinstance(spanned := parsed._value, types.RangeSweep) and spanned.step:
+            count = ((spanned.stop or 0) - (spanned.start or 0)) / spanned.step
+            RUNS.check(int(min(count, sys.maxsize)), f"'{text}' is")
         try:
             values = [_plain(value) for value in parsed.sweep_iterator()]
         except (ValueError, HydraException) as error:

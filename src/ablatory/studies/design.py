@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ablatory.config.ceilings import RUNS
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import validate
@@ -50,13 +51,14 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
     settled = file.model_copy(update=options.model_dump(exclude_unset=True, exclude={"reuse"}))
     if of_sweep and not settled.tune:
         raise InputError("sweep.* settings need a sweep to tune the rows; add study.tune=NAME")
-    variants, shared = design_rows(settled, typed, composer)
+    seeds = _seeds(file, typed)
+    variants, shared = design_rows(settled, typed, composer, _most_seeds(settled, seeds))
     told = [*telling(typed.values()), *filter(is_told, of_sweep)]
     return Study(
         name=options.name or folder_name(file.name or (path.stem if path else None), told),
         variants=variants,
         shared=shared,
-        seeds=_seeds(file, typed),
+        seeds=seeds,
         options=settled,
         examples=report.examples,
         reuse=options.reuse,
@@ -91,11 +93,16 @@ def _values(typed: dict[str, Choices], group: str) -> Json:
     return values
 
 
+def _most_seeds(options: Options, seeds: list[int] | None) -> int:
+    return max(len(seeds or []), options.max_seeds if options.half_width else 1)
+
+
 def _seeds(file: StudyFile, typed: dict[str, Choices]) -> list[int] | None:
     """Whether they are whole numbers is checked with the rest of each run's config."""
     found = [choice.value for choice in typed.get("seed", [])]
     seeds = found or file.vary.get("seed") or file.seeds or file.base.get("seed", [])
     seeds = seeds if isinstance(seeds, list) else [seeds]
+    RUNS.check(len(seeds), f"{len(seeds):,} seeds are")
     if any(seeds.count(seed) > 1 for seed in seeds):
         raise InputError(
             f"the seeds {spell(seeds)} repeat; a repeat is the same run, not a replicate"

@@ -1,9 +1,11 @@
 """From factors, named rows and columns to the overrides of each row."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
 
+from ablatory.config.ceilings import RUNS
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
@@ -36,7 +38,7 @@ Factor = list[Variant]
 
 
 def design_rows(
-    file: StudyFile, typed: dict[str, Choices], composer: Composer
+    file: StudyFile, typed: dict[str, Choices], composer: Composer, seeds: int
 ) -> tuple[list[Variant], list[Override]]:
     """The rows, column by column, and the overrides that they all share."""
     keyboard = {key: x for key, x in typed.items() if x[0].group not in ("study", "report", "seed")}
@@ -58,6 +60,8 @@ def design_rows(
         lines = _combine([*files, *others], file.design)
     else:
         lines = _combine([_combine(files, file.design or "one_at_a_time"), *others], "grid")
+    rows = len(columns) * len(lines)
+    RUNS.check(rows * seeds, f"{rows:,} rows by {seeds:,} seeds are")
     variants = []
     for column, each in product(columns, lines):
         overrides = [*column.overrides, *each.overrides]
@@ -122,6 +126,7 @@ def _combine(factors: list[Factor], design: Design) -> list[Variant]:
         )
 
     if design == "grid":
+        RUNS.check(rows := math.prod(map(len, factors)), f"a grid of {rows:,} rows is")
         return [merge(levels, levels) for levels in product(*factors)]
     first = [factor[0] for factor in factors]
     return [merge(first, first)] + [
