@@ -1,13 +1,18 @@
 """Commands as real processes, and ways to watch them."""
 
 import json
-import os
-import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
-from builders import ABLATORY
+from warm import Command
+
+OFTEN_SEEN = [
+    "trainer.validate_every=20",
+    "decoder.validate_with.max_ratio=0",
+    "decoder.validate_with.max_extra=2",
+]
+"""Progress and a checkpoint at every twentieth update, so a test need not wait for the clock."""
 
 
 def wait_until(condition, seconds=180):
@@ -25,31 +30,13 @@ def updates():
     return []
 
 
-@contextmanager
-def running(*words, **streams):
-    streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
-    with subprocess.Popen([*ABLATORY, *words], text=True, **streams) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
+def running(*words, terminal=None):
+    return closing(Command(words, terminal))
 
 
-def is_alive(process_id):
-    status = Path(f"/proc/{process_id}/stat")
-    try:
-        return status.read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
-
-
-def children(process_id):
-    found = []
-    for name in filter(str.isdigit, os.listdir("/proc")):
-        try:
-            parent = Path(f"/proc/{name}/stat").read_text().rpartition(")")[2].split()[1]
-        except OSError:
-            continue
-        if int(parent) == process_id:
-            found.append(int(name))
-    return found
+def result_of(*words):
+    """What a command prints with --json."""
+    with running(*words, "--json") as process:
+        output, errors = process.communicate(timeout=180)
+    assert process.returncode == 0, errors
+    return json.loads(output)

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import torch
 from builders import InlinePool, curve_of, toy, weights_of, write_pairs
-from processes import children, is_alive, running, updates, wait_until
+from processes import OFTEN_SEEN, result_of, running, updates, wait_until
 from torch.testing import assert_close
+from warm import children, is_alive
 
 import ablatory
 from ablatory.corpora import demo
@@ -31,7 +32,7 @@ def test_two_ranks_train_distil_and_decode_as_one_does(monkeypatch):
     write_pairs("test.tsv", many[:7])
     student = ["decoder=nat_fertility", "teacher=at", "trainer.accumulate_grad_batches=2"]
     words = toy(*EXACT, *student, "trainer.max_steps=30", "trainer.validate_every=15")
-    shared = ablatory.train(*words, *TWO)
+    shared = result_of("train", *words, *TWO)
     assert (shared["error"], shared["context"]["devices"]) == (None, 2)
 
     monkeypatch.setenv("ABLATORY_HOME", "alone")
@@ -49,8 +50,16 @@ def test_two_ranks_train_distil_and_decode_as_one_does(monkeypatch):
     assert outputs_of(shared).count("\n") == 7
 
 
+def test_each_row_on_two_ranks_trains_once_with_its_own_settings():
+    results = result_of("train", "-m", *toy(*TWO, "model.ffn=8,16", "trainer.max_steps=2"))
+    assert results["steps"]["ran"].count("train") == len(list(Path("runs/steps").glob("tr*"))) == 2
+    first, second = ablatory.runs()["runs"]
+    assert first["context"]["devices"] == second["context"]["devices"] == 2
+    assert first["train"]["parameters"] < second["train"]["parameters"]
+
+
 def test_a_killed_rank_or_a_cancelled_run_leaves_nothing_behind_and_resumes():
-    words = toy(*TWO, "trainer.max_steps=250", "trainer.checkpoint_seconds=0.2")
+    words = toy(*TWO, *OFTEN_SEEN, "trainer.max_steps=200")
     reached = 0
     for stop, reason in (("kill", "was killed"), ("cancel", "cancelled")):
         with running("train", *words) as process:
@@ -67,7 +76,7 @@ def test_a_killed_rank_or_a_cancelled_run_leaves_nothing_behind_and_resumes():
         assert not any(map(is_alive, [server, *ranks]))
         [reached] = updates()
     assert ablatory.runs("show", run["id"])["status"] == "cancelled"
-    assert ablatory.train(*words)["train"]["updates"] == 250
+    assert result_of("train", *words)["train"]["updates"] == 200
 
 
 @pytest.mark.gpu

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from builders import plan, toy, weights_of
 from offline_wandb import logged_runs
-from processes import running, updates, wait_until
+from processes import OFTEN_SEEN, running, updates, wait_until
 from torch.testing import assert_close
 
 import ablatory
@@ -38,7 +38,7 @@ def rank_of(job, rank):
 
 @pytest.mark.slow
 def test_a_job_outlives_its_coordinator_a_time_limit_and_pre_emption(slurm, inline, monkeypatch):
-    words = toy("trainer.max_steps=800", "model.dropout=0.1", "trainer.validate_every=1000")
+    words = toy("trainer.max_steps=500", "model.dropout=0.1", *OFTEN_SEEN)
     on_cluster = [*words, *SLURM, "logger=wandb", "launcher.setup=['echo set up']"]
     with running("train", *on_cluster) as process:
         [reached] = wait_until(updates)
@@ -59,7 +59,7 @@ def test_a_job_outlives_its_coordinator_a_time_limit_and_pre_emption(slurm, inli
     assert order == ["prepare", "train", "decode", "score"]
     assert sum(log["text"].count("set up") for log in ablatory.runs("logs", run["id"])["logs"]) == 6
     [page] = logged_runs()
-    assert max(point.get("update", 0) for point in page["history"]) == 800
+    assert max(point.get("update", 0) for point in page["history"]) == 500
     assert "set up" not in str(page["config"])
 
     monkeypatch.setenv("ABLATORY_HOME", "unbroken")
@@ -68,7 +68,7 @@ def test_a_job_outlives_its_coordinator_a_time_limit_and_pre_emption(slurm, inli
 
 @pytest.mark.slow
 def test_a_trial_on_two_nodes_loses_a_rank_and_ends_as_on_one(slurm, inline, monkeypatch):
-    words = toy("trainer.precision=32-true", "optim.eps=1e-3", "trainer.max_steps=200")
+    words = toy("trainer.precision=32-true", "optim.eps=1e-3", "trainer.max_steps=100", *OFTEN_SEEN)
     nodes = ["trainer.num_nodes=2", "launcher.sbatch.partition=both"]
     with running(
         "sweep", *words, *SLURM, *nodes, "optim.lr=choice(1e-4)", "sweep.trials=1", "--json"
@@ -92,13 +92,13 @@ def test_the_queue_is_capped_and_can_be_cancelled(slurm):
     words = toy(*SLURM, "seed=1,2,3", "launcher.workers=2", "+launcher.steps.train.hold=true")
     with running("study", *words) as process:
         wait_until(lambda: len(list(Path("runs/jobs").glob("train-*/*_submitted.pkl"))) == 2)
-        process.send_signal(signal.SIGINT)
+        os.kill(process.pid, signal.SIGINT)
         assert "goes on with 2 jobs" in process.communicate(timeout=60)[1]
     assert [job.state for job in jobs("train")] == ["PENDING"] * 2
     statuses = sorted(run["status"] for run in ablatory.runs()["runs"])
     assert statuses == ["queued", "queued", "unfinished"]
-    with pytest.raises(InputError, match="Slurm's queue"):
-        ablatory.runs("prune")
+    pruning = ablatory.runs("prune", dry_run=True)
+    assert (len(pruning["removed"]), len(pruning["in_use"])) == (1, 2)
     assert len(ablatory.runs("cancel", "all")["cancelled"]) == 2
     assert [job.state for job in jobs("train")] == ["CANCELLED"] * 2
 

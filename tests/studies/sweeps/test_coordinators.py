@@ -11,7 +11,8 @@ import optuna_dashboard
 import pytest
 from builders import packaged_composer, toy
 from optuna.trial import TrialState
-from processes import children, is_alive, running, updates, wait_until
+from processes import OFTEN_SEEN, result_of, running, updates, wait_until
+from warm import children, is_alive
 
 import ablatory
 from ablatory.cli.main import main
@@ -89,7 +90,7 @@ def test_a_database_that_cannot_be_used_gets_one_line_without_its_password(word,
 
 @pytest.mark.slow
 def test_two_coordinators_share_a_sweep_and_one_takes_over_from_the_other(postgresql):
-    long = ["trainer.max_steps=400", "trainer.checkpoint_seconds=0.2", "logger=wandb"]
+    long = ["trainer.max_steps=200", *OFTEN_SEEN, "logger=wandb"]
     words = toy(LR, *long, "sweep.trials=3", "launcher.workers=1", f"sweep.storage={postgresql}")
     with running("sweep", *words) as first, running("sweep", *words, "--json") as second:
         wait_until(lambda: len(updates()) == 2)
@@ -112,7 +113,7 @@ def test_two_coordinators_share_a_sweep_and_one_takes_over_from_the_other(postgr
 @pytest.mark.slow
 @pytest.mark.skipif(cores() < 2, reason="needs two cores")
 def test_a_sweep_on_two_ranks_survives_a_killed_coordinator_and_prunes():
-    long = ["trainer.max_steps=300", "trainer.validate_every=50", "trainer=ddp"]
+    long = ["trainer.max_steps=200", *OFTEN_SEEN, "trainer=ddp"]
     search = [
         "sweep.sampler=grid",
         "sweep.pruner=median",
@@ -129,7 +130,7 @@ def test_a_sweep_on_two_ranks_survives_a_killed_coordinator_and_prunes():
         os.kill(process.pid, 9)
     wait_until(lambda: not any(map(is_alive, family)), 60)
 
-    good, bad = ablatory.sweep(*words)["trials"]
-    assert (good["state"], len(good["curve"]), bad["state"]) == ("complete", 6, "pruned")
+    good, bad = result_of("sweep", *words)["trials"]
+    assert (good["state"], len(good["curve"]), bad["state"]) == ("complete", 10, "pruned")
     assert len(list(Path("runs/steps").glob("train-*"))) == 1
-    assert max(updates()) < 300
+    assert max(updates()) < 200

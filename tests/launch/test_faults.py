@@ -1,0 +1,8 @@
+import pytest
+from faults import Trial
+
+
+@pytest.mark.slow
+def test_a_study_killed_at_random_moments_ends_as_an_unbroken_one():
+    outcome = Trial(updates=21, seed=1).run(kills=5, longest_life=3)
+    assert (outcome.faults, outcome.blows.total()) == ([], 5)
