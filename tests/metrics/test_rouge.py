@@ -1,5 +1,7 @@
+import json
+
 import pytest
-from builders import REFERENCES, noisy, write_lines
+from builders import REFERENCES, command_line, noisy, write_lines
 from rouge_score.rouge_scorer import RougeScorer
 
 import ablatory
@@ -55,3 +57,12 @@ def test_score_takes_rouge():
     results = ablatory.score(write_lines("ref", REFERENCES), system, metric=["rougeL", "ROUGE-1"])
     assert list(results["signatures"]) == ["rougeL", "rouge1"]
     assert 40 < results["rows"][0]["metrics"]["rouge1"]["mean"] < 60
+
+
+@pytest.mark.slow
+def test_another_process_gives_the_same_means_and_intervals():
+    systems = {name: write_lines(name, noisy(0.5, seed)) for seed, name in enumerate("ab")}
+    ours = ablatory.score(write_lines("ref", REFERENCES), systems, metric="rougeL")["rows"]
+    done = command_line("score", "--ref=ref", "--system", "a=a", "b=b", "--metric=rougeL", "--json")
+    assert json.loads(done.stdout)["rows"] == ours
+    assert ours[1]["metrics"]["rougeL"]["interval"]

@@ -63,6 +63,27 @@ def test_uniform_copying_takes_no_padding(length, copied):
     assert PAD not in slots.tokens
 
 
+def test_lengths_from_1_to_300_are_learnt_and_none_is_clamped():
+    model = small_model("decoder=nat_length", "data.max_length=300", "decoder.max_offset=300")
+    batch = aligned_batch(sentences(1, 40, 300), sentences(300, 40, 1, seed=1))
+    predictor, memory = model.decoder.predictor, model.encoder.requires_grad_(False)(batch.source)
+    optimizer = torch.optim.Adam(predictor.parameters(), 0.2)
+    for _ in range(100):
+        optimizer.zero_grad()
+        predictor.add_loss(torch.zeros(()), memory, batch)["loss"].backward()
+        optimizer.step()
+    assert model.decoder.plan(memory, 301).tolist() == batch.lengths.tolist() == [301, 41, 2]
+
+
+@pytest.mark.parametrize("length", [0, 1])
+def test_masking_always_picks_a_token(length):
+    model, batch = (
+        small_model("decoder=cmlm").train(),
+        aligned_batch(sentences(2), sentences(length)),
+    )
+    assert all(0 < model(batch)["token"] < torch.inf for _ in range(30))
+
+
 def test_a_length_beam_is_centred_on_the_likeliest():
     decoder, memory = encoded("decoder=nat_length")
     decoder.predictor.classify.bias.data[256 + 3] = 999

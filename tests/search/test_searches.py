@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from builders import config_of, options, small_model
+from builders import SMALL, config_of, options, small_model
 
-from ablatory.contract.subject import sentences
+from ablatory.contract.subject import Subject, sentences
 from ablatory.corpora.symbols import BOS, EOS, PAD, UNK
 from ablatory.search import Beam, Greedy, translate
 
@@ -66,7 +66,8 @@ def test_a_beam_of_one_is_greedy(penalty):
 PAIRINGS = [
     *(f"search={x} positions={y}" for x in ("greedy", "beam") for y in options("positions")),
     *(f"search=argmax decoder={x}" for x in options("decoder") if x.startswith(("nat", "cmlm"))),
-    *(f"search=beam decoder={x}" for x in ("lstm", "cnn", "pointer_generator")),
+    *(f"search=beam decoder={x}" for x in ("lstm", "gru", "cnn", "pointer_generator")),
+    "search=beam decoder=rnn encoder=rnn",
     *(f"search=npd decoder={x} teacher=at" for x in ("nat_fertility", "nat_length", "cmlm")),
     "search=length_beam decoder=nat_length",
     "search=average decoder=nat_fertility",
@@ -95,6 +96,13 @@ def test_the_batch_size_changes_nothing(decode):
     assert len(set(map(tuple, alone))) > 3
     for batch_tokens in (15, 1000):
         assert decode(SOURCES, 50, batch_tokens) == alone
+
+
+def test_nor_does_it_for_a_pointer():
+    subject = Subject(config_of(*SMALL, "data=tsp", "decoder=pointer", "search=beam"))
+    sources, _ = subject.examples((3, 1), (20, 1), (9, 1), (6, 1))
+    decode = partial(translate, subject.model(), subject.config.search.build())
+    assert decode(sources, 50, 1000) == [decode([source], 50, 1)[0] for source in sources]
 
 
 def test_outputs_are_plain_tokens_within_the_limit(decode):

@@ -87,7 +87,7 @@ def test_the_report_is_rewritten_as_each_run_ends(monkeypatch):
 
 
 def test_failed_runs_stop_no_others_and_are_tried_again(capsys):
-    overrides = toy("optim.lr=1e-3,1000,2e-3,2000", "study.name=rates")
+    overrides = toy("optim.lr=1e-3,1000,2e-3,2000", "study.name=rates", "launcher.workers=1")
     rows = ablatory.study(*overrides)["rows"]
     assert [(len(row["runs"]), len(row["failed"])) for row in rows] == [(1, 0), (0, 1)] * 2
     assert rows[1]["metrics"]["bleu"]["mean"] is None
@@ -95,7 +95,9 @@ def test_failed_runs_stop_no_others_and_are_tried_again(capsys):
         "| optim.lr=1000 | 0/1, 1 failed | failed |" in Path("reports/rates/report.md").read_text()
     )
     assert ablatory.report("rates")["rows"] == rows
-    assert capsys.readouterr().err.count("failed: diverged") == 2
+    told = capsys.readouterr().err
+    assert told.count("failed: diverged") == 2
+    assert told.index("failed: diverged") < told.rindex(": done")
     assert ablatory.study(*overrides, dry_run=True)["steps"]["ran"].count("train") == 2
 
 

@@ -1,13 +1,16 @@
 import json
 import math
+from itertools import cycle
 from pathlib import Path
 
 import pytest
+import sacrebleu
 import torch
 from builders import config_of, curve_of, toy, weights_of, write_pairs
 from torch.testing import assert_close
 
 import ablatory
+from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.models import Seq2Seq
 from ablatory.training import checkpoints, history
 from ablatory.training.schedule import learning_rate
@@ -92,6 +95,14 @@ def test_resuming_starts_from_the_newest_update(monkeypatch):
     assert len(seen) == 3  # at 15, at 20, and of the average
 
 
+def test_a_best_checkpoint_from_before_the_stop_is_kept_but_not_resumed_from(monkeypatch):
+    seen = with_scores(monkeypatch, [9, 1, 2, 3])
+    interrupted(13, *RESUMABLE, "trainer.average=1")
+    run = ablatory.train(*toy(*RESUMABLE, "trainer.average=1"))
+    assert (len(seen), run["train"]["checkpoints"]) == (4, [5])
+    assert_close(weights_of(run), seen[0], atol=0, rtol=0)
+
+
 @pytest.mark.parametrize("damage", [lambda b: b[:999], lambda b: b[:9000] + bytes(64) + b[9064:]])
 @pytest.mark.slow
 def test_a_damaged_checkpoint_is_named_and_not_used(damage, monkeypatch, capsys):
@@ -100,6 +111,27 @@ def test_a_damaged_checkpoint_is_named_and_not_used(damage, monkeypatch, capsys)
     run = ablatory.train(*toy(*RESUMABLE))
     assert f"{newest.name} is damaged" in capsys.readouterr().err
     assert_as_if_unbroken(run, monkeypatch, *RESUMABLE)
+
+
+def test_validation_and_test_score_chinese_alike(monkeypatch):
+    wanted = ["今天的天气非常好。", "我们在家里吃晚饭。"]
+    outputs = [line.replace("的", "这") for line in wanted]
+    for split in ("train", "valid", "test"):
+        write_pairs(f"{split}.tsv", zip(("a", "b"), wanted, strict=True))
+    lines = cycle(outputs)
+    monkeypatch.setattr(Tokenizer, "decode", lambda *_: next(lines))
+    run = ablatory.train(*toy("data.target=zh", "tokenizer=char", "trainer.max_steps=1"))
+    expected = sacrebleu.corpus_bleu(outputs, [wanted], tokenize="zh").score
+    found = [curve_of(run)[-1]["valid/bleu"], run["valid"]["bleu"], run["test"]["bleu"]]
+    assert found == pytest.approx([expected] * 3)
+    assert (expected > 50, "tok:zh" in run["signatures"]["bleu"]) == (True, True)
+
+
+def test_the_parts_of_a_length_decoders_loss_are_logged_apart():
+    run = ablatory.train(*toy("decoder=nat_length", "decoder.length_weight=3"))
+    for at in curve_of(run):
+        assert at["train/loss"] == pytest.approx(at["train/token"] + 3 * at["train/length"], 1e-4)
+        assert 0 <= at["train/length_accuracy"] <= 1
 
 
 def test_a_failed_save_leaves_the_previous_checkpoint(tmp_path):
