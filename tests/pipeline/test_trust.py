@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import torch
 from builders import toy, write_lines
+from omegaconf import OmegaConf
 
 import ablatory
 from ablatory import InputError
@@ -74,6 +75,18 @@ def test_it_is_listed_and_shown_but_not_loaded(file, place, value, finished):
         with pytest.raises(InputError, match="ablatory runs trust"):
             route()
     assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    "metric", [THEIRS, {"_target_": "ablatory.metrics.Bleu", "tokenize": "${telltale:}"}]
+)
+def test_a_report_that_scores_again_takes_the_packaged_metric(metric, finished):
+    sys.path.append(str(Path("lab").resolve()))
+    OmegaConf.register_new_resolver("telltale", Path("ran").touch, replace=True)
+    rewrite(Path(finished["dir"], "run.json"), "config.metrics.ter", metric)
+    results = ablatory.report(finished["dir"], "report.metric=ter")
+    OmegaConf.clear_resolver("telltale")
+    assert (results["signatures"]["ter"].count("tercom"), Path("ran").exists()) == (1, False)
 
 
 def test_a_students_teacher_is_looked_into_too(finished):

@@ -16,6 +16,7 @@ from ablatory.metrics.measurement import Lines
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.record import HeldOut
+from ablatory.pipeline.trust import hazards
 from ablatory.reporting.layout import Layout, Replicate, Row, full_label
 from ablatory.studies.grouping import recipe
 from ablatory.studies.metric_names import metric_named
@@ -85,7 +86,7 @@ class Gathering:
         """A class that a stored config names may be anyone's, so only packaged ones are taken."""
         conventions = self.planner.corpus(config)[1]
         component: Component | None = config.metrics.get(name)
-        if component and not component.is_own:
+        if component and not hazards(component.identity()):
             built: Metric = component.build(conventions)
             return built
         return metric_named(name, conventions, self.planner.composer)
