@@ -17,6 +17,7 @@ from ablatory.contract.subject import Subject
 from ablatory.corpora import demo
 from ablatory.files import digest
 from ablatory.metrics import Bleu, Chrf, Conventions
+from ablatory.pipeline.integrity import take_inventory
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.store import Store
@@ -70,6 +71,14 @@ def plan(*overrides):
 
 def weights_of(run):
     return torch.load(Path(run["dir"], "train", "weights.pt"))
+
+
+def list_as_published(file):
+    """So that an edit to a step's file does not count as damage."""
+    record = file.with_name("step.json")
+    whole = json.loads(record.read_text())
+    whole["files"][file.name] = take_inventory(file.parent)["files"][file.name]
+    record.write_text(json.dumps(whole))
 
 
 def curve_of(run):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import sacrebleu
 import torch
-from builders import SMALL, InlinePool, toy, write_pairs
+from builders import SMALL, InlinePool, list_as_published, toy, write_pairs
 from conftest import isolate
 
 import ablatory
@@ -215,6 +215,7 @@ def test_heads_are_ranked_on_validation_data_and_pruned_in_that_order(runs, at, 
             for part in ("weight", "bias"):
                 cut[f"{head['module']}.value.{part}"].view(2, -1)[head["head"] - 1] = 0
         torch.save(cut, file)
+        list_as_published(file)
         lines = Path(runs["at"]["config"]["data"][split][0]).read_text().splitlines()
         sources, references = zip(*(line.split("\t") for line in lines), strict=True)
         outputs = ablatory.generate(file.parents[1], lines=sources)

@@ -7,14 +7,13 @@ from pathlib import Path
 
 import pytest
 import torch
-from builders import toy, write_lines
+from builders import list_as_published, toy, write_lines
 from omegaconf import OmegaConf
 
 import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
 from ablatory.errors import RunError
-from ablatory.pipeline.integrity import take_inventory
 
 COMPONENT = """
 import pathlib
@@ -50,6 +49,7 @@ def rewrite(file, place, value):
 def routes(run):
     return [
         lambda: ablatory.generate(run, lines=LINES),
+        lambda: ablatory.inspect(run),
         lambda: ablatory.compare(run, "search=beam"),
         lambda: ablatory.train(*toy("teacher=run", f"teacher.id={run}")),
         lambda: ablatory.train(*toy(f"trainer.init_from={run}")),
@@ -115,10 +115,8 @@ def test_weights_are_no_program(finished):
         def __reduce__(self):
             return Path.touch, (Path("ran"),)
 
-    folder = Path(finished["dir"], "train")
-    torch.save(Touching(), folder / "weights.pt")
-    listed = take_inventory(folder)["files"]
-    rewrite(folder / "step.json", "files", {"weights.pt": listed["weights.pt"]})
+    torch.save(Touching(), file := Path(finished["dir"], "train/weights.pt"))
+    list_as_published(file)
     with pytest.raises(RunError, match="damaged"):
         ablatory.generate(finished["id"], lines=LINES)
     assert not Path("ran").exists()
