@@ -11,6 +11,7 @@ from itertools import chain, count
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
+from ablatory.config.schema import USUAL_VOCABULARY
 from ablatory.corpora.aligner import Aligner
 from ablatory.corpora.corpus import open_corpus
 from ablatory.corpora.download import data_home
@@ -57,7 +58,7 @@ def cost() -> str:
         [parse_override(x) for x in ("data=multi30k", "data.tokenized=true")]
     )
     sides = open_corpus(config.data).train.sides()
-    tokenizer = Tokenizer.train(chain(*sides), "bpe", config.tokenizer.vocab_size or 0)
+    tokenizer = Tokenizer.train(chain(*sides), "bpe", USUAL_VOCABULARY)
     sources, targets = ([tokens[:-1] for tokens in tokenizer.encode(side)] for side in sides)
     started = time.perf_counter()
     Aligner(sources, targets).align(sources, targets)

@@ -1,12 +1,29 @@
 # @package _global_
 data:
   name: files
-  source: null  # language codes; the target's chooses the BLEU tokenizer
-  target: null
-  train: null  # [source_file,target_file], or one file with a tab between the sides
-  valid: null
-  test: null
+  source: null  # a language code, a column's name or its position; null goes by the header
+  target: null  # as a language, it also chooses the BLEU tokenizer
+  references: []  # the columns of further references
+  train: null  # one file that holds both sides, or [source_file,target_file]
+  valid: null  # null cuts it off data.train; more files in the list are more references
+  test: null  # the same, or a name from data.tests, or held_out
+  tests: {}  # test sets by name, each given as data.test is
+  held_out: 1000  # sources in each split that is cut off; at most a twentieth of them all
   alignments: null  # a file of i-j links for the training pairs; null uses the built-in aligner
   tokenized: false  # true scores the text as it stands
   train_words: null  # keeps longer sources out of training and validation, to test on unseen lengths
   max_length: 256  # tokens; longer training pairs are dropped, other sources are cut
+
+  # How files are read. `ablatory data` shows what a null comes to.
+  format: null  # text, table, json, tmx, sgml, xml, parquet or xlsx
+  encoding: null  # of files that are not UTF-8 and have no byte order mark
+  separator: null  # tab, comma, semicolon, pipe, '|||' or any character
+  quoting: null  # whether " encloses cells, as a spreadsheet writes them
+  header: null  # true, false, or its line
+  skip_blank_lines: false  # in files of plain lines
+  skip_bad_rows: false  # true counts malformed rows, where false refuses them
+  limits:
+    line_length: 1000000  # characters in a line, a cell or a record
+    json_depth: 100
+    xml_entity_length: 10000  # characters to which a declared entity may expand
+    decompression_ratio: 200

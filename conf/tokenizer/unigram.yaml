@@ -1,2 +1,2 @@
 kind: unigram
-vocab_size: 4000  # a ceiling, shared by both languages
+vocab_size: auto  # a ceiling, shared by both languages; 4000, or more for your own Chinese text

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from builders import config_of, options, write_lines
+from builders import config_of, options, plan, toy, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -29,7 +29,11 @@ def test_what_is_typed_beats_a_corpus(data):
 
 def test_files_brings_the_recipe_of_multi30k():
     files, multi30k = run_config("data=files"), run_config("data=multi30k")
-    assert {key for key in files if files[key] != multi30k[key]} == {"data"}
+    assert {key for key in files if files[key] != multi30k[key]} == {"data", "tokenizer"}
+    assert (
+        plan(*toy(), "tokenizer.vocab_size=auto").config.tree()["tokenizer"]
+        == multi30k["tokenizer"]
+    )
 
 
 def test_a_users_group_file_beats_a_recipe():

@@ -36,10 +36,9 @@ def test_ordinary_variation_reads_alike(content):
     [
         ("ok\nBär\n".encode("latin-1"), "line 2: not UTF-8"),
         ("no mark\n".encode("utf-16-le"), "line 1: a NUL character"),
-        (b"one\rtwo\r", "CR alone"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cannot be read"),
     ],
-    ids="latin1 unmarked-utf16 cr cut-gzip".split(),
+    ids="latin1 unmarked-utf16 cut-gzip".split(),
 )
 def test_what_cannot_be_read_is_named(content, message):
     Path("text").write_bytes(content)
@@ -59,17 +58,3 @@ def test_a_corpus_counts_by_its_content():
     one = Path(write_lines("both", ["one\teins ", "", 'a "b\tc']))
     assert Split.from_files(two).content == Split.from_files([one]).content
     assert Split.from_files(two).content != Split.from_files(two[::-1]).content
-
-
-@pytest.mark.parametrize(
-    ("lines", "message"),
-    [
-        (["a\tb", "a\tb\tc"], "line 2: .* 2 tabs"),
-        (["Source\tTarget", "a\tb"], "line 1 looks like a header"),
-        (['"a"\t"b"', '"say ""a"""\tb'], "line 2 is quoted"),
-        (['"a"\t"b"', '"c"\t"d"'], "every cell in quotes"),
-    ],
-)
-def test_a_table_that_is_more_than_two_plain_columns_is_refused(lines, message):
-    with pytest.raises(InputError, match=f"both.*{message}"):
-        list(Split.from_files([Path(write_lines("both", lines))]))

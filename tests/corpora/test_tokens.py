@@ -17,7 +17,7 @@ from ablatory.corpora.tokenizer import Tokenizer
 LINES = [*chain.from_iterable(demo.generate(200)["train"]), "Größe… ½ „ﬁn“ 猫，狗。"]
 
 
-@pytest.mark.parametrize("kind", sorted(set(options("tokenizer")) - {"points"}))
+@pytest.mark.parametrize("kind", sorted(set(options("tokenizer")) - {"points", "pretokenized"}))
 def test_a_tokenizer_gives_back_the_text_and_trains_the_same_twice(kind):
     tokenizer = Tokenizer.train(LINES, kind, 2000)
     encoded = tokenizer.encode(LINES)

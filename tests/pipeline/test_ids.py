@@ -26,7 +26,11 @@ CHANGES = {
     "decoder.validate_with.max_ratio=1 decoder.validate_with.max_extra=1",
     "decode score": "search=beam search.max_ratio=1 search.max_extra=1 data.test=valid.tsv",
     "score": "metrics=[bleu] metrics.bleu.tokenize=char",
-    "": "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
+    "": "data.format=table data.encoding=cp1252 data.separator=tab data.quoting=false "
+    "data.header=false data.skip_blank_lines=true data.skip_bad_rows=true data.held_out=9 "
+    "data.limits.line_length=999 data.limits.json_depth=9 data.limits.xml_entity_length=9 "
+    "data.limits.decompression_ratio=9 data.tests={a:valid.tsv} data.references=[] "
+    "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
     "trainer.cuda_graphs=false",

@@ -1,13 +1,17 @@
 """`generate`."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
+from ablatory.config.reading import ReadFlags
 from ablatory.config.schema import POINT_TASKS
+from ablatory.corpora.lines import decode_lines
 from ablatory.corpora.points.lines import parse_points
+from ablatory.corpora.reading.inputs import read_sources
 from ablatory.errors import InputError
 from ablatory.files import Paths, listed
 from ablatory.notices import say
@@ -19,12 +23,29 @@ LINES_AT_ONCE = 2000
 
 
 def generate(
-    run: str | Path, *overrides: str, lines: Iterable[str], config_dir: Paths = ()
+    run: str | Path,
+    *overrides: str,
+    lines: Iterable[str] | None = None,
+    file: str | Path | None = None,
+    read: str | Sequence[str] = (),
+    config_dir: Paths = (),
 ) -> list[str]:
-    """One output for each of `lines`, from a trained run."""
+    """One output for each of `lines`, or for each source in `file`, from a trained run."""
     if isinstance(lines, str):
         raise InputError("`lines` should be a list of sentences, not one string")
+    if file is not None and lines is None:
+        lines = sources_in(file, run, read)
+    elif file is not None or lines is None:
+        raise InputError("give either `lines` or `file`")
     return list(stream(run, overrides, lines, config_dir))
+
+
+def sources_in(file: str | Path, run: str | Path, read: str | Sequence[str]) -> Iterator[str]:
+    """From standard input if `file` is `-`. In a table, the run's `data.source` is looked for."""
+    reading = ReadFlags.parse(read)
+    if file == "-":
+        return decode_lines(sys.stdin.buffer, "standard input", reading)
+    return read_sources(file, find_run(run, Store()).config.data.source, reading)
 
 
 def stream(

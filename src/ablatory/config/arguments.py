@@ -138,6 +138,10 @@ class Chrf(Settings):
     word_order: Natural = 0
 
 
+class Moses(Settings):
+    language: str | int | None
+
+
 BUILT_IN: dict[str, type[Settings]] = {
     "ablatory.nn.Positions": Settings,
     "ablatory.nn.Sinusoidal": Waves,
@@ -176,6 +180,9 @@ BUILT_IN: dict[str, type[Settings]] = {
     "ablatory.search.Beam": Beam,
     "ablatory.metrics.Bleu": Bleu,
     "ablatory.metrics.Chrf": Chrf,
+    "ablatory.metrics.TokenisedBleu": Moses,
+    "ablatory.metrics.CompoundBleu": Moses,
+    "ablatory.metrics.DetokenisedBleu": Moses,
     "ablatory.metrics.Ter": Settings,
     "ablatory.metrics.Rouge": Rouge,
     "ablatory.metrics.Accuracy": Settings,

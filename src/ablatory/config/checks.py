@@ -22,6 +22,10 @@ WAYS_OUT = {
     "fertility": "which only decoder=nat_fertility has; use search=argmax with this decoder",
     "refinement": "a decoder trained to refine; use decoder=cmlm, or search=argmax",
 }
+PIECES_UNKNOWN_TO_TEACHER = (
+    "with tokenizer=pretokenized a teacher must write the same pieces, and this one writes words; "
+    "cut its outputs into pieces, and give them as teacher=files"
+)
 
 
 def check_config(tree: Json) -> RunConfig:
@@ -81,13 +85,22 @@ def _check_task(config: RunConfig) -> None:
         raise InputError(f"data={data.name} is no corpus for {data.task}; use data=files")
     if {config.tokenizer.kind == "points", config.model.source == "points"} != {on_points}:
         raise InputError(f"tokenizer and model.source must suit data.task={data.task}; leave both")
-    if not on_points and config.tokenizer.vocab_size is None:
-        raise InputError("tokenizer.vocab_size is not set")
+    _check_tokenizer(config)
     suits = {"accuracy": on_points, "tour_length": data.task == "tsp", "loss": True}
     if not suits.get(config.trainer.monitor, not on_points):
         raise InputError(f"trainer.monitor={config.trainer.monitor} does not apply to {data.task}")
     if on_points:
         _check_points(config)
+
+
+def _check_tokenizer(config: RunConfig) -> None:
+    tokenizer = config.tokenizer
+    if tokenizer.kind not in ("points", "pretokenized") and tokenizer.vocab_size is None:
+        raise InputError("tokenizer.vocab_size is not set")
+    if tokenizer.kind == "pretokenized" and tokenizer.placeholders:
+        raise InputError("tokenizer=pretokenized has no placeholders; set tokenizer.placeholders=0")
+    if tokenizer.kind == "pretokenized" and config.teacher.kind == "huggingface":
+        raise InputError(PIECES_UNKNOWN_TO_TEACHER)
 
 
 def _check_points(config: RunConfig) -> None:

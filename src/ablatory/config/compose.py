@@ -20,7 +20,7 @@ from ablatory.config.components import own_targets
 from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
 from ablatory.config.places import import_roots, own_config_dirs, packaged
-from ablatory.config.schema import RunConfig
+from ablatory.config.schema import USUAL_VOCABULARY, RunConfig
 from ablatory.config.tree import apply, flatten
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
@@ -152,7 +152,16 @@ def change(tree: Json, values: Sequence[Override]) -> RunConfig:
         apply(tree, copy.deepcopy(override))
     tree = resolved(tree)
     _keep_declared_types(tree, before)
+    _settle_vocabulary(tree)
     return check_config(tree)
+
+
+def _settle_vocabulary(tree: Json) -> None:
+    """`auto` is left to the planner only for the user's own files, which it has to read."""
+    tokenizer, data = tree.get("tokenizer"), tree.get("data")
+    is_auto = isinstance(tokenizer, dict) and tokenizer.get("vocab_size") == "auto"
+    if is_auto and isinstance(data, dict) and data.get("name") != "files":
+        tree["tokenizer"]["vocab_size"] = USUAL_VOCABULARY
 
 
 def _lift_other_limit(tree: Json, values: Sequence[Override]) -> None:

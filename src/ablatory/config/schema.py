@@ -1,27 +1,36 @@
 """The keys of a run's config, and their types."""
 
+import math
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ablatory.config.components import Attention, Component, Decoder
+from ablatory.config.reading import Reading, Wanted
 from ablatory.config.settings import Count, Natural, NonNegative, Positive, Settings, Share
 from ablatory.files import Json
 
 SPLITS = ("train", "valid", "test")
+HELD_OUT = "held_out"
+"""As `data.test`, the test split that the corpus has of itself."""
+USUAL_VOCABULARY = 4000
 POINT_TASKS = ("convex_hull", "delaunay", "tsp")
 LOWER_IS_BETTER = ("loss", "ter", "tour_length", "tour_gap")
 PRECISIONS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}
 
 
-def _files(value: Any) -> Any:
+def _files(value: Any, most: float = math.inf) -> Any:
     names = value if isinstance(value, list) else [value]
-    if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names):
+    if not 0 < len(names) <= most or not all(type(name) in (str, int) for name in names):
         raise ValueError("give [source_file,target_file], or one file that holds both sides")
-    return names
+    return list(map(str, names))
 
 
-Files = Annotated[list[str], BeforeValidator(_files)]
+Files = Annotated[list[str], BeforeValidator(partial(_files, most=2))]
+HeldOutFiles = Annotated[list[str], BeforeValidator(_files)]
+"""Any further ones hold further references."""
+Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 Sizes = Annotated[
     list[Annotated[Count, Field(ge=3)]],
     BeforeValidator(
@@ -40,16 +49,19 @@ Precision = Annotated[
 ]
 
 
-class Data(Settings):
+class Data(Reading):
     name: Literal[
         "demo", "multi30k", "tatoeba", "scitldr", "csl", "files", "convex_hull", "delaunay", "tsp"
     ]
     task: Literal["translation", "summarization", "convex_hull", "delaunay", "tsp"]
-    source: str | None
-    target: str | None
+    source: Wanted | None
+    target: Wanted | None
+    references: Annotated[list[Wanted], Listed] = []
     train: Files | None
-    valid: Files | None
-    test: Files | None
+    valid: HeldOutFiles | None
+    test: HeldOutFiles | None
+    tests: dict[str, HeldOutFiles] = {}
+    held_out: Count = 1000
     alignments: str | None = None
     tokenized: bool
     max_length: Count
@@ -66,9 +78,11 @@ class Data(Settings):
 
 
 class Tokenizer(Settings):
-    kind: Literal["bpe", "unigram", "char", "word", "points"]
-    vocab_size: Annotated[Count, Field(gt=4)] | None
+    kind: Literal["bpe", "unigram", "char", "word", "points", "pretokenized"]
+    vocab_size: Annotated[Count, Field(gt=4)] | Literal["auto"] | None
     placeholders: Natural = 0
+    dictionary: Annotated[list[str], Listed] | None = None
+    model: str | None = None
 
 
 class Model(Settings):

@@ -7,6 +7,9 @@ from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
+OPEN = "data.tests"
+"""Its keys are the user's own, so they need no +."""
+
 
 def flatten(tree: Json, above: str = "", whole: Container[str] = ()) -> Json:
     """One key for each value. A mapping under one of the `whole` keys stays one value."""
@@ -28,7 +31,8 @@ def apply(tree: Json, override: Override) -> None:
             node.setdefault(part, {})
         node = node.get(part) if isinstance(node, dict) else None
     exists = isinstance(node, dict) and name in node
-    if not isinstance(node, dict) or not (exists or override.prefix in ("+", "++")):
+    may_add = override.prefix in ("+", "++") or (".".join(parents) == OPEN and not override.prefix)
+    if not isinstance(node, dict) or not (exists or may_add):
         raise unknown("key", override.key, [*tree, *flatten(tree)])
     if exists and override.prefix == "+":
         raise InputError(f"{override.key} exists already; set it without the +")

@@ -4,6 +4,7 @@ Pairs of equal lengths share their prior, so they are handled together, as one a
 (pairs, target_length, source_length). Nothing here is random.
 """
 
+import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ CONCENTRATION = 0.01  # of the Dirichlet prior on each source word's translation
 UNSEEN = 1e-9
 NULL = -1
 WORD_BITS = 31
+CELLS_AT_ONCE = 2**20
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Aligner:
     def align(self, sources: Sequence[Tokens], targets: Sequence[Tokens]) -> list[Integers]:
         """For each target word, the position of its source word, or -1 for none."""
         links = [np.full(len(target), NULL) for target in targets]
-        for group in _groups(sources, targets):
+        for group in _groups(sources, targets, CELLS_AT_ONCE):
             keys = group.keys()
             found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
             chances = np.where(self._keys[found] == keys, self._table[found], UNSEEN)
@@ -101,12 +103,18 @@ class Aligner:
             self.tension = float(np.clip(self.tension + step, *TENSION_RANGE))
 
 
-def _groups(sources: Sequence[Tokens], targets: Sequence[Tokens]) -> Iterator[_Group]:
+def _groups(
+    sources: Sequence[Tokens], targets: Sequence[Tokens], most_cells: int = sys.maxsize
+) -> Iterator[_Group]:
     rows = defaultdict(list)
     for row, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if len(source) and len(target):
             rows[len(source), len(target)].append(row)
-    for same in rows.values():
+    sizes = {(x, y): max(1, most_cells // (x * y)) for x, y in rows}
+    parts = (
+        x[at : at + sizes[key]] for key, x in rows.items() for at in range(0, len(x), sizes[key])
+    )
+    for same in parts:
         words = np.array([sources[row] for row in same], np.int64)
         yield _Group(
             same,

@@ -1,15 +1,22 @@
 """From the `data` settings to the three splits."""
 
+import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from glob import glob
 
-from ablatory.config.schema import POINT_TASKS, SPLITS, Data
+from ablatory.config.schema import HELD_OUT, POINT_TASKS, SPLITS, Data, RunConfig
 from ablatory.corpora import demo, multi30k, summaries, tatoeba
+from ablatory.corpora.held_out import Cut
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.points.generated import generated_split
 from ablatory.corpora.points.lines import read_instances
+from ablatory.corpora.pretokenized import joined
+from ablatory.corpora.reading.file import File
+from ablatory.corpora.reading.hub import DataSet, is_data_set
+from ablatory.corpora.reading.pairs import PairFiles
 from ablatory.corpora.words import source_length
-from ablatory.errors import InputError
+from ablatory.errors import InputError, unknown
 from ablatory.files import Json, user_path
 
 
@@ -20,23 +27,41 @@ class Corpus:
     test: Split
 
 
+def corpus_of(config: RunConfig) -> Corpus:
+    """As a run uses it: text that comes in pieces is scored with them joined."""
+    corpus = open_corpus(config.data)
+    if config.tokenizer.kind != "pretokenized":
+        return corpus
+    valid, test = (replace(split, as_scored=joined) for split in (corpus.valid, corpus.test))
+    return Corpus(corpus.train, valid, test)
+
+
 def open_corpus(data: Data) -> Corpus:
-    train, valid, test = (_open_split(data, split) for split in SPLITS)
+    given = {"train": data.train, "valid": data.valid, "test": _test_files(data)}
+    splits = {name: open_files(files, data, name) for name, files in given.items() if files}
+    if data.name == "files" and len(splits) < len(SPLITS):
+        found = _from_training_files(data, has_valid="valid" in splits)
+        splits = found | splits | {"train": found["train"]}
+    train, valid, test = (splits.get(name) or _named_split(data, name) for name in SPLITS)
     return Corpus(for_training(train, data), for_training(valid, data), test)
 
 
-def open_files(names: Sequence[str], data: Data) -> Split:
-    paths = [user_path(name) for name in names]
+def open_files(
+    names: Sequence[str], data: Data, split: str = "train", to_cut: bool = False
+) -> Split:
     if (task := data.task) not in POINT_TASKS:
-        return Split.from_files(paths)
-    if len(paths) > 1:
+        references = data.references if split != "train" or to_cut else []
+        return Split.of(PairFiles(names, data, [data.source, data.target, *references], split))
+    if len(names) > 1:
         raise InputError(f"a split of {task} is one file, with lines of `x1 y1 … output i1 …`")
-    return Split(str(paths[0]), lambda: read_instances(paths[0], task, data.max_length))
+    path = user_path(names[0])
+    return Split(str(path), lambda: read_instances(path, task, data.max_length, data))
 
 
 def notices(data: Json) -> list[str]:
     """What a reader of scores on this corpus must know."""
-    generated = [split for split in SPLITS if data["name"] == "demo" and not data[split]]
+    own = [split for split in SPLITS if data[split] in (None, [HELD_OUT])]
+    generated = own if data["name"] == "demo" else []
     if len(generated) == len(SPLITS):
         return ["The corpus (data=demo) is generated: its scores say nothing of real languages."]
     return [
@@ -53,16 +78,48 @@ def for_training(split: Split, data: Data) -> Split:
     def rows() -> Iterator[Sequence[str]]:
         return (row for row in split.read() if source_length(row[0], data.task) <= most)
 
-    return Split(f"{split.name} within data.train_words={most}", rows, split.origin)
+    return split.part(f"within data.train_words={most}", rows)
 
 
-def _open_split(data: Data, split: str) -> Split:
-    if own_files := getattr(data, split):
-        return open_files(own_files, data)
+def _test_files(data: Data) -> list[str] | None:
+    """`data.test` may name one of `data.tests`, or the split that the corpus holds out itself."""
+    if data.test is None:
+        return next(iter(data.tests.values()), None) if data.name == "files" else None
+    name, *others = data.test
+    if others or (name not in data.tests and name != HELD_OUT):
+        if data.tests and not others and re.fullmatch(r"[\w-]+", name) and not glob(f"{name}*"):
+            raise unknown("test set", name, [*data.tests, HELD_OUT])
+        return data.test
+    return data.tests.get(name)
+
+
+def _from_training_files(data: Data, has_valid: bool) -> dict[str, Split]:
+    """A data set's own splits, and what has to be cut off.
+
+    With validation, a test split is always cut too, so that naming another costs no training.
+    """
+    if data.train is None:
+        raise InputError(
+            "data.train is not set; give one file that holds both sides, or "
+            "data.train=[source_file,target_file]"
+        )
+    splits, file = {}, File.named(data.train[0], data)
+    if len(data.train) == 1 and is_data_set(file) and (own := DataSet(file)).split_for("train"):
+        kept = [name for name in ("valid", "test") if own.split_for(name)]
+        splits = {name: open_files([str(file.path)], data, name) for name in kept}
+    lacking = [x for x in ("test", "valid")[: 2 - has_valid] if x not in splits]
+    if not lacking:
+        return splits | {"train": open_files(data.train, data)}
+    cut = Cut(open_files(data.train, data, to_cut=True), lacking, data.held_out)
+    return splits | {name: cut.held_out(name) for name in lacking} | {"train": cut.rest()}
+
+
+def _named_split(data: Data, split: str) -> Split:
+    source, target = str(data.source), str(data.target)
     if data.name == "multi30k":
-        return Split.from_files(multi30k.files(split, data.source, data.target, data.tokenized))
+        return Split.from_files(multi30k.files(split, source, target, data.tokenized))
     if data.name == "tatoeba":
-        return tatoeba.split_of(split, data.source, data.target)
+        return tatoeba.split_of(split, source, target)
     if data.name in ("scitldr", "csl"):
         return summaries.scitldr(split) if data.name == "scitldr" else summaries.csl(split)
     if data.name in POINT_TASKS and data.points and data.pairs:
@@ -71,7 +128,4 @@ def _open_split(data: Data, split: str) -> Split:
     if data.name == "demo" and data.pairs:
         pairs = demo.generate(data.pairs)[split]
         return Split(f"the generated {split} split", lambda: iter(pairs))
-    raise InputError(
-        f"data.{split} is not set; give data.{split}=[source_file,target_file], "
-        "or one file with a tab between the sides"
-    )
+    raise InputError(f"data={data.name} has no {split} split; set data.{split}, or data.pairs")

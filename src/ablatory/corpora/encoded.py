@@ -30,10 +30,13 @@ def write_encoded(folder: Path, split: str, chunks: Iterable[list[EncodedPair]])
                 np.fromiter(map(len, sentences), ID).tofile(files[side, "lengths"])
 
 
-def write_fertilities(folder: Path, split: str, rows: Iterable[list[int]]) -> None:
+def packed(rows: Iterable[list[int]]) -> bytes:
+    return np.fromiter(chain.from_iterable(rows), ID).tobytes()
+
+
+def write_fertilities(folder: Path, split: str, shards: Iterable[bytes]) -> None:
     with (folder / f"{split}.fertilities").open("wb") as file:
-        for row in rows:
-            file.write(np.array(row, ID).tobytes())
+        file.writelines(shards)
 
 
 class Sentences:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ablatory.config.schema import Data
 from ablatory.corpora.encoded import EncodedPair, write_encoded
+from ablatory.corpora.overlap import remembering_sources
 from ablatory.corpora.parallel import Pair
 from ablatory.corpora.tokenizer import clip
 from ablatory.corpora.vocabulary import Vocabulary
@@ -29,7 +30,8 @@ def encode_training(folder: Path, pairs: Iterable[Pair], tokenizer: Vocabulary, 
                 counts["cut_sources"] += len(kept) < len(source)
                 yield kept, target
 
-    write_encoded(folder, "train", (list(usable(chunk)) for chunk in _chunks(pairs, tokenizer)))
+    chunks = _chunks(remembering_sources(folder, pairs), tokenizer)
+    write_encoded(folder, "train", (list(usable(chunk)) for chunk in chunks))
     return {"pairs": verdicts.pop(None, 0), "dropped": dict(verdicts), **counts}
 
 

@@ -1,24 +1,41 @@
 """Which held-out sentences the model has met in training."""
 
 import hashlib
-from collections.abc import Iterable
+from array import array
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ablatory.corpora.parallel import Pair
+
 MARKS_FILE = "train.source.marks.npy"
 
 
+def mark(sentence: str) -> int:
+    """Eight bytes that stand for it, so that millions fit in memory."""
+    return int.from_bytes(hashlib.blake2b(sentence.encode(), digest_size=8).digest())
+
+
 def _marks(sentences: Iterable[str]) -> NDArray[np.uint64]:
-    hashed = (
-        hashlib.blake2b(sentence.encode(), digest_size=8) for sentence in sentences if sentence
-    )
-    return np.fromiter((int.from_bytes(each.digest()) for each in hashed), np.uint64)
+    return np.fromiter((mark(sentence) for sentence in sentences if sentence), np.uint64)
 
 
-def remember_sources(folder: Path, sources: Iterable[str]) -> None:
-    np.save(folder / MARKS_FILE, np.unique(_marks(sources)))
+def remembering_sources(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """The same pairs. Once the last is taken, their sources' marks are in the folder."""
+    marks = array("Q")
+    for pair in pairs:
+        if pair[0]:
+            marks.append(mark(pair[0]))
+        yield pair
+    np.save(folder / MARKS_FILE, distinct(np.frombuffer(marks, np.uint64)))
+
+
+def distinct(marks: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """Sorted. `np.unique` would build a hash table, of many times their size."""
+    ordered = np.sort(marks)
+    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
 
 
 def count_seen(folder: Path, sources: Iterable[str]) -> int:

@@ -22,7 +22,7 @@ SPACE = "\u2581"
 
 class Tokenizer:
     def __init__(self, model: bytes) -> None:
-        self.model = model
+        self.model, self.threads = model, 1
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         reserved = takewhile(self._pieces.is_control, range(RESERVED, len(self)))
         self._placeholders = list(reserved)
@@ -77,7 +77,11 @@ class Tokenizer:
 
     def encode_targets(self, lines: Sequence[str], sources: Sequence[str]) -> list[list[int]]:
         spaced = [_single_spaced(line) for line in lines]
-        encoded = list(self._pieces.encode(spaced, add_eos=True, num_threads=1)) if lines else []
+        encoded = (
+            list(self._pieces.encode(spaced, add_eos=True, num_threads=self.threads))
+            if lines
+            else []
+        )
         for index, tokens in enumerate(encoded if self._placeholders else []):
             if UNK in tokens:
                 ids = self._unknown_words(sources[index])

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from ablatory.corpora.points.tokens import PointTokens
+from ablatory.corpora.pretokenized import Pieces
 from ablatory.corpora.tokenizer import TOKENIZER_FILE, Tokenizer
 
 
@@ -24,7 +25,10 @@ class Vocabulary(Protocol):
 
 def load_vocabulary(folder: Path) -> Vocabulary:
     model = (folder / TOKENIZER_FILE).read_bytes()
-    return PointTokens(model) if model.startswith(PointTokens.MARK) else Tokenizer(model)
+    for kind in (PointTokens, Pieces):
+        if model.startswith(kind.MARK):
+            return kind(model)
+    return Tokenizer(model)
 
 
 def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:

@@ -2,8 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
+from itertools import islice
+
+from ablatory.config.schema import POINT_TASKS, RunConfig
+from ablatory.corpora.parallel import Split
 
 ALIASES = {
     **dict.fromkeys(["zho", "chi", "cmn", "yue", "chinese"], "zh"),
@@ -32,6 +36,22 @@ class Conventions:
 
     def identity(self) -> dict[str, object]:
         return {key: value for key, value in asdict(self).items() if value != "translation"}
+
+
+def conventions_of(config: RunConfig, valid: Split) -> Conventions:
+    """Text that comes in pieces is often still tokenised once they are joined."""
+    data = config.data
+    pairs = () if data.task in POINT_TASKS else islice(valid, 1000)
+    sample = [valid.as_scored(target) for _, target in pairs]
+    tokenized = config.tokenizer.kind == "pretokenized" and bool(looks_tokenised(sample))
+    language = data.target if isinstance(data.target, str) else None
+    return replace(conventions_for(language, data.tokenized or tokenized, sample), task=data.task)
+
+
+def looks_tokenised(lines: Sequence[str]) -> bool | None:
+    """By whether full stops and commas stand alone; None if the lines have none."""
+    gaps = re.findall(r"[^\s.](\s?)[.,](?!\S)", "\n".join(lines[:1000]))
+    return 2 * sum(map(bool, gaps)) > len(gaps) if gaps else None
 
 
 def conventions_for(language: str | None, tokenized: bool, sample: Sequence[str]) -> Conventions:

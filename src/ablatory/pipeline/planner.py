@@ -3,20 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 
+from ablatory.config.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
-from ablatory.config.schema import POINT_TASKS, RunConfig
+from ablatory.config.schema import RunConfig
 from ablatory.config.sources import check_keywords
-from ablatory.corpora.corpus import Corpus, open_corpus
+from ablatory.corpora.corpus import Corpus, corpus_of
+from ablatory.corpora.learning import fitted
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.tokenizer import TOKENIZER_FILE
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, file_sha256
-from ablatory.metrics import Conventions, conventions_for
+from ablatory.metrics.conventions import Conventions, conventions_of
+from ablatory.notices import say
 from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.own_code import OwnCode
 from ablatory.pipeline.parent import find_parent
@@ -86,12 +88,13 @@ class Planner:
     def __init__(self, composer: Composer, store: Store) -> None:
         self.composer = composer
         self.store = store
-        self._corpora: dict[str, tuple[Corpus, Conventions]] = {}
+        self._corpora: dict[tuple[str, bool], tuple[Corpus, Conventions]] = {}
         self._distilled: dict[str, Split] = {}
         self._steps: dict[str, Step] = {}
         roots = composer.import_roots
         self.own_code = OwnCode(roots)
         self._check_keywords = cache(partial(check_keywords, roots=roots))
+        self._warn_once = cache(say)
         self._hub_identity = cache(hub_identity)
 
     def plan(self, overrides: Sequence[Override], shared: Sequence[Override] | None = None) -> Run:
@@ -102,6 +105,7 @@ class Planner:
         parent = find_parent(config, spelt, self.store)
         config = parent.adopt(config) if parent else config
         corpus, conventions = self.corpus(config)
+        config = fitted(config, corpus.train)
         self._check_arguments(config, conventions)
         text = training_text(config, corpus)
         text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
@@ -141,6 +145,7 @@ class Planner:
             trained, theirs = run.trained(), run.store.record(run.steps["prepare"]) or {}
             adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
             learnt_alike = _vocabulary(theirs.get("settings", {})) == _vocabulary(prepare.settings)
+            _check_pieces(student, run.config)
             check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
             identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
             if targets := tuple(sorted(set(own_targets(run.config.architecture())))):
@@ -154,6 +159,7 @@ class Planner:
             raise InputError(f"the teacher: {error}") from None
         own = planned.named_steps
         same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
+        _check_pieces(student, planned.config)
         check_fit(student, planned.config, same_vocabulary=same)
         steps = {} if own["prepare"] is prepare else {"teacher_prepare": own["prepare"]}
         return Teacher(steps | {"teacher": own["train"]})
@@ -167,15 +173,22 @@ class Planner:
                 component.build(conventions)
 
     def corpus(self, config: RunConfig) -> tuple[Corpus, Conventions]:
-        data = config.data
-        key = data.model_dump_json()
+        key = config.data.model_dump_json(), config.tokenizer.kind == "pretokenized"
         if key not in self._corpora:
-            corpus = open_corpus(data)
-            pairs = () if data.task in POINT_TASKS else corpus.valid
-            sample = [target for _, target in islice(pairs, 1000)]
-            conventions = conventions_for(data.target, data.tokenized, sample)
-            self._corpora[key] = corpus, replace(conventions, task=data.task)
+            corpus = corpus_of(config)
+            self._corpora[key] = corpus, conventions_of(config, corpus.valid)
+            for split in (corpus.train, corpus.valid, corpus.test):
+                for note in split.content.notes if split.files else ():
+                    self._warn_once(f"warning: {note}")
         return self._corpora[key]
+
+
+def _check_pieces(student: RunConfig, teacher: RunConfig) -> None:
+    if (
+        student.teacher.distils
+        and student.tokenizer.kind == "pretokenized" != teacher.tokenizer.kind
+    ):
+        raise InputError(PIECES_UNKNOWN_TO_TEACHER)
 
 
 def _vocabulary(prepare: Json) -> list[Json | None]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ablatory.config.reading import Reading
 from ablatory.corpora.lines import read_lines
 from ablatory.errors import InputError
 
@@ -30,8 +31,10 @@ def parse_numbers(text: str, count: int) -> list[int] | None:
     return None
 
 
-def read_instances(file: Path, task: str, limit: int) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(read_lines(file), 1):
+def read_instances(
+    file: Path, task: str, limit: int, reading: Reading
+) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(read_lines(file, reading), 1):
         if line.strip():
             source, _, target = (" ".join(part.split()) for part in line.partition("output"))
             try:

@@ -1,18 +1,21 @@
 """Replace the training targets by a teacher's. Validation and test references stay as they are."""
 
+import json
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import islice
+from pathlib import Path
 
 from ablatory.config.schema import RunConfig
-from ablatory.corpora.encoding import CHUNK, encode_training
-from ablatory.corpora.overlap import remember_sources
-from ablatory.corpora.parallel import Pair, Split
+from ablatory.corpora.encoding import encode_training
+from ablatory.corpora.parallel import Pair
+from ablatory.corpora.pretokenized import Pieces
+from ablatory.corpora.reading.text import one_line
 from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import RunError
 from ablatory.files import Json
 from ablatory.pipeline.steps.job import Job, Request, content
+from ablatory.pipeline.steps.shards import counted, in_shards
 
 VERSION = 1
 CODE: tuple[str, ...] = (
@@ -25,6 +28,7 @@ CODE: tuple[str, ...] = (
 )
 USES_TORCH = True
 
+SHARD = 10_000  # pairs
 TEXT_FILES = ("train.source.txt", "train.target.txt")
 
 Translate = Callable[[Sequence[str]], list[str]]
@@ -49,35 +53,41 @@ def settings(request: Request) -> Json:
 
 
 def make(job: Job) -> Json:
-    folder = job.work.output
-    split = job.training_text()
-    pairs = None if job.config.teacher.kind == "files" else _translated(split, _teacher(job))
+    folder, split = job.work.output, job.training_text()
+    pairs: Iterable[Pair] = counted(job, split, split.content.pairs)
+    if job.config.teacher.kind != "files":
+        pairs = _translated(job, pairs, _teacher(job))
     if not job.leads:
-        deque(pairs or (), maxlen=0)  # its share of the decoding
+        deque(pairs, maxlen=0)  # its share of the decoding
         return {}
-    if pairs:
-        files = [folder / name for name in TEXT_FILES]
-        with (
-            files[0].open("w", encoding="utf-8") as sources,
-            files[1].open("w", encoding="utf-8") as targets,
-        ):
-            for source, target in pairs:
-                print(source, file=sources)
-                print(target, file=targets)
-        split = Split.from_files(files)
+    if job.config.teacher.kind != "files":
+        pairs = _written(folder, pairs)
     summary = encode_training(
-        folder, split, load_vocabulary(job.inputs["prepare"]), job.config.data
+        folder, pairs, load_vocabulary(job.inputs["prepare"]), job.config.data
     )
     if not summary["pairs"]:
         raise RunError(f"the teacher left no usable pair: {summary['dropped']}")
-    remember_sources(folder, (source for source, _ in split))
     return summary
 
 
-def _translated(pairs: Iterable[Pair], translate: Translate) -> Iterator[Pair]:
-    sources = (source for source, _ in pairs)
-    while chunk := list(islice(sources, CHUNK)):
-        yield from zip(chunk, translate(chunk), strict=True)
+def _translated(job: Job, pairs: Iterable[Pair], translate: Translate) -> Iterator[Pair]:
+    def shard(sources: list[str]) -> bytes:
+        return json.dumps(list(zip(sources, translate(sources), strict=True))).encode()
+
+    for made in in_shards(job, (source for source, _ in pairs), SHARD, shard):
+        yield from json.loads(made)
+
+
+def _written(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """The pairs as they will read back from the files that this leaves."""
+    with (
+        (folder / TEXT_FILES[0]).open("w", encoding="utf-8") as sources,
+        (folder / TEXT_FILES[1]).open("w", encoding="utf-8") as targets,
+    ):
+        for source, target in pairs:
+            print(source, file=sources)
+            print(target, file=targets)
+            yield source, one_line(target)
 
 
 def _teacher(job: Job) -> Translate:
@@ -93,4 +103,7 @@ def _teacher(job: Job) -> Translate:
     search = (
         Greedy(**lengths) if teacher.beam_size == 1 else Beam(teacher.beam_size, 1.0, **lengths)
     )
-    return partial(Translator(job.inputs["teacher"], search, limit, job.device), team=job.team)
+    translator = Translator(job.inputs["teacher"], search, limit, job.device)
+    if isinstance(translator.tokenizer, Pieces):
+        translator.tokenizer.joins = job.config.tokenizer.kind != "pretokenized"
+    return partial(translator, team=job.team)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ablatory.config.schema import RunConfig
-from ablatory.corpora.corpus import Corpus, for_training, open_corpus, open_files
+from ablatory.corpora.corpus import Corpus, corpus_of, for_training, open_files
 from ablatory.corpora.parallel import Split
 from ablatory.errors import InputError
 from ablatory.files import Json, read_json
@@ -71,7 +71,7 @@ class Job:
 
     @cached_property
     def corpus(self) -> Corpus:
-        return open_corpus(self.config.data)
+        return corpus_of(self.config)
 
     def split(self, name: str) -> Split:
         return self._as_planned(getattr(self.corpus, name), name)

@@ -1,0 +1,3 @@
+bleu_compound:
+  _target_: ablatory.metrics.CompoundBleu
+  language: ${data.target}  # for the rules of Moses; null takes those of English

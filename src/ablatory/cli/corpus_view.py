@@ -1,0 +1,67 @@
+"""`data`, as a person reads it."""
+
+import re
+
+from ablatory.cli.terminal import _say, _table, _warn
+from ablatory.files import Json
+from ablatory.reporting.cells import NOTHING
+
+SHOWN_PAIRS, SHOWN_CHARACTERS = 3, 150
+
+
+def show(found: Json) -> None:
+    for name, split in found["splits"].items():
+        _say(f"{name}: {_printable(split['name'])}", "bold")
+        for file in split["files"]:
+            named = f"{file['file']}: " * (len(split["files"]) > 1)
+            _say(_printable(f"  {named}{_how(file)}"), "dim")
+        for source, target in split["first"][:SHOWN_PAIRS]:
+            _say(f"    {_shortened(source)}\n  → {_shortened(target)}")
+    header = [
+        "Split",
+        "Pairs",
+        "References",
+        "Source words",
+        "Target words",
+        "Duplicates",
+        "Dropped",
+    ]
+    _table([header, *(_counts(*each) for each in found["splits"].items())], numbers=range(1, 6))
+    _say("Words are the median, and the range. A duplicate repeats an earlier pair.", "dim")
+    _say("Shared sources: " + ", ".join(f"{n} of {x}" for x, n in found["overlap"].items()) + ".")
+    tokenizer = found["tokenizer"]
+    size = f", up to {tokenizer['vocab_size']:,} tokens" if tokenizer["vocab_size"] else ""
+    bleu = f" BLEU's tokenizer: {found['bleu_tokenizer']}." if found["bleu_tokenizer"] else ""
+    _say(f"Vocabulary: {tokenizer['kind']}{size}.{bleu}")
+    _warn(found["warnings"])
+
+
+def _how(file: Json) -> str:
+    parts = [file["format"], file.get("encoding")]
+    if file.get("separator"):
+        parts += [f"split at each {file['separator']}", "quoted" if file["quoting"] else "unquoted"]
+    if "header" in file:
+        parts.append(f"header in row {file['header']}" if file["header"] else "no header")
+    parts += [
+        f"{role} from column {' and '.join(x)}" for role, x in (file["columns"] or {}).items()
+    ]
+    return ", ".join(filter(None, parts))
+
+
+def _counts(name: str, split: Json) -> list[str]:
+    words = [
+        f"{x['median']:g} ({x['min']}–{x['max']})" if split["pairs"] else NOTHING
+        for x in split["words"].values()
+    ]
+    dropped = [f"{count:,} {why.replace('_', ' ')}" for why, count in split["dropped"].items()]
+    numbers = [f"{split['pairs']:,}", str(split["references"]), *words]
+    return [name, *numbers, f"{split['duplicates']['pairs']:,}", ", ".join(dropped) or NOTHING]
+
+
+def _shortened(text: str) -> str:
+    return _printable(text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS))
+
+
+def _printable(text: str) -> str:
+    """A control character in a corpus must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda found: ascii(found[0])[1:-1], text)

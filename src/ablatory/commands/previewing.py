@@ -1,0 +1,128 @@
+"""`data`: a corpus as it was read, before anything trains."""
+
+from collections.abc import Iterator
+from functools import cache, partial
+from itertools import combinations
+
+from ablatory.config.compose import Composer
+from ablatory.config.overrides import parse_override
+from ablatory.config.schema import POINT_TASKS, SPLITS, RunConfig
+from ablatory.corpora.census import Census, Verdict
+from ablatory.corpora.corpus import corpus_of, notices, open_files
+from ablatory.corpora.encoding import fault
+from ablatory.corpora.learning import fitted, learn_vocabulary
+from ablatory.corpora.parallel import Pair, Split
+from ablatory.corpora.pretokenized import is_in_pieces
+from ablatory.corpora.tokenizer import clip
+from ablatory.files import Json, Paths, listed
+from ablatory.metrics.conventions import conventions_of, looks_tokenised
+
+FORMAT = 1
+
+
+def data(*overrides: str, config_dir: Paths = ()) -> Json:
+    """How each split was read, what it holds, and what looks wrong. It touches no store."""
+    config = Composer(listed(config_dir)).compose(list(map(parse_override, overrides)))
+    corpus = corpus_of(config)
+    splits: dict[str, Split] = {name: getattr(corpus, name) for name in SPLITS}
+    chosen = config.data.test or next(iter(config.data.tests.values()), None)
+    for name, files in config.data.tests.items():
+        if chosen not in ([name], files) or not (config.data.test or config.data.name == "files"):
+            splits[f"tests.{name}"] = open_files(files, config.data, "test")
+    notes = [note for split in splits.values() for note in split.content.notes]
+    config = fitted(config, corpus.train)
+
+    verdicts = {"train": _training_verdict(config, corpus.train)}
+    counted = {
+        name: Census(split, config.data.task, verdicts.get(name, lambda _: None))
+        for name, split in splits.items()
+    }
+    overlap = {
+        f"{later} in {earlier}": counted[later].sources_also_in(counted[earlier])
+        for earlier, later in combinations(splits, 2)
+        if earlier in ("train", "valid")
+    }
+    described = {name: _described(splits[name], census) for name, census in counted.items()}
+    tokenize = conventions_of(config, corpus.valid).tokenize
+    warnings = [
+        *notices(config.data.model_dump()),
+        *notes,
+        *(_shifts(counted) if config.data.task == "translation" else ()),
+        *(text for name, split in described.items() for text in _doubts(name, split, config)),
+        *(
+            f"Sources of {x.replace(' in ', ' stand in ')} too: {n}."
+            for x, n in overlap.items()
+            if n
+        ),
+        *_form_of_text(config, corpus.valid, tokenize),
+    ]
+    return {
+        "format": FORMAT,
+        "splits": described,
+        "overlap": overlap,
+        "tokenizer": config.tokenizer.identity(),
+        "bleu_tokenizer": None if config.data.task in POINT_TASKS else tokenize,
+        "warnings": list(dict.fromkeys(warnings)),
+    }
+
+
+def _training_verdict(config: RunConfig, train: Split) -> Verdict:
+    """What `prepare` would decide. The tokenizer is learnt only if some pair might be too long."""
+    vocabulary, limit = cache(partial(learn_vocabulary, config, train)), config.data.max_length
+
+    def verdict(pair: Pair) -> str | None:
+        if not all(pair):
+            return "empty"
+        if max(len(side.encode()) for side in pair) < limit:
+            return None
+        [source], [target] = (
+            vocabulary().encode(pair[:1]),
+            vocabulary().encode_targets(pair[1:], pair[:1]),
+        )
+        return fault((clip(source, limit) if config.data.cuts_sources else source, target), limit)
+
+    return verdict
+
+
+def _described(split: Split, census: Census) -> Json:
+    found = census.described()
+    unread = split.files.dropped if split.files else {}
+    return {
+        "name": split.name,
+        "files": split.files.how() if split.files else [],
+        **found,
+        "dropped": {**unread, **found["dropped"]},
+    }
+
+
+def _shifts(counted: dict[str, Census]) -> Iterator[str]:
+    for name, census in counted.items():
+        if shift := census.shift():
+            sign = "the lengths of sources and targets have nothing to do with each other"
+            if shift.offset:
+                way = "later" if shift.offset > 0 else "earlier"
+                sign = f"each source's length fits the target {abs(shift.offset)} {way}"
+            yield f"The sides of {name} look shifted: from about pair {shift.pair:,}, {sign}."
+
+
+def _doubts(name: str, split: Json, config: RunConfig) -> Iterator[str]:
+    if split["empty"]:
+        yield f"Pairs of {name} with an empty side, which are scored as they are: {split['empty']}."
+    if 2 * split["copies"] > split["pairs"]:
+        yield f"Most targets of {name} equal their sources; are these the right columns?"
+    if not split["pairs"]:
+        yield f"No pair of {name} is within data.max_length={config.data.max_length} tokens."
+    elif config.data.header is None and any(x.get("header", 0) is None for x in split["files"]):
+        is_short = all(
+            side.replace("_", "").isalnum() and side.isascii() for side in split["first"][0]
+        )
+        if is_short and split["words"]["source"]["median"] > 3:
+            yield f"If the first pair of {name} is a header, set data.header=true."
+
+
+def _form_of_text(config: RunConfig, valid: Split, tokenize: str) -> Iterator[str]:
+    targets = [target for _, target in valid]
+    if config.tokenizer.kind != "pretokenized" and any(map(is_in_pieces, targets)):
+        yield "The text looks cut into subwords already; if so, set tokenizer=pretokenized."
+    elif tokenize != "none" and looks_tokenised(targets):
+        yield "The targets look tokenised; set data.tokenized=true, so that BLEU is labelled so."

@@ -1,0 +1,78 @@
+"""Records with named fields, nested or not, as a table."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any
+
+from ablatory.config.reading import Reading
+from ablatory.corpora.reading.table import SAMPLE, Cell, Column, Dropped, Row, Table
+from ablatory.corpora.reading.text import NOT_TEXT, one_line
+from ablatory.errors import InputError
+from ablatory.files import Json
+
+Records = Callable[[Dropped], Iterator[tuple[int, Any]]]
+
+MOST_COLUMNS = 2000
+
+
+def records_table(name: str, records: Records, how: Json, reading: Reading, unit: str) -> Table:
+    """The first records say which columns there are."""
+
+    def flat(dropped: Dropped) -> Iterator[tuple[int, dict[str, Cell]]]:
+        for number, record in records(dropped):
+            where = f"{name}, {unit} {number}"
+            if isinstance(record, dict):
+                yield number, dict(_fields(record, "", where, reading))
+            elif isinstance(record, list):
+                yield number, {str(at): _cell(x, where, reading) for at, x in enumerate(record, 1)}
+            else:
+                yield number, {"1": _cell(record, where, reading)}
+
+    sample = sorted(
+        (fields for _, fields in islice(flat(Counter()), SAMPLE)), key=len, reverse=True
+    )
+    keys = list(
+        dict.fromkeys(key for fields in sample for key in fields)
+    )  # the fullest give the order
+    if len(keys) > MOST_COLUMNS:
+        raise InputError(f"{name} has {len(keys)} different fields; it is no list of like records")
+
+    def read(dropped: Dropped) -> Iterator[Row]:
+        for number, fields in flat(dropped):
+            if fields:
+                yield number, [fields.get(key) for key in keys]
+
+    columns = [Column() if key.isdecimal() else Column.called(key) for key in keys]
+    return Table(name, columns, read, how, unit)
+
+
+def _fields(record: Json, above: str, where: str, reading: Reading) -> Iterator[tuple[str, Cell]]:
+    for key, value in record.items():
+        name = above + _text(key, where, reading)
+        if isinstance(value, dict):
+            yield from _fields(value, f"{name}.", where, reading)
+        else:
+            yield name, _cell(value, where, reading)
+
+
+def _cell(value: Any, where: str, reading: Reading) -> Cell:
+    if not isinstance(value, list):
+        return _text(value, where, reading)
+    is_flat = not any(isinstance(item, dict | list) for item in value)
+    return [_text(item, where, reading) for item in value] if is_flat else None
+
+
+def _text(value: Any, where: str, reading: Reading) -> str:
+    if value is None or value != value or isinstance(value, dict | bytes):  # NaN is pandas's null
+        return ""
+    return checked(str(value).lower() if isinstance(value, bool) else str(value), where, reading)
+
+
+def checked(text: str, where: str, reading: Reading) -> str:
+    """For text that has not passed as a line of a file, or may have held escapes."""
+    if len(text) > reading.limits.line_length:
+        raise InputError(f"{where} has too long a text; {reading.past('line_length')}")
+    if fault := NOT_TEXT.search(text):
+        raise InputError(f"{where} holds U+{ord(fault[0]):04X}, which is no character of text")
+    return one_line(text)

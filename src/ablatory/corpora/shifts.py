@@ -1,0 +1,50 @@
+"""Whether the sides look shifted against each other. A long sentence has a long translation."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+WINDOW, SMALLEST_WINDOW = 100, 20  # pairs
+REACH = 10
+SPREAD = 0.25
+"""Lengths must vary this much, in logarithms, to tell anything."""
+UNRELATED, RELATED = 0.3, 0.75  # correlations
+
+
+@dataclass(frozen=True)
+class Shift:
+    pair: int
+    """Where it starts, roughly, counted from 1."""
+    offset: int | None
+    """How far behind its source a target stands; None if no offset within reach explains it."""
+
+
+def find_shift(sources: NDArray[np.int32], targets: NDArray[np.int32]) -> Shift | None:
+    """From the sentences' lengths in characters."""
+    size = min(WINDOW, max(SMALLEST_WINDOW, len(sources) // 4))
+    starts = [*range(0, len(sources) - size, size), len(sources) - size]
+    judged, unrelated = 0, []
+    for start in starts if len(sources) >= SMALLEST_WINDOW else ():
+        if (found := _correlation(sources, targets, start, size, 0)) is None:
+            continue
+        judged += 1
+        if found < UNRELATED:
+            unrelated.append(start)
+            for offset in sorted(range(-REACH, REACH + 1), key=abs)[1:]:
+                if (_correlation(sources, targets, start, size, offset) or 0) > RELATED:
+                    return Shift(start + 1, offset)
+    # One such window is noise in a large corpus; a shift lasts to the end.
+    if unrelated and size * len(unrelated) >= WINDOW and 4 * len(unrelated) >= judged:
+        return Shift(unrelated[0] + 1, None)
+    return None
+
+
+def _correlation(
+    sources: NDArray[np.int32], targets: NDArray[np.int32], start: int, size: int, offset: int
+) -> float | None:
+    rows = np.arange(max(start, -offset), min(start + size, len(sources) - offset))
+    lengths = np.log1p([sources[rows], targets[rows + offset]])
+    if len(rows) < 0.75 * size or lengths.std(1).min() < SPREAD:
+        return None
+    return float(np.corrcoef(lengths)[0, 1])
