@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ablatory.commands.comparing import compare
     from ablatory.commands.generating import generate
     from ablatory.commands.inspecting import inspect
+    from ablatory.commands.previewing import data
     from ablatory.commands.rendering import report
     from ablatory.commands.running import study, train
     from ablatory.commands.scoring import score
@@ -25,6 +26,7 @@ __all__ = [
     "InputError",
     "check",
     "compare",
+    "data",
     "generate",
     "inspect",
     "report",
@@ -39,6 +41,7 @@ __version__ = "0.1.0"
 _MODULES = {
     "check": "checking",
     "compare": "comparing",
+    "data": "previewing",
     "generate": "generating",
     "inspect": "inspecting",
     "report": "rendering",

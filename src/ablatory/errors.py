@@ -24,8 +24,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest valid one or else all of them."""
     choices = sorted(known)
     nearest = [choice for choice in choices if choice in (f"{name}s", name.replace("++", "pp"))]
-    nearest = nearest or difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     nearest = nearest or [choice for choice in choices if choice.endswith(f".{name}")][:1]
+    nearest = nearest or difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     if nearest:
         return InputError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")
     return InputError(f"unknown {kind} '{name}'; choose from: {', '.join(choices) or '(none)'}")

@@ -72,14 +72,11 @@ def report(arguments: Namespace) -> int:
 
 
 def generate(arguments: Namespace) -> int:
-    from ablatory.commands.generating import LINES_AT_ONCE, stream
-    from ablatory.corpora.lines import decode_lines, read_lines
+    from ablatory.commands.generating import LINES_AT_ONCE, sources_in, stream
 
-    if arguments.input in (None, "-"):
-        lines = decode_lines(sys.stdin.buffer, "standard input")
-        at_once = 1 if sys.stdin.isatty() else LINES_AT_ONCE
-    else:
-        lines, at_once = read_lines(Path(arguments.input)), LINES_AT_ONCE
+    file = arguments.input or "-"
+    lines = sources_in(file, arguments.run, arguments.read)
+    at_once = 1 if file == "-" and sys.stdin.isatty() else LINES_AT_ONCE
     outputs = stream(arguments.run, arguments.words, lines, arguments.config_dir, at_once)
     if arguments.json:
         print(json.dumps({"format": 1, "outputs": list(outputs)}))
@@ -105,7 +102,8 @@ def score(arguments: Namespace) -> int:
     settings = [x for x in words if x in arguments.words or x.startswith("report.examples=")]
     systems = _systems([word for word in arguments.system if word not in settings])
     options = {
-        key: getattr(arguments, key) for key in ("lang", "tokenize", "name", "src", "config_dir")
+        key: getattr(arguments, key)
+        for key in ("lang", "tokenize", "name", "src", "read", "config_dir")
     }
     if metrics := [word for word in arguments.metric or [] if word not in settings]:
         options["metric"] = ",".join(metrics).split(",")
@@ -116,6 +114,13 @@ def score(arguments: Namespace) -> int:
             )
         options["examples"] = int(count)
     _print(arguments, ablatory.score(arguments.ref, systems, **options), terminal.results)
+    return 0
+
+
+def data(arguments: Namespace) -> int:
+    from ablatory.cli.corpus_view import show
+
+    _print(arguments, ablatory.data(*arguments.words, config_dir=arguments.config_dir), show)
     return 0
 
 

@@ -23,6 +23,7 @@ SUMMARIES = {
     "generate": "translate lines with a trained run",
     "inspect": "show a run's attention on a sentence, or rank and prune its heads",
     "score": "make the same table from any toolkit's output files",
+    "data": "show how a corpus is read, before anything trains",
     "check": "test components against the contract that the packaged ones pass",
     "runs": "list, show, compare, cancel or prune the store's runs",
 }
@@ -71,6 +72,8 @@ def _command_parser(command: str) -> Parser:
     if command == "train":
         add("words", nargs="*", metavar="OVERRIDE", help="KEY=VALUE, in Hydra's grammar")
         add("-m", "--multirun", action="store_true", help="the same as `study`")
+    elif command == "data":
+        add("words", nargs="*", metavar="OVERRIDE", help="such as data=files data.train=FILE")
     elif command == "check":
         add("words", nargs="*", metavar="OVERRIDE", help="the components, such as decoder=mine")
     elif command == "study":
@@ -111,6 +114,9 @@ def _command_parser(command: str) -> Parser:
     if command != "runs":
         where = "a folder of config groups, searched first"
         add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
+    if command in ("generate", "score"):
+        how = "a setting of `data` for reading files, such as encoding=cp1252"
+        add("--read", action="append", default=[], metavar="KEY=VALUE", help=how)
     add("--json", action="store_true", help="print one JSON document")
     return parser
 
