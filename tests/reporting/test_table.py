@@ -114,9 +114,7 @@ def test_score_makes_the_same_table_from_files():
 
 
 def test_score_names_a_file_of_the_wrong_length():
-    with pytest.raises(
-        ablatory.InputError, match="short has 79 lines, but the reference ref has 80"
-    ):
+    with pytest.raises(ablatory.InputError, match="ref has 80 lines, and short has 79"):
         ablatory.score(write_lines("ref", REFERENCES), {"a": write_lines("short", REFERENCES[1:])})
 
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ablatory.config.compose import Composer
 from ablatory.config.settings import Natural, Settings, validate
-from ablatory.corpora.lines import read_lines
+from ablatory.config.reading import Reading
+from ablatory.corpora.reading.inputs import read_side
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
 from ablatory.notices import say
@@ -161,7 +162,7 @@ def _by_name(name: str | int, layout: Layout) -> str:
 
 
 def _outputs(file: str, count: int) -> list[str]:
-    lines = [line.strip() for line in read_lines(Path(file))]
+    lines = [line.strip() for line in read_side(file, "output", None, Reading())]
     if len(lines) != count:
         raise InputError(f"{file} has {len(lines)} lines, but the test set has {count}")
     return lines

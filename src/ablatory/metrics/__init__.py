@@ -3,6 +3,7 @@
 from ablatory.metrics.conventions import Conventions, conventions_for
 from ablatory.metrics.geometry import Accuracy, Coverage, TourGap, TourLength, Validity
 from ablatory.metrics.measurement import Measurement, Metric, SentenceMean
+from ablatory.metrics.moses import CompoundBleu, DetokenisedBleu, TokenisedBleu
 from ablatory.metrics.rouge import Rouge
 from ablatory.metrics.translation import Bleu, Chrf, Ter
 
@@ -10,13 +11,16 @@ __all__ = [
     "Accuracy",
     "Bleu",
     "Chrf",
+    "CompoundBleu",
     "Conventions",
     "Coverage",
+    "DetokenisedBleu",
     "Measurement",
     "Metric",
     "Rouge",
     "SentenceMean",
     "Ter",
+    "TokenisedBleu",
     "TourGap",
     "TourLength",
     "Validity",

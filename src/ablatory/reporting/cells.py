@@ -8,6 +8,9 @@ from ablatory.reporting.comparisons import half_width
 
 NAMES = {
     "bleu": "BLEU",
+    "bleu_tok": "Tokenised BLEU",
+    "bleu_compound": "Compound-split BLEU",
+    "bleu_detok": "Detokenised BLEU",
     "chrf": "chrF",
     "chrfpp": "chrF++",
     "ter": "TER",
