@@ -72,19 +72,22 @@ class Display:
             return "queued"
         if (progress := self.board.progress.get(step)) is None:
             return DOING[step.kind]
-        update, total, curve = progress["update"], progress["total"], progress["curve"]
+        update, total = progress["update"], progress["total"]
+        left = duration((total - update) * progress["pace"])
+        if (curve := progress.get("curve")) is None:
+            return f"{DOING[step.kind]}, pair {update:,}/{total:,}, {left}"
         parts = [f"step {update}/{total}", f"loss {curve[-1]['train/loss']:.2f}"]
         monitor = step.config.trainer.monitor
         scores = [at[f"valid/{monitor}"] for at in curve if "valid/loss" in at]
         parts += [f"valid. {monitor} {score:.2f}" for score in scores[-1:]]
-        return ", ".join([*parts, duration((total - update) * progress["pace"])])
+        return ", ".join([*parts, left])
 
 
 def seconds_left(board: Board, workers: int, unplanned: int = 0) -> float | None:
     """Of training, if the runs still to come take as long as those seen so far."""
-    if not board.progress:
+    if not (seen := [at for at in board.progress.values() if "curve" in at]):
         return None
-    usual = sum(at["total"] * at["pace"] for at in board.progress.values()) / len(board.progress)
+    usual = sum(at["total"] * at["pace"] for at in seen) / len(seen)
     busy = [
         (at["total"] - at["update"]) * at["pace"] if (at := board.progress.get(step)) else usual
         for step in board.running

@@ -11,7 +11,7 @@ from ablatory.config.compose import Composer, change
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import find_source
-from ablatory.corpora.corpus import open_corpus
+from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
@@ -62,14 +62,14 @@ class LoadedRun:
     @cached_property
     def test_set(self) -> tuple[list[str], list[list[str | None]]]:
         """The sources and references that the run was scored on."""
-        split = open_corpus(self.config.data).test
+        split = corpus_of(self.config).test
         sources, references = split.sides()[0], split.references()
         if digest(references) != self.stored.record().test_set:
             raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
         return sources, references
 
     def sources(self, split: str) -> list[str]:
-        sides = self.test_set if split == "test" else open_corpus(self.config.data).valid.sides()
+        sides = self.test_set if split == "test" else corpus_of(self.config).valid.sides()
         return sides[0]
 
     def _find_own_code(self, roots: list[str]) -> None:

@@ -113,7 +113,7 @@ def _log_to(path: Path) -> None:
 def _open_work(task: Task, work: Work) -> Json:
     """Clear the folder of all but what can be resumed, and return the context to go on in."""
     inputs = _input_digests(task)
-    earlier = read_json_if_present(work.context) if any(work.checkpoints.glob("*.pt")) else None
+    earlier = read_json_if_present(work.context) if _has_resumable(work) else None
     if earlier and (earlier["inputs"] != inputs or (task.fresh and earlier["code"] != task.code)):
         earlier = None
     if earlier is None:
@@ -130,6 +130,10 @@ def _open_work(task: Task, work: Work) -> Json:
             context["code"][package] = f"{before}+{now}"  # resumed by other code
     machine = {"hardware": provenance.processor(), "libraries": provenance.libraries()}
     return context | machine | {"devices": task.ranks}
+
+
+def _has_resumable(work: Work) -> bool:
+    return any(file.suffix in (".pt", ".shard") for file in work.checkpoints.glob("*"))
 
 
 def _input_digests(task: Task) -> dict[str, str]:
