@@ -24,7 +24,7 @@ from pathlib import Path
 from types import FrameType
 
 from ablatory.config.reading import Limits, Reading
-from ablatory.corpora.reading.inputs import read_for_scoring, read_sources
+from ablatory.corpora.reading.inputs import read_for_scoring, read_side
 from ablatory.corpora.reading.pairs import PairFiles
 from ablatory.errors import InputError
 
@@ -134,9 +134,9 @@ def attempts(parser: str, seed: int, folder: Path) -> Iterator[tuple[str, Path]]
 def _read(file: Path, draws: random.Random) -> None:
     reading, wanted, way = draws.choice(SETTINGS), draws.choice(WANTED), draws.randrange(6)
     if way == 0:
-        texts = list(read_sources(file, wanted[0], reading))
+        texts = list(read_side(file, "source", wanted[0], reading))
     elif way == 1:
-        references, outputs = read_for_scoring([str(file)], [str(file)], None, reading)
+        _, references, outputs = read_for_scoring(None, [str(file)], [str(file)], None, reading)
         texts = [text or "" for text in (*references[-1], *outputs[0])]
     else:
         rows = list(PairFiles([file] * (1 + (way == 2)), reading, wanted).rows())

@@ -11,7 +11,7 @@ from ablatory.config.reading import ReadFlags
 from ablatory.config.schema import POINT_TASKS
 from ablatory.corpora.lines import decode_lines
 from ablatory.corpora.points.lines import parse_points
-from ablatory.corpora.reading.inputs import read_sources
+from ablatory.corpora.reading.inputs import read_side
 from ablatory.errors import InputError
 from ablatory.files import Paths, listed
 from ablatory.notices import say
@@ -45,7 +45,7 @@ def sources_in(file: str | Path, run: str | Path, read: str | Sequence[str]) -> 
     reading = ReadFlags.parse(read)
     if file == "-":
         return decode_lines(sys.stdin.buffer, "standard input", reading)
-    return read_sources(file, find_run(run, Store()).config.data.source, reading)
+    return read_side(file, "source", find_run(run, Store()).config.data.source, reading)
 
 
 def stream(

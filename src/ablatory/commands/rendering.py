@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ablatory.config.compose import Composer
-from ablatory.config.settings import Natural, Settings, validate
 from ablatory.config.reading import Reading
+from ablatory.config.settings import Natural, Settings, validate
 from ablatory.corpora.reading.inputs import read_side
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
