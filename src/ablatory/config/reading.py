@@ -6,9 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ablatory.config.overrides import parse_override
 from ablatory.config.settings import Count, Natural, Settings, validate
-from ablatory.config.tree import apply
 
 SEPARATORS = {"tab": "\t", "|||": "|||", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -74,6 +72,11 @@ class ReadFlags(Reading):
 
     @classmethod
     def parse(cls, words: str | Sequence[str]) -> "ReadFlags":
+        if not words:
+            return cls()
+        from ablatory.config.overrides import parse_override  # Hydra is slow to import
+        from ablatory.config.tree import apply
+
         tree = cls().model_dump()
         for word in [words] if isinstance(words, str) else words:
             apply(tree, parse_override(word.removeprefix("data.")))

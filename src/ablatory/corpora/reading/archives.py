@@ -48,10 +48,9 @@ def unpacked(path: Path, member: str | None, reading: Reading) -> Iterator[io.Bu
             if re.match(magic, stream.peek(10)):
                 stream = stack.enter_context(decompress(stream))
                 break
-        if stream is not packed:
-            stream = io.BufferedReader(
-                _Rationed(stream, lambda: packed.tell() - start, path, reading)
-            )
+        if stream is not packed and packed.seekable():  # a pipe does not tell how much it gave
+            rationed = _Rationed(stream, lambda: packed.tell() - start, path, reading)
+            stream = io.BufferedReader(rationed)
         for magic, what in UNSUPPORTED.items():
             if re.match(magic, stream.peek(300)):
                 raise InputError(f"{path} is {what}")

@@ -17,6 +17,7 @@ from ablatory.corpora.reading.table import Dropped, Table
 from ablatory.errors import InputError, unknown
 
 BATCH = 2000  # records
+MOST_ROWS = 2**20
 SPLIT_NAMES = {
     "train": ("train", "training"),
     "valid": ("validation", "valid", "dev", "val"),
@@ -68,6 +69,8 @@ def workbook_table(file: File, wanted: Sequence[str], split: str | None) -> tupl
     def lines(_: Dropped) -> Iterator[Line]:
         with _workbook(file) as book:
             for number, values in enumerate(_rows(book[sheet]), 1):
+                if number > MOST_ROWS:
+                    raise InputError(f"{name} has more rows than a sheet can; it is damaged")
                 cells = [checked(_shown(x), f"{name}, row {number}", file.reading) for x in values]
                 yield number, cells + [""] * (width - len(cells))
 

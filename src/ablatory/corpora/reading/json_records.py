@@ -167,10 +167,10 @@ class _Scanner:
 
     def _read_on(self) -> bool:
         """At least doubles what is in hand, so that trying again stays linear."""
-        more: list[str] = []
+        more, wanted = [], len(self._text) - self._at
         for block in self._blocks:
             more.append(block)
-            if sum(map(len, more)) > len(self._text) - self._at:
+            if (wanted := wanted - len(block)) < 0:
                 break
         if not any(more):
             return False
