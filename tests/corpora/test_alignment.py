@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from ablatory import InputError
 from ablatory.corpora.aligner import Aligner
 from ablatory.corpora.fertility import digest_links, fertilities, pick_pieces
+from ablatory.corpora.key_index import ABSENT, KeyIndex
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.tokenizer import Tokenizer
 
@@ -34,6 +35,13 @@ def test_a_null_word_takes_what_nothing_explains():
         3,
         -1,
     ]
+
+
+@given(st.sets(st.integers(0, 2**62), min_size=1), st.lists(st.integers(0, 2**62)))
+def test_the_index_finds_what_a_dictionary_does(keys, others):
+    places, wanted = {key: at for at, key in enumerate(keys)}, [*others, *keys]
+    found = KeyIndex(np.array(list(keys))).positions(np.array(wanted))
+    assert found.tolist() == [places.get(key, ABSENT) for key in wanted]
 
 
 def test_links_between_words_become_fertilities_of_pieces():

@@ -58,7 +58,8 @@ def test_named_test_sets_are_a_factor_that_costs_no_training():
     assert splits_of(*named)[2] == PAIRS[160:180]
     assert plan(*named, "data.test=talks").id == plan(*ONLY_TRAIN, "data.test=talks.tsv").id
     assert plan(*named, "data.test=held_out").id == plan(*ONLY_TRAIN).id
-    assert list(ablatory.data(*named)["splits"]) == ["train", "valid", "test", "tests.talks"]
+    shown = {name: split["pairs"] for name, split in ablatory.data(*named)["splits"].items()}
+    assert shown == {"train": 144, "valid": 8, "test": 20, "tests.talks": 20, "tests.held_out": 8}
     with pytest.raises(InputError, match="did you mean 'talks'"):
         plan(*named, "data.test=tolks")
 

@@ -6,9 +6,9 @@ from itertools import combinations
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.config.schema import POINT_TASKS, SPLITS, RunConfig
+from ablatory.config.schema import HELD_OUT, POINT_TASKS, SPLITS, Data, RunConfig
 from ablatory.corpora.census import Census, Verdict
-from ablatory.corpora.corpus import corpus_of, notices, open_files
+from ablatory.corpora.corpus import corpus_of, notices, open_corpus
 from ablatory.corpora.encoding import fault
 from ablatory.corpora.learning import fitted, learn_vocabulary
 from ablatory.corpora.parallel import Pair, Split
@@ -25,10 +25,8 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
     config = Composer(listed(config_dir)).compose(list(map(parse_override, overrides)))
     corpus = corpus_of(config)
     splits: dict[str, Split] = {name: getattr(corpus, name) for name in SPLITS}
-    chosen = config.data.test or next(iter(config.data.tests.values()), None)
-    for name, files in config.data.tests.items():
-        if chosen not in ([name], files) or not (config.data.test or config.data.name == "files"):
-            splits[f"tests.{name}"] = open_files(files, config.data, "test")
+    for name in _other_test_sets(config.data):
+        splits[f"tests.{name}"] = open_corpus(config.data.model_copy(update={"test": [name]})).test
     notes = [note for split in splits.values() for note in split.content.notes]
     config = fitted(config, corpus.train)
 
@@ -37,8 +35,8 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
         name: Census(split, config.data.task, verdicts.get(name, lambda _: None))
         for name, split in splits.items()
     }
-    overlap = {
-        f"{later} in {earlier}": counted[later].sources_also_in(counted[earlier])
+    shared = {
+        (later, earlier): counted[later].sources_also_in(counted[earlier])
         for earlier, later in combinations(splits, 2)
         if earlier in ("train", "valid")
     }
@@ -49,21 +47,24 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
         *notes,
         *(_shifts(counted) if config.data.task == "translation" else ()),
         *(text for name, split in described.items() for text in _doubts(name, split, config)),
-        *(
-            f"Sources of {x.replace(' in ', ' stand in ')} too: {n}."
-            for x, n in overlap.items()
-            if n
-        ),
+        *(f"Sources of {x} that stand in {y} too: {n:,}." for (x, y), n in shared.items() if n),
         *_form_of_text(config, corpus.valid, tokenize),
     ]
     return {
         "format": FORMAT,
         "splits": described,
-        "overlap": overlap,
+        "overlap": {" in ".join(names): count for names, count in shared.items()},
         "tokenizer": config.tokenizer.identity(),
         "bleu_tokenizer": None if config.data.task in POINT_TASKS else tokenize,
         "warnings": list(dict.fromkeys(warnings)),
     }
+
+
+def _other_test_sets(data: Data) -> list[str]:
+    """The named ones, and the one that is cut off even where another is scored."""
+    names = [*data.tests, *[HELD_OUT] * (data.name == "files" and data.valid is None)]
+    scored = data.test or (names[:1] if data.name == "files" else [])
+    return [name for name in names if [name] != scored]
 
 
 def _training_verdict(config: RunConfig, train: Split) -> Verdict:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import digamma
 
+from ablatory.corpora.key_index import ABSENT, KeyIndex, distinct
 from ablatory.corpora.symbols import Tokens
 
 Array = NDArray[np.float64]
@@ -24,7 +25,7 @@ CONCENTRATION = 0.01  # of the Dirichlet prior on each source word's translation
 UNSEEN = 1e-9
 NULL = -1
 WORD_BITS = 31
-CELLS_AT_ONCE = 2**20
+CELLS_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True)
@@ -51,9 +52,10 @@ class Aligner:
         """Learn from the pairs. `null` is the chance that a target word has no source word."""
         self.null, self.tension = null, FIRST_TENSION
         groups = list(_groups(sources, targets))
-        self._keys = np.unique(np.concatenate([np.unique(group.keys()) for group in groups]))
+        self._keys = distinct(np.concatenate([distinct(group.keys().ravel()) for group in groups]))
+        self._index = KeyIndex(self._keys)
         self._table = np.ones(len(self._keys))
-        cells = [np.searchsorted(self._keys, group.keys()).astype(np.int32) for group in groups]
+        cells = [self._index.positions(group.keys()) for group in groups]
         for iteration in range(ITERATIONS):
             self._iterate(groups, cells, tune_tension=iteration > 0)
 
@@ -61,9 +63,8 @@ class Aligner:
         """For each target word, the position of its source word, or -1 for none."""
         links = [np.full(len(target), NULL) for target in targets]
         for group in _groups(sources, targets, CELLS_AT_ONCE):
-            keys = group.keys()
-            found = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
-            chances = np.where(self._keys[found] == keys, self._table[found], UNSEEN)
+            found = self._index.positions(group.keys())
+            chances = np.where(found == ABSENT, UNSEEN, self._table[found])
             for row, best in zip(
                 group.rows, (chances * self._prior(group)).argmax(-1), strict=True
             ):

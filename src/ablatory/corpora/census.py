@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ablatory.corpora.overlap import distinct, mark
+from ablatory.corpora.key_index import distinct
+from ablatory.corpora.overlap import mark
 from ablatory.corpora.parallel import Pair, Split
 from ablatory.corpora.shifts import Shift, find_shift
 from ablatory.corpora.words import source_length

@@ -22,7 +22,7 @@ COMMON = 5
 class Cut:
     def __init__(self, whole: Split, names: Sequence[str], sources: int) -> None:
         self.whole, self.names, self.sources = whole, names, sources
-        self._recipe = f"{' and '.join(names)} of up to {sources} sources"
+        self._recipe = f"{' and '.join(names)} pairs (data.held_out={sources})"
 
     def held_out(self, name: str) -> Split:
         """Its rows are known, so using it never reads a large corpus."""
@@ -33,7 +33,7 @@ class Cut:
             taken = {_key(row[0]) for rows in self._rows.values() for row in rows}
             return (x for x in self.whole.read() if not (_key(x[0]) in taken and _is_whole(x)))
 
-        return self.whole.part(f"without the {self._recipe}", rows)
+        return self.whole.part(f"less its {self._recipe}", rows)
 
     @cached_property
     def _rows(self) -> dict[str, list[list[str]]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from ablatory.corpora.key_index import distinct
 from ablatory.corpora.parallel import Pair
 
 MARKS_FILE = "train.source.marks.npy"
@@ -30,12 +31,6 @@ def remembering_sources(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
             marks.append(mark(pair[0]))
         yield pair
     np.save(folder / MARKS_FILE, distinct(np.frombuffer(marks, np.uint64)))
-
-
-def distinct(marks: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Sorted. `np.unique` would build a hash table, of many times their size."""
-    ordered = np.sort(marks)
-    return np.delete(ordered, np.flatnonzero(ordered[1:] == ordered[:-1]))
 
 
 def count_seen(folder: Path, sources: Iterable[str]) -> int:
