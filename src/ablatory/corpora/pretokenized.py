@@ -56,7 +56,7 @@ class Pieces:
         """A teacher's outputs are training text, and so stay in pieces."""
         described, _, segmenter = model.removeprefix(self.MARK).partition(b"\n")
         self._marks_starts, pieces = json.loads(described)
-        self._pieces: list[str] = [UNKNOWN] * RESERVED + pieces
+        self._pieces: list[str] = ["<pad>", UNKNOWN, "<s>", "</s>", *pieces]
         self._ids = {piece: at for at, piece in enumerate(self._pieces) if at >= RESERVED}
         self._segmenter = _segmenter(segmenter, "the model") if segmenter else None
 
@@ -86,6 +86,9 @@ class Pieces:
         if self._segmenter:  # it may spell rare characters in bytes
             return " ".join(self._segmenter.decode_pieces(pieces).replace("⁇", UNKNOWN).split())
         return _join(pieces, self._marks_starts)
+
+    def pieces(self, tokens: Sequence[int], source: str = "") -> list[str]:
+        return [self._pieces[token] for token in tokens]
 
     def word_numbers(self, tokens: Sequence[int]) -> list[int]:
         """Links count what stands between spaces, and here that is a piece."""
