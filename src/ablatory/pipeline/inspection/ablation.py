@@ -9,7 +9,7 @@ import numpy as np
 import torch.nn.functional as F
 
 from ablatory.config.schema import LOWER_IS_BETTER
-from ablatory.corpora.corpus import open_corpus
+from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json, digest, file_sha256, read_json_if_present, write_json
@@ -133,7 +133,7 @@ def _sites(loaded: LoadedRun, pairs: list[Batch]) -> list[Site]:
 
 
 def _scorers(loaded: LoadedRun, most: int | None, work: Path) -> list[Scorer]:
-    stored, valid = loaded.stored, open_corpus(loaded.config.data).valid
+    stored, valid = loaded.stored, corpus_of(loaded.config).valid
     scoring = (stored.store.record(stored.steps["score"]) or {})["settings"]
     if content(valid, "source", "target") != scoring["valid"]:
         raise InputError(f"{valid.name} is no longer the validation set of run {stored.id}")

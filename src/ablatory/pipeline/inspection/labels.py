@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ablatory.corpora.pretokenized import Pieces
 from ablatory.corpora.symbols import BLANK, BOS, EOS, RESERVED
 from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.corpora.vocabulary import Vocabulary
@@ -23,12 +24,12 @@ class Labels:
     @classmethod
     def of(cls, recording: Recording, vocabulary: Vocabulary, text: str) -> "Labels":
         def spell(tokens: Sequence[int]) -> list[str]:
-            if isinstance(vocabulary, Tokenizer):
+            if isinstance(vocabulary, Tokenizer | Pieces):
                 return vocabulary.pieces(tokens, text)
             return [SYMBOLS[x] if x < RESERVED else vocabulary.decode([x]) for x in tokens]
 
         source = recording.source
-        if not isinstance(vocabulary, Tokenizer):  # a point goes by its number, as in an output
+        if not isinstance(vocabulary, Tokenizer | Pieces):  # a point goes by its number
             source = [*range(RESERVED, RESERVED + len(source) - 1), EOS]
         if recording.steps:
             output = recording.output
