@@ -82,7 +82,15 @@ SETTINGS = [
     Reading(separator="pipe", quoting=False, header=False),
     Reading(limits=Limits(line_length=40, json_depth=2, xml_entity_length=3)),
 ]
-WANTED = [*[(None, None)] * 4, ("en", "de"), ("de", None), (2, 1), ("source", "ref1", "ref2")]
+WANTED = [
+    *[(None, None)] * 4,
+    ("en", "de"),
+    ("de", None),
+    (2, 1),
+    (1, "en"),
+    ("en", 1),
+    ("source", "ref1", "ref2"),
+]
 
 
 def mutated(data: bytes, others: list[bytes], draws: random.Random) -> bytes:

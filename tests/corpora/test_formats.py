@@ -202,6 +202,8 @@ COLUMNS = "id,en-US,German,fr-FR,fr-CA,alt\n1,a,b,c,d,e\n"
         ("source=en target=de references=[alt]", "abe"),
         ("source=en target=fr", "target in fr in doubt"),
         ("source=en target=Germn", "did you mean 'German'"),
+        ("source=en target=2", "one column of a.csv"),
+        ("source=alt target=alt", "one column of a.csv"),
         ("source=en target=9", "no column 9"),
     ],
 )

@@ -118,5 +118,9 @@ def test_each_bleu_is_sacrebleus_on_its_own_form_of_the_text(kind, references):
     expected = sacrebleu.corpus_bleu(spoilt(form), [form], tokenize=tokenize).score
     measured = kind(Conventions("none", False), "en")(spoilt(TOKENISED), [references])
     assert measured.score == pytest.approx(expected)
+    assert (
+        kind(Conventions("13a", False), "en")(spoilt(TOKENISED), [references]).score
+        == measured.score
+    )
     changed_references = (references is RAW) != (kind is DetokenisedBleu)
     assert ("ref|nrefs" in measured.signature) == changed_references

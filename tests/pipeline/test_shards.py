@@ -2,11 +2,13 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from builders import toy
+from builders import plan, toy
 
 import ablatory
 from ablatory.corpora.aligner import Aligner
 from ablatory.errors import RunError
+from ablatory.launch import display
+from ablatory.launch.board import Board
 from ablatory.pipeline.steps import align, distil, shards
 from ablatory.pipeline.translator import Translator
 
@@ -51,6 +53,7 @@ def test_distilling_and_aligning_go_on_from_their_last_sound_shard(inline, monke
     assert (len(translated), len(aligned)) == (5, 4)
 
 
+@pytest.mark.slow
 def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, monkeypatch):
     monkeypatch.setattr(align, "LARGE", 100)
     monkeypatch.setattr(align, "MOST_CELLS", 20_000)
@@ -66,3 +69,11 @@ def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, 
         (0, 200),
         (100, 200),
     ] * 2
+
+
+def test_the_display_counts_pairs_and_takes_them_for_no_training(monkeypatch, capsys):
+    monkeypatch.setattr(display, "SECONDS_BETWEEN_LINES", -1)
+    step = plan(*toy()).steps[0]
+    board = Board(running=[step], progress={step: {"update": 1000, "total": 5000, "pace": 0.01}})
+    display.Display(board, {step: "a"}, workers=1).update(ended=0, runs=1, unplanned=0)
+    assert "0 of 1 runs\n  a: preparing, pair 1,000/5,000, 40 s" in capsys.readouterr().err

@@ -25,10 +25,13 @@ class _MosesBleu(Metric):
         self.language = base(code) if code and is_major(code) else "en"
 
     def measure(self, hypotheses: Lines, references: References) -> Measurement:
-        """Outputs are like the training text, and only references may be of the other kind."""
+        """Outputs may be tokenised where the references are raw, but not the reverse."""
         sample = [line or "" for line in references[0]]
         seen, stated = looks_tokenised(sample), self.conventions.tokenize == "none"
-        tokenised = {"hyp": stated or bool(seen), "ref": stated if seen is None else seen}
+        tokenised = {
+            "hyp": bool(stated or seen or looks_tokenised(hypotheses)),
+            "ref": stated if seen is None else seen,
+        }
         outputs = list(map(self.change(tokenised["hyp"]), hypotheses))
         change = self.change(tokenised["ref"])
         wanted = [[line and change(line) for line in each] for each in references]

@@ -43,6 +43,8 @@ class Columns:
         targets = targets or self._other("target", sources, further, target)
         self._check(sources, source, "source")
         self._check(targets, target, "target")
+        if sources[0] in targets:
+            raise InputError(f"the source and the target are one column of {self.table.name}")
         return list(dict.fromkeys([*sources, *targets, *further]))
 
     def side(self, role: Role, named: str | None, language: Wanted) -> list[int]:
@@ -88,8 +90,8 @@ class Columns:
         found = next(filter(None, ways), [])
         is_label = name in ROLES and not any(x.name for x in self._columns)  # as in train.source
         if not found and (required or not (language or is_label)):
-            if any(self._columns[at].name == wanted for at in taken):
-                raise InputError(f"the source and the target are both {wanted}; change one")
+            if same := [at for at in taken if self._columns[at].name == wanted]:
+                return same
             if not (names := [x.name for x in self._columns if x.name]):
                 raise InputError(f"{self.table.name} has no header with a column '{wanted}'")
             raise unknown(f"column of {self.table.name}", wanted, names)

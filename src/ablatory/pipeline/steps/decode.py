@@ -5,7 +5,14 @@ from ablatory.files import Json, write_text
 from ablatory.pipeline.steps.job import Job, Request, content, final_weights
 
 VERSION = 1
-CODE: tuple[str, ...] = ("corpora/tokenizer.py", "nn", "models", "search", "pipeline/translator.py")
+CODE: tuple[str, ...] = (
+    "corpora/tokenizer.py",
+    "corpora/pretokenized.py",
+    "nn",
+    "models",
+    "search",
+    "pipeline/translator.py",
+)
 USES_TORCH = True
 
 HELD_OUT = ("valid", "test")
