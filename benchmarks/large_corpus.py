@@ -109,11 +109,12 @@ if __name__ == "__main__":
     if arguments.only == "generate":
         generate(arguments.pairs[0])
     elif arguments.only:
-        started = time.perf_counter()
+        started, worked = time.perf_counter(), time.process_time()
         with patch("ablatory.corpora.memory.say"):
             perform(arguments.only)
-        print(f"{time.perf_counter() - started:.1f} | {peak_megabytes():,} |")
+        seconds, worked = time.perf_counter() - started, time.process_time() - worked
+        print(f"{seconds:.1f} | {worked:.1f} | {peak_megabytes():,} |")
     else:
-        print(f"On {processor()}\n| pairs | phase | seconds | peak MB |")
+        print(f"On {processor()}\n| pairs | phase | seconds | processor seconds | peak MB |")
         for count in arguments.pairs:
             measure(arguments.folder / str(count), count, arguments.phases)

@@ -190,7 +190,7 @@ def test_a_long_json_list_is_read_across_blocks():
     ]
 
 
-COLUMNS = "id,en-US,German,fr-FR,fr-CA,alt\n1,a,b,c,d,e\n"
+COLUMNS = "id,en-US,German,fr-FR,fr-CA,other\n1,a,b,c,d,e\n"
 
 
 @pytest.mark.parametrize(
@@ -199,11 +199,11 @@ COLUMNS = "id,en-US,German,fr-FR,fr-CA,alt\n1,a,b,c,d,e\n"
         ("source=eng target=de", "ab"),
         ("source=german target=fr-CA", "bd"),
         ("source=4 target=2", "ca"),
-        ("source=en target=de references=[alt]", "abe"),
+        ("source=en target=de references=[other]", "abe"),
         ("source=en target=fr", "target in fr in doubt"),
         ("source=en target=Germn", "did you mean 'German'"),
         ("source=en target=2", "one column of a.csv"),
-        ("source=alt target=alt", "one column of a.csv"),
+        ("source=other target=other", "one column of a.csv"),
         ("source=en target=9", "no column 9"),
     ],
 )
