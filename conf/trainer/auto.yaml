@@ -13,4 +13,4 @@ keep: best  # or last
 average: 1  # the final weights are the mean of this many best, or last, checkpoints
 init_from: null  # a run whose weights and tokenizer to start from
 checkpoint_seconds: 60
-cuda_graphs: true  # replays recorded passes where that is safe; the results are the same
+cuda_graphs: false  # true replays recorded passes on a GPU; experimental

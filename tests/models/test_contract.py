@@ -13,7 +13,7 @@ from ablatory.contract.subject import SMALL, Subject, gradients
 from ablatory.models.batching import make_batch
 from ablatory.models.objectives import RDrop
 from ablatory.nn import kernels
-from ablatory.training.replay import Replayer, can_replay
+from ablatory.training.replay import Replayer
 
 GROUPS = ("positions", "attention", "encoder", "decoder")
 ALONE = [f"{group}={option}" for group in GROUPS for option in options(group)]
@@ -128,7 +128,7 @@ def test_a_training_step_never_waits_for_the_gpu(subject):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
 def test_a_replayed_pass_is_the_plain_one(subject):
     model = subject.model().cuda().train()
-    if not can_replay(subject.config, model.device, "32-true"):
+    if "stepwise" not in subject.config.decoder.provides:
         pytest.skip("it is never replayed")
     replayer = Replayer(model, lambda batch: model(batch, 0.1))
     for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):

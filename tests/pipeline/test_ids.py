@@ -33,7 +33,7 @@ CHANGES = {
     "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
-    "trainer.cuda_graphs=false",
+    "trainer.cuda_graphs=true",
 }
 
 

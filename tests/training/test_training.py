@@ -255,8 +255,8 @@ def test_a_gpu_trains_and_resumes(precision):
 @pytest.mark.parametrize("more", [[], ["optim.rdrop=1"], ["trainer.precision=32-true"]])
 def test_cuda_graphs_leave_the_curve_as_it_is(monkeypatch, more):
     words = toy("trainer=gpu", "trainer.max_steps=30", "model.dropout=0.1", *more)
-    replayed = ablatory.train(*words)
+    replayed = ablatory.train(*words, "trainer.cuda_graphs=true")
     monkeypatch.setenv("ABLATORY_HOME", "plain")
-    plain = ablatory.train(*words, "trainer.cuda_graphs=false")
+    plain = ablatory.train(*words)
     assert replayed["id"] == plain["id"]
     assert replayed["train"]["loss"] == pytest.approx(plain["train"]["loss"], rel=1e-3)

@@ -169,7 +169,7 @@ class Trainer(Settings):
     average: Count
     init_from: str | None
     checkpoint_seconds: Positive
-    cuda_graphs: bool = True
+    cuda_graphs: bool = False
 
     @property
     def ranks(self) -> int:
