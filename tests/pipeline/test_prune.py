@@ -114,3 +114,16 @@ def test_weights_and_checkpoints_that_a_kept_run_needs_are_spared(finished):
     shutil.rmtree(score)
     write_lines(f"runs/work/{score.name}/checkpoints/state-1.pt", [])
     assert ablatory.runs("prune", weights=True)["removed"] == []
+
+
+def test_a_run_that_lost_its_manifest_stops_the_pruning(finished):
+    Path(finished["dir"], "run.json").unlink()
+    with pytest.raises(InputError, match=r"run\.json is missing"):
+        ablatory.runs("prune")
+
+
+def test_an_edited_result_reaches_no_report(finished):
+    file = Path(finished["dir"], "score", "result.json")
+    file.write_text(file.read_text().replace('"seen_in_training": ', '"seen_in_training": 9'))
+    with pytest.raises(InputError, match=r"result\.json.*makes it again"):
+        ablatory.report(finished["id"])

@@ -68,7 +68,7 @@ def compare(arguments: Namespace) -> int:
 
 def report(arguments: Namespace) -> int:
     options = {"systems": _systems(arguments.system), "config_dir": arguments.config_dir}
-    result = ablatory.report(*arguments.words, **options)
+    result = ablatory.report(*arguments.words, read=arguments.read, **options)
     for each in [result] if arguments.json else result.get("reports", [result]):
         _print(arguments, each, terminal.sweep if "trials" in each else terminal.results)
     return 0

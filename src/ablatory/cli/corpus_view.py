@@ -2,7 +2,7 @@
 
 import re
 
-from ablatory.cli.terminal import _say, _table, _warn
+from ablatory.cli.console import print_line, print_table, print_warnings
 from ablatory.files import Json
 from ablatory.reporting.cells import NOTHING
 
@@ -11,12 +11,12 @@ SHOWN_PAIRS, SHOWN_CHARACTERS = 3, 150
 
 def show(found: Json) -> None:
     for name, split in found["splits"].items():
-        _say(f"{name}: {_printable(split['name'])}", "bold")
+        print_line(f"{name}: {_printable(split['name'])}", "bold")
         for file in split["files"]:
             named = f"{file['file']}: " * (len(split["files"]) > 1)
-            _say(_printable(f"  {named}{_how(file)}"), "dim")
+            print_line(_printable(f"  {named}{_how(file)}"), "dim")
         for source, target in split["first"][:SHOWN_PAIRS]:
-            _say(f"    {_shortened(source)}\n  → {_shortened(target)}")
+            print_line(f"    {_shortened(source)}\n  → {_shortened(target)}")
     header = [
         "Split",
         "Pairs",
@@ -26,14 +26,18 @@ def show(found: Json) -> None:
         "Duplicates",
         "Dropped",
     ]
-    _table([header, *(_counts(*each) for each in found["splits"].items())], numbers=range(1, 6))
-    _say("Words are the median, and the range. A duplicate repeats an earlier pair.", "dim")
-    _say("Shared sources: " + ", ".join(f"{n} of {x}" for x, n in found["overlap"].items()) + ".")
+    print_table(
+        [header, *(_counts(*each) for each in found["splits"].items())], numbers=range(1, 6)
+    )
+    print_line("Words are the median, and the range. A duplicate repeats an earlier pair.", "dim")
+    print_line(
+        "Shared sources: " + ", ".join(f"{n} of {x}" for x, n in found["overlap"].items()) + "."
+    )
     tokenizer = found["tokenizer"]
     size = f", up to {tokenizer['vocab_size']:,} tokens" if tokenizer["vocab_size"] else ""
     bleu = f" BLEU's tokenizer: {found['bleu_tokenizer']}." if found["bleu_tokenizer"] else ""
-    _say(f"Vocabulary: {tokenizer['kind']}{size}.{bleu}")
-    _warn(found["warnings"])
+    print_line(f"Vocabulary: {tokenizer['kind']}{size}.{bleu}")
+    print_warnings(found["warnings"])
 
 
 def _how(file: Json) -> str:

@@ -117,7 +117,7 @@ def _command_parser(command: str) -> Parser:
     if command != "runs":
         where = "a folder of config groups, searched first"
         add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
-    if command in ("generate", "score"):
+    if command in ("generate", "score", "report"):
         how = "a setting of `data` for reading files, such as encoding=cp1252"
         add("--read", action="append", default=[], metavar="KEY=VALUE", help=how)
     add("--json", action="store_true", help="print one JSON document")

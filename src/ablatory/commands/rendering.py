@@ -1,12 +1,12 @@
 """`report`."""
 
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from ablatory.config.compose import Composer
-from ablatory.config.reading import Reading
+from ablatory.config.reading import ReadFlags, Reading
 from ablatory.config.settings import Natural, Settings, validate
 from ablatory.corpora.reading.inputs import read_side
 from ablatory.errors import InputError
@@ -44,7 +44,11 @@ class Options(Settings):
 
 
 def report(
-    name: str | Path, *more: str | Path, systems: Mapping[str, Paths] = {}, config_dir: Paths = ()
+    name: str | Path,
+    *more: str | Path,
+    systems: Mapping[str, Paths] = {},
+    config_dir: Paths = (),
+    read: str | Sequence[str] = (),
 ) -> Json:
     """Render reports again from their folders, or make a new one of reports, runs and outputs.
 
@@ -72,9 +76,11 @@ def report(
             UNNAMED, None, next(iter(runs[rows[0].replicates[0].id].config.metrics)), rows
         )
         layouts.insert(0 if isinstance(found[0], list) else len(layouts), first)
-    layout = _arranged(joined(layouts, gathering.recipe_of), options, systems, gathering)
+    layout = joined(layouts, gathering.recipe_of)
+    layout = _arranged(layout, options, systems, ReadFlags.parse(read), gathering)
 
     told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
+    told += [f"--read={setting}" for setting in listed(read)]
     stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
     folder = ReportFolder.named(options.name or folder_name(stem, rest))
     command = shlex.join(["ablatory", "report", *told, *config_flags(listed(config_dir))])
@@ -131,7 +137,11 @@ def _read(folder: ReportFolder) -> Layout:
 
 
 def _arranged(
-    layout: Layout, options: Options, systems: Mapping[str, Paths], gathering: Gathering
+    layout: Layout,
+    options: Options,
+    systems: Mapping[str, Paths],
+    reading: Reading,
+    gathering: Gathering,
 ) -> Layout:
     known = {name for row in layout.rows for record in row.records for name in record.measurements}
     if (metric := options.metric or layout.metric) not in known:
@@ -147,7 +157,9 @@ def _arranged(
         if any(label == row.line for row in layout.rows):
             raise InputError(f"--system {label}: the table has such a row; give it another name")
         count = len(gathering.test_text(layout).references[0])
-        row = gathering.system_row(label, [_outputs(file, count) for file in listed(files)], layout)
+        row = gathering.system_row(
+            label, [_outputs(file, count, reading) for file in listed(files)], layout
+        )
         layout.rows.insert(len(layout.columns[row.column]), row)
     # Places count in the table that the user has before them, so rows are named before any moves.
     named = [[_by_name(x, layout) for x in pair] for pair in options.contrasts]
@@ -161,8 +173,8 @@ def _by_name(name: str | int, layout: Layout) -> str:
     return first.line if others else first.label
 
 
-def _outputs(file: str, count: int) -> list[str]:
-    lines = [line.strip() for line in read_side(file, "output", None, Reading())]
+def _outputs(file: str, count: int, reading: Reading) -> list[str]:
+    lines = [line.strip() for line in read_side(file, "output", None, reading)]
     if len(lines) != count:
         raise InputError(f"{file} has {len(lines)} lines, but the test set has {count}")
     return lines

@@ -18,6 +18,7 @@ from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Row
 
 DEFAULT_METRICS = ("bleu", "chrf")
+IN_PIECES = re.compile("@@ |▁")
 
 
 def score(
@@ -56,7 +57,14 @@ def score(
     ]
     length_of = "source" if src else "reference"
     layout = Layout(folder.path.name, None, next(iter(metrics)), rows, length_of=length_of)
-    return folder.write(layout, {"ran": [], "reused": []}, examples)
+    results = folder.write(layout, {"ran": [], "reused": []}, examples)
+    texts = {f"'{label}'": seeds[0] for label, seeds in outputs.items()}
+    for whose, lines in ({"the references": references[0]} | texts).items():
+        if sum(bool(IN_PIECES.search(line or "")) for line in lines) > len(lines) / 20:
+            results["warnings"].append(
+                f"The text of {whose} is in subwords, and was scored so; join them first."
+            )
+    return results
 
 
 def _metric(

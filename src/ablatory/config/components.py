@@ -91,8 +91,8 @@ class Decoder(Component):
 def own_targets(tree: Any) -> Iterator[str]:
     """Every `_target_` in a config, at any depth, that is not one of the packaged classes."""
     if isinstance(tree, dict):
-        if "_target_" in tree and tree["_target_"] not in BUILT_IN:
-            yield tree["_target_"]
+        if "_target_" in tree and str(tree["_target_"]) not in BUILT_IN:
+            yield str(tree["_target_"])
         tree = list(tree.values())
     if isinstance(tree, list):
         for branch in tree:

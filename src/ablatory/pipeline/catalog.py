@@ -147,7 +147,9 @@ class StoredRun:
         return self._loadable(self._teachers_folder, "teacher's weights")
 
     def record(self) -> Record:
-        return Record.load(self.store.folder(self.steps["score"]) / RESULT)
+        if fault := find_damage(folder := self.store.folder(self.steps["score"]), thorough=True):
+            raise InputError(f"{fault}; `{self.command}` makes it again")
+        return Record.load(folder / RESULT)
 
     def samples(self) -> list[list[str]]:
         """Source, reference and output, for the first validation sentences."""
@@ -259,6 +261,7 @@ def _read_manifest(folder: str) -> Json:
     is_whole = (
         all(isinstance(found.get(key), kind) for key, kind in MANIFEST_KEYS.items())
         and all(isinstance(word, str) for word in (*found["overrides"], *found["import_roots"]))
+        and isinstance(found.get("outside", {}), dict)
         and found["steps"].keys() >= {"prepare", "train", "decode", "score"}
         and all(STEPS.fullmatch(f"{name}={step}") for name, step in found["steps"].items())
     )

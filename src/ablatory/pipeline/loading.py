@@ -66,8 +66,13 @@ class LoadedRun:
     @cached_property
     def test_set(self) -> tuple[list[str], list[list[str | None]]]:
         """The sources and references that the run was scored on."""
-        split = corpus_of(self.config).test
-        sources, references = split.sides()[0], split.references()
+        try:
+            split = corpus_of(self.config).test
+            sources, references = split.sides()[0], split.references()
+        except InputError as error:
+            raise InputError(
+                f"run {self.stored.id} needs its corpus, by the paths in its command: {error}"
+            ) from None
         decoded = (self.stored.store.record(self.stored.steps["decode"]) or {}).get("settings", {})
         same_sources = content(split, "source") == decoded.get("test", content(split, "source"))
         if not same_sources or digest(references) != self.stored.record().test_set:

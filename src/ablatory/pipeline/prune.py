@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ablatory.pipeline.catalog import StoredRun, all_runs
+from ablatory.errors import InputError
+from ablatory.pipeline.catalog import MANIFEST_FILE, StoredRun, all_runs
 from ablatory.pipeline.claims import PRUNING, forget_the_dead, steps_in_use
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
@@ -37,6 +38,12 @@ class Pruning:
     def __init__(self, store: Store, queued: Collection[str], weights: bool) -> None:
         self.store, self.weights = store, weights
         self.runs = all_runs(store)
+        for link in store.home.glob("r*/train"):
+            if OURS.fullmatch(link.parent.name) and not (link.parent / MANIFEST_FILE).exists():
+                raise InputError(
+                    f"{link.parent / MANIFEST_FILE} is missing, so its steps would seem unused; "
+                    "ask for the run again, or remove its folder"
+                )
         self.in_use = steps_in_use(store) | set(queued)
         self.busy = list(filter(self._is_busy, self.runs))
         self.kept = {run for run in self.runs if _is_worth_keeping(run)} | set(self.busy)

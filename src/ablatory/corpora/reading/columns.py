@@ -57,7 +57,7 @@ class Columns:
             found = self._with_role(role, ()) or [
                 at for at, x in enumerate(self._columns) if (x.name or "").lower() in SYSTEM_NAMES
             ]
-            found = found or self.side("target", None, language)
+            found = found or self._stand_in_for_outputs(language)
         else:
             found = []
             with suppress(InputError):  # it may be a column of another of the corpus's files
@@ -98,6 +98,14 @@ class Columns:
         found = [at for at in found if self._columns[at].role == role] or found
         are_references = len({self._columns[at].family for at in found} - {None}) == 1
         return found[:1] if role != "target" and are_references else found
+
+    def _stand_in_for_outputs(self, language: Wanted) -> list[int]:
+        """The target's column, unless another that nothing explains may hold the outputs."""
+        found = self.side("target", None, language)
+        rest = [self._columns[at] for at in self._texts if at not in found and self._is_text(at)]
+        if self._columns[found[0]].role and any(not x.is_known for x in rest):
+            raise self._ambiguous("output", None, one_side=True)
+        return found
 
     def _other(self, role: Role, known: list[int], further: list[int], wanted: Wanted) -> list[int]:
         taken = [*known, *further]

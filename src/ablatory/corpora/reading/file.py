@@ -90,7 +90,7 @@ class File:
             with suppress(ValueError):
                 named = Reading(encoding=declared[1].decode()).encoding
         with self.open() as stream:
-            return named if named and not text.proves_utf8(stream) else "utf-8"
+            return named if named and not text.proves_utf8(stream, named) else "utf-8"
 
     def blocks(self) -> Iterator[str]:
         with self.open() as stream:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from ablatory.config.reading import Reading
 from ablatory.corpora.languages import language_of
-from ablatory.corpora.reading.table import SAMPLE, Column, Dropped, Row, Table, bad_row
+from ablatory.corpora.reading.table import FILLER, SAMPLE, Column, Dropped, Row, Table, bad_row
 from ablatory.errors import InputError
 from ablatory.files import Json
 
@@ -15,6 +15,19 @@ Line = tuple[int, list[str]]
 """A row's number in the file, and its cells."""
 
 HEADER_REACH = 10  # rows
+NUMBERS_NAMES = ("", "#", "id", "idx", "index", "line", "n", "no", "nr", "unnamed: 0")
+PLAIN_NAMES = {
+    "source",
+    "src",
+    "target",
+    "tgt",
+    "reference",
+    "ref",
+    "prediction",
+    "hypothesis",
+    "hyp",
+}
+"""Beside other lower-case words, one of these is enough to make a header."""
 
 
 def grid_table(
@@ -29,12 +42,15 @@ def grid_table(
     sample = list(islice((line for line in lines(Counter()) if any(line[1])), SAMPLE))
     start, names = _header(sample, f"{name}, {unit}", reading, wanted) or (0, [])
     width = len(names) or usual_width([cells for _, cells in sample])
+    # Where the last column is mostly empty, a stray separator pushes text into it and no further.
+    endings = [cells[-1] for number, cells in sample if number > start and len(cells) == width]
+    ends_empty = unit == "line" and 2 * sum(map(bool, endings)) < len(endings)
 
     def read(dropped: Dropped) -> Iterator[Row]:
         for number, cells in lines(dropped):
             if number <= start or (width > 1 and (not any(cells) or cells == names)):
                 continue
-            if len(cells) > width and any(cells[width:]):
+            if len(cells) > width and any(cells[width - ends_empty :]):
                 fault = f"{name}, {unit} {number} has {len(cells)} cells, and the table {width}"
                 bad_row(fault, reading, dropped)
             else:
@@ -56,7 +72,10 @@ def names_columns(cells: Sequence[str], wanted: Sequence[str]) -> bool:
     columns = {cell.casefold(): Column.called(cell) for cell in cells}
     known = [column for name, column in columns.items() if column.is_known or name in typed]
     if len(cells) == 1:
-        return bool(typed) or any(each.role for each in known)
+        is_named = any(each.role or len(str(each.name)) > 3 for each in known)  # as `No` is not
+        return bool(typed or is_named or FILLER.fullmatch(cells[0].casefold()))
+    if PLAIN_NAMES & set(cells) and all(re.fullmatch("[a-z][a-z0-9_]*", x) for x in cells):
+        return True
     rare = [x for x in columns.values() if x.language and not x.is_known and str(x.name).islower()]
     in_company = rare and columns.keys() & {"en", "eng", "fr", "fra"}
     return len(known) > 1 or bool(known and (in_company or "text" in columns))
@@ -70,6 +89,8 @@ def _header(sample: list[Line], where: str, reading: Reading, wanted: Sequence[s
             return chosen[0]
         raise InputError(f"{where} {reading.header} is no header: it is empty, or too far down")
     width = usual_width([cells for _, cells in sample[1:] or sample])
+    if len(sample) > 1 and len(sample[0][1]) == width > 1 and _names_its_numbers(sample):
+        return sample[0]
     titles = 0
     while width > 1 and titles < len(sample) - 1 and _filled(sample[titles][1]) == 1:
         titles += 1
@@ -95,6 +116,13 @@ def _unusual(cells: list[str], sample: list[Line]) -> list[str]:
 
 def _filled(cells: list[str]) -> int:
     return sum(map(bool, cells))
+
+
+def _names_its_numbers(sample: list[Line]) -> bool:
+    """As pandas's index does, with an empty name, and a column of ids."""
+    first, *others = (cells[0] for _, cells in sample)
+    is_title = not any(sample[0][1][1:])
+    return first.casefold() in NUMBERS_NAMES and not is_title and all(map(str.isdecimal, others))
 
 
 def _heads_numbers(rows: list[list[str]]) -> bool:

@@ -12,6 +12,7 @@ from ablatory.corpora.reading.file import File
 from ablatory.corpora.reading.sides import Side, side_by_side
 from ablatory.corpora.reading.table import Role
 from ablatory.errors import InputError
+from ablatory.notices import say
 
 
 class Scored(NamedTuple):
@@ -39,6 +40,15 @@ def read_for_scoring(
     sides = [Side(File.named(name, _whole(reading)), "target", language) for name in references]
     others = [Side(File.named(name, reading), "output", language) for name in outputs]
     others += [Side(File.named(source, reading), "source", None)] if source else []
+    for side in others[: len(outputs)]:
+        if side.table and any(
+            side.how["file"] == x.how["file"] and side.columns == x.columns for x in sides
+        ):
+            raise InputError(
+                f"{side} would be scored against itself; name the outputs' column after a #"
+            )
+    for side in filter(lambda side: side.table, [*sides, *others]):
+        say(f"{side}: reading {', '.join(side.how['columns'][side.role])} as the {side.role}")
     wanted, written = [], []
     for row in side_by_side([*sides, *others], Counter()):
         given, found = row[: len(sides)], row[len(sides) :]

@@ -10,7 +10,7 @@ from typing import Any
 from ablatory.config.reading import Reading
 from ablatory.corpora.reading.file import File
 from ablatory.corpora.reading.records import records_table
-from ablatory.corpora.reading.table import Dropped, Table, bad_row
+from ablatory.corpora.reading.table import Column, Dropped, Table, bad_row
 from ablatory.errors import InputError
 
 DECODER = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
@@ -94,7 +94,11 @@ def _within(value: Any, name: str) -> Iterator[Any]:
         if all(isinstance(row, list) and len(row) == len(names) for row in rows):
             return (dict(zip(map(str, names), row, strict=True)) for row in rows)
         return iter(rows)
-    if len(lists) == len(value) > 1:
+    rest = {key: x for key, x in value.items() if key not in lists}
+    inner = [x for x in rest.values() if isinstance(x, dict) and _holds_columns(x)]
+    if len(inner) == 1 and not lists:
+        return _within(inner[0], name)
+    if len(lists) > 1 and not any(Column.called(key).is_known for key in rest):
         if len(lengths := {len(x) for x in lists.values()}) > 1:
             raise InputError(f"{name} has columns of different lengths: {sorted(lengths)}")
         return (dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True))
@@ -104,6 +108,10 @@ def _within(value: Any, name: str) -> Iterator[Any]:
             return iter(value.values())
         return ({key: x[row] for key, x in value.items() if row in x} for row in numbers)
     return iter([value])
+
+
+def _holds_columns(value: dict[str, Any]) -> bool:
+    return len(value) > 1 and all(isinstance(x, list) for x in value.values())
 
 
 class _Scanner:

@@ -36,6 +36,7 @@ class PairFiles:
         self.files = _by_language(files[0], wanted[:2]) if len(files) == 1 else files
         self.dropped: Dropped = Counter()
         """What the latest whole reading left out."""
+        _refuse_swapped(self.files, wanted)
         for file in self.files:
             if file.is_pipe:
                 raise InputError(f"{file} is no ordinary file; a corpus is read more than once")
@@ -118,6 +119,15 @@ class PairFiles:
                 dropped["missing_side"] += 1
             else:
                 bad_row(lacking(table, key, others[0] if source else first), self.reading, dropped)
+
+
+def _refuse_swapped(files: list[File], wanted: Sequence[Wanted]) -> None:
+    named, asked = [language_of(x.suffix[1:]) for x in files[:2]], map(language_of, wanted[1::-1])
+    if len(set(named) - {None}) == 2 and all(map(same_language, named, asked)):
+        raise InputError(
+            f"{files[0]} stands as the source and {files[1]} as the target, but data.source is "
+            f"{wanted[0]} and data.target is {wanted[1]}; list the source's file first"
+        )
 
 
 def _together(references: list[list[str] | None]) -> list[str] | None:

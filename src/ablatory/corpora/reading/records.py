@@ -14,6 +14,7 @@ from ablatory.files import Json
 Records = Callable[[Dropped], Iterator[tuple[int, Any]]]
 
 MOST_COLUMNS = 2000
+LONGEST_MEAN_WORD = 9  # a Chinese sentence has no spaces either
 
 
 def records_table(name: str, records: Records, how: Json, reading: Reading, unit: str) -> Table:
@@ -37,14 +38,30 @@ def records_table(name: str, records: Records, how: Json, reading: Reading, unit
     )  # the fullest give the order
     if len(keys) > MOST_COLUMNS:
         raise InputError(f"{name} has {len(keys)} different fields; it is no list of like records")
+    of_words = [key for key in keys if _are_words([fields.get(key) for fields in sample])]
 
     def read(dropped: Dropped) -> Iterator[Row]:
         for number, fields in flat(dropped):
+            for key in fields.keys() - keys:
+                if fields[key] and Column.called(key).role == "target":
+                    raise InputError(
+                        f"{name}, {unit} {number} has '{key}', which the first {SAMPLE} lack; "
+                        "give the first one that field too, if only as an empty text"
+                    )
             if fields:
+                fields |= {x: " ".join(y) for x in of_words if isinstance(y := fields.get(x), list)}
                 yield number, [fields.get(key) for key in keys]
 
     columns = [Column() if key.isdecimal() else Column.called(key) for key in keys]
     return Table(name, columns, read, how, unit)
+
+
+def _are_words(cells: list[Cell]) -> bool:
+    """Whether each list is one sentence in tokens, rather than several sentences."""
+    lists = [cell for cell in cells if isinstance(cell, list)]
+    items = [item for cell in lists for item in cell]
+    is_short = sum(map(len, items)) < LONGEST_MEAN_WORD * len(items)
+    return len(items) > 3 * len(lists) and is_short and not any(" " in item for item in items)
 
 
 def _fields(record: Json, above: str, where: str, reading: Reading) -> Iterator[tuple[str, Cell]]:

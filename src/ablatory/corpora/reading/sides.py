@@ -19,11 +19,11 @@ class Side:
     def __init__(self, file: File, role: Role, language: Wanted, split: str | None = None) -> None:
         self.file, self.role = file.unzipped(), role
         self.table: Table | None = None
-        self._columns: list[int] = []
+        self.columns: list[int] = []
         if (kind := format_of(self.file, both_sides=False)) != "text":
             wanted = [language] if isinstance(language, str) else []
             self.table, named = open_table(self.file, kind, wanted, split)
-            self._columns = Columns(self.table).side(role, named, language)
+            self.columns = Columns(self.table).side(role, named, language)
 
     def __str__(self) -> str:
         return self.table.name if self.table else str(self.file)
@@ -33,24 +33,22 @@ class Side:
         if not self.table:
             encoding = None if self.file.is_pipe else self.file.encoding
             return {"file": str(self), "format": "text", "encoding": encoding, "columns": None}
-        labels = list(map(self.table.label, self._columns))
+        labels = list(map(self.table.label, self.columns))
         return {"file": str(self), **self.table.how, "columns": {self.role: labels}}
 
-    def texts(self, dropped: Dropped) -> Iterator[Texts | None]:
+    def texts(self, dropped: Dropped, skip_blank: bool = False) -> Iterator[Texts | None]:
         """None for a segment that has other versions, but not this one."""
         if self.table:
             return (texts for _, texts in self.by_key(dropped))
         lines = self.file.lines()
-        return (
-            [x] for x in (filter(str.strip, lines) if self.file.reading.skip_blank_lines else lines)
-        )
+        return ([x] for x in (filter(str.strip, lines) if skip_blank else lines))
 
     def by_key(self, dropped: Dropped) -> Iterator[tuple[int | str, Texts | None]]:
         assert self.table is not None
         for key, cells in self.table.read(dropped):
-            texts = gathered([cells[at] for at in self._columns], self.role)
+            texts = gathered([cells[at] for at in self.columns], self.role)
             if texts is None and not self.table.sparse:
-                raise InputError(lacking(self.table, key, self._columns[0]))
+                raise InputError(lacking(self.table, key, self.columns[0]))
             yield key, texts
 
 
@@ -90,7 +88,8 @@ def _by_id(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | Non
 def _by_place(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | None]]:
     ended: Texts = []
     skipped: Dropped = Counter()
-    rows = zip_longest(*(side.texts(skipped) for side in sides), fillvalue=ended)
+    skip_blank = sides[0].file.reading.skip_blank_lines and _differ_in_length(sides)
+    rows = zip_longest(*(side.texts(skipped, skip_blank) for side in sides), fillvalue=ended)
     for matched, row in enumerate(rows):
         if skipped and len(sides) > 1:
             raise InputError(
@@ -108,6 +107,19 @@ def _by_place(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | 
         if has_text:
             raise _unequal(sides, counts)
     dropped.update(skipped)
+
+
+def _differ_in_length(sides: Sequence[Side]) -> bool:
+    """In files of one length, a blank line holds a place; without it the rest would shift."""
+    if any(side.file.is_pipe for side in sides):
+        return False
+    extents = []  # the last line with text, and the last of all
+    for side in sides:
+        filled = total = 0
+        for total, texts in enumerate(side.texts(Counter()), 1):
+            filled = total if texts and texts[0].strip() else filled
+        extents.append((filled, total))
+    return max(filled for filled, _ in extents) > min(total for _, total in extents)
 
 
 def _unequal(sides: Sequence[Side], counts: list[int]) -> InputError:

@@ -28,7 +28,7 @@ def marked_encoding(head: bytes) -> str | None:
     return next((name for mark, name in MARKED_ENCODINGS.items() if head.startswith(mark)), None)
 
 
-def proves_utf8(stream: io.BufferedReader) -> bool:
+def proves_utf8(stream: io.BufferedReader, named: str) -> bool:
     """Whether the first text beyond ASCII is UTF-8, as that of other encodings hardly ever is."""
     for block in iter(partial(stream.read, BLOCK), b""):
         if b"\0" in block:
@@ -36,7 +36,7 @@ def proves_utf8(stream: io.BufferedReader) -> bool:
         if not block.isascii():
             text = codecs.getincrementaldecoder("utf-8")("surrogateescape")
             return not NOT_TEXT.search(text.decode(block + stream.read(BLOCK)))
-    return False
+    return codecs.lookup(named).name.startswith(("utf-16", "utf-32"))  # their line ends have NULs
 
 
 def decode_blocks(
