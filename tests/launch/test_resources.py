@@ -101,6 +101,7 @@ def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
 def test_the_time_left_counts_the_queue():
     first, second, *queue = trainings(5)
     progress = {
-        step: {"update": at, "total": 100, "pace": 1} for step, at in ((first, 90), (second, 50))
+        step: {"update": at, "total": 100, "pace": 1, "curve": []}
+        for step, at in ((first, 90), (second, 50))
     }
     assert seconds_left(Board(queue, [first, second], progress=progress), workers=2) == 210

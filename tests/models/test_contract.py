@@ -61,7 +61,9 @@ def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
     model, batch = subject.model(), subject.batch()
     plain = outcome(model, batch)
     monkeypatch.setattr(kernels, "CPU", kernels.GPU)
-    assert_close(outcome(model, batch), plain, atol=1e-4, rtol=1e-3)
+    # Without normalisation gradients are large, and rounding goes by the largest.
+    rounding = max(1e-4, 1e-5 * max(float(each.detach().abs().max()) for each in plain))
+    assert_close(outcome(model, batch), plain, atol=rounding, rtol=1e-3)
 
 
 def test_training_reaches_every_parameter_in_mixed_precision(subject):

@@ -91,7 +91,7 @@ def test_lengths_that_training_never_saw_are_scored_apart():
         None,
     )
     assert (
-        f"| 9–99 words ({len(long)}) |"
+        f"| 9–99 ({len(long)}) |"
         in Path(ablatory.report(results["name"])["report"], "report.md").read_text()
     )
 

@@ -109,7 +109,7 @@ def test_failed_runs_stop_no_others_and_are_tried_again(capsys):
         ("data.test=test.tsv,absent.tsv", "absent.tsv: no such file"),
         ("data.valid=[train.tsv,test.tsv]", "200 lines"),
         ("data.test=~nobody-here/x", "no such file"),
-        ("data.test=null", "data.test is not set"),
+        ("data.train=null", "data.train is not set"),
         ("metrics.bleu.tokenize=13b", "did you mean '13a'"),
         ("study.metric=blue", "did you mean 'bleu'"),
         ("study.name=../up", "cannot name"),
