@@ -183,7 +183,10 @@ def test_a_run_can_be_sent_without_its_store(finished):
 
 def test_a_store_of_format_1_opens(inline):
     """Never make this store again: it stands for those that users have. Add one for each format."""
-    shutil.copytree(REPOSITORY / "tests/stores/format-1", "runs", symlinks=True)
+    shutil.copytree(REPOSITORY / "tests/stores/format-1", "runs")
+    for manifest in Path("runs").glob("r*/run.json"):  # not every checkout can hold links
+        for name, step in json.loads(manifest.read_text())["steps"].items():
+            manifest.with_name(name).symlink_to(f"../steps/{step}")
     before = {file: file_sha256(file) for file in Path("runs/steps").glob("*/*")}
     first, second, failed = sorted(ablatory.runs()["runs"], key=lambda run: run["config"]["seed"])
     assert [run["status"] for run in (first, second, failed)] == ["done", "done", "failed"]
