@@ -23,7 +23,7 @@ CAPTIONS = {
     "is a seed, set against the other row's mean.",
     "main_effects": "Each level against its factor's first, averaged over the other factors.",
     "interactions": "The mean score at each two levels, and below it the excess over what the two "
-    "main effects add up to. Darker is a larger excess, of either sign; it is not tested.",
+    "main effects add up to. Blue is above that and red below. The excess is not tested.",
     "speed": "Quality against latency. Bars are standard deviations over seeds.",
     "parameters": "Quality against size. Bars are standard deviations over seeds.",
     "lengths": "Quality by length.",

@@ -15,13 +15,13 @@ def draw(pairs: list[Json], results: Json, path: Path) -> None:
     scale = Scale(results, results["metric"])
     # Were the largest excess always the darkest, mere noise would look like a finding.
     noise = max(map(half_width, results["main_effects"]))
-    darkest = max(2 * noise, *(np.abs(each["excess"]).max() for each in pairs)) or 1
+    darkest = 1.2 * max(2 * noise, *(np.abs(each["excess"]).max() for each in pairs)) or 1
     heights = [0.5 * len(each["levels"][0]) for each in pairs]
     width = max(3.0, 0.95 * max(len(each["levels"][1]) for each in pairs))
     with figure(path, width, height_of(heights)) as drawn:
         for axes, each in zip(stack(drawn, heights).flat, pairs, strict=True):
             sizes = np.abs(each["excess"])
-            axes.pcolormesh(sizes, cmap="Blues", vmin=0, vmax=darkest, edgecolors="white")
+            axes.pcolormesh(each["excess"], cmap="RdBu", vmin=-darkest, vmax=darkest, ec="white")
             for (down, across), size in np.ndenumerate(sizes):
                 mean, excess = each["means"][down][across], each["excess"][down][across]
                 text, ink = f"{scale.plain(mean)}\n{scale.signed(excess)}", "black"
