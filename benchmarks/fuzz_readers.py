@@ -22,6 +22,7 @@ from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from types import FrameType
+from unittest.mock import patch
 
 from ablatory.config.reading import Limits, Reading
 from ablatory.corpora.reading.inputs import read_for_scoring, read_side
@@ -185,7 +186,8 @@ if __name__ == "__main__":
     arguments = command.parse_args()
     failed = 0
     for each in arguments.parsers:
-        found = fuzz(each, arguments.seconds, arguments.seed)
+        with patch("ablatory.corpora.reading.inputs.say", lambda _: None):
+            found = fuzz(each, arguments.seconds, arguments.seed)
         failed += found["failed"]
         print(f"{each}: {found.total():,} inputs, {dict(found)}")
     raise SystemExit(bool(failed))
