@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import uuid
 from pathlib import Path
 
@@ -37,6 +38,14 @@ def isolate(patch, folder):
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     isolate(monkeypatch, tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def subnormals_restored():
+    """A step made in this process flushes them to zero, and Hypothesis then draws no floats."""
+    yield
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(False)
 
 
 @pytest.fixture(autouse=True)
@@ -195,5 +204,5 @@ def inline(monkeypatch):
 
     monkeypatch.setattr("ablatory.launch.local.Pool", InlinePool)
     monkeypatch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
-    monkeypatch.setattr("torch.set_flush_denormal", lambda _: None)  # it would outlast the test
+    monkeypatch.setattr("torch.set_flush_denormal", lambda _: None)
     monkeypatch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)
