@@ -44,7 +44,7 @@ def inspect(
     result: Json = {
         "format": FORMAT,
         "run": stored.id,
-        "command": stored.describe()["command"],
+        "command": stored.command,
         "overrides": [str(each) for each in parsed if each.group == "search"],
         "report": str(folder),
         "sentence": None,

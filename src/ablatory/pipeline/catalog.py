@@ -77,7 +77,7 @@ class StoredRun:
             )
         return manifest
 
-    @property
+    @cached_property
     def config(self) -> RunConfig:
         return validate(RunConfig, self.manifest["config"])
 

@@ -9,27 +9,27 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
     """`cells` are the leading metric's tests of `layout.pairs`."""
     scale = Scale(results, layout.metric)
     means = {row["label"]: row["metrics"][layout.metric] for row in results["rows"]}
-    found = []
-    for baseline, *_ in layout.columns.values():
+    columns, found = layout.columns, []
+    for baseline, *_ in columns.values():
         cell = means[baseline.label]
         scored = (
             "has no score" if cell["mean"] is None else f"scores {scale.with_sd(cell)} {scale.unit}"
         )
-        role = ", the baseline," if len(layout.rows) > len(layout.columns) else ""
+        role = ", the baseline," if len(layout.rows) > len(columns) else ""
         name = "The baseline" if baseline.line == "baseline" else baseline.line + role
         text = f"{name} {scored}."
         found.append(_answer(baseline, None, "baseline", text))
     for (first, second), cell in zip(layout.pairs, cells, strict=True):
         same_column = first.column == second.column
         names = (first.line, second.line) if same_column else (first.label, second.label)
-        if same_column and first is layout.columns[first.column][0]:
+        if same_column and first is columns[first.column][0]:
             names = "the baseline", second.line
         if cell["delta"] is None:
             verdict, text = _untested(first, second, *names, scale, means[second.label])
         else:
             verdict, text = _tested(cell, *names, scale, _same_outputs(first, second))
         found.append(_answer(second, first, verdict, text))
-    order = list(layout.columns)
+    order = list(columns)
     return sorted(found, key=lambda answer: order.index(answer["column"]))
 
 

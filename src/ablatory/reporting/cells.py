@@ -95,4 +95,4 @@ class Scale:
             return Cell(NOTHING)
         low, high = map(self.signed, cell["interval"])
         text = f"{self.signed(cell['delta'])} [{low}, {high}]"
-        return Cell(text + mark(cell) * marked, cell["delta"])
+        return Cell(text + mark(cell) if marked else text, cell["delta"])

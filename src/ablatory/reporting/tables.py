@@ -54,12 +54,11 @@ def overview(results: Json) -> Grid:
 def comparison(results: Json, metric: str) -> Grid:
     scale = Scale(results, metric)
     scores, grid = _scores(results, scale), [["Row", "Seeds", scale.title, DELTA, "p"]]
-    for baseline, *_ in (everyone := columns(results)).values():
-        rows = everyone[baseline["column"]]
+    for rows in columns(results).values():
         if metric == results["metric"] or any(row["metrics"][metric]["values"] for row in rows):
             for row in rows:
                 cell = row["metrics"][metric]
-                delta = "baseline" if row is baseline else scale.delta(cell)
+                delta = "baseline" if row is rows[0] else scale.delta(cell)
                 grid.append(
                     [row["label"], _seeds(row, cell), scores[row["label"]], delta, p_value(cell)]
                 )

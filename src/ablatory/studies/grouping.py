@@ -28,7 +28,8 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
     """
     groups = _grouped(runs)
     firsts = [next(iter(seeds.values())) for seeds in groups]
-    levels = _telling([_typed(run, firsts, composer) for run in firsts])
+    keys = _typed_keys(firsts)
+    levels = _telling([_values(run, keys, composer) for run in firsts])
     if len(set(map(digest, levels))) < len(levels):  # a default, a corpus or the code has changed
         levels = _telling([_settings(run) for run in firsts])
     columns, of_columns = _columns(firsts, levels)
@@ -44,8 +45,10 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
         listed = "seed=" + ",".join(map(str, sorted(seeds)))
         command = shlex.join(["ablatory", "study", *overrides, listed])
         replicates = [_replicate(seeds[seed]) for seed in sorted(seeds)]
-        placed = {"column": column, "line": line, "levels": own}
-        rows.append(Row(full_label(line, column), replicates, overrides, command, **placed))  # type: ignore[arg-type]
+        label = full_label(line, column)
+        rows.append(
+            Row(label, replicates, overrides, command, column=column, line=line, levels=own)
+        )
     return sorted(rows, key=lambda row: columns.index(row.column))
 
 
@@ -131,12 +134,16 @@ def _overrides(run: StoredRun) -> list[Override]:
     return list(map(parse_override, run.manifest["overrides"]))
 
 
-def _typed(run: StoredRun, everyone: Sequence[StoredRun], composer: Composer) -> dict[str, str]:
-    """Its value for each key that was typed for any of the runs."""
+def _typed_keys(runs: Sequence[StoredRun]) -> list[str]:
+    """Those that were typed for any of the runs."""
+    keys = (x.key for run in runs for x in _overrides(run) if reproducing([x]))
+    return list(dict.fromkeys(x for x in keys if x not in ("seed", *UNSAID)))
+
+
+def _values(run: StoredRun, keys: Sequence[str], composer: Composer) -> dict[str, str]:
     own, values = {each.key: each for each in _overrides(run)}, flatten(run.config.tree())
-    keys = [x.key for other in everyone for x in _overrides(other) if reproducing([x])]
     found = {}
-    for key in dict.fromkeys(x for x in keys if x not in ("seed", *UNSAID)):
+    for key in keys:
         if key in values:
             found[key] = str(portable(Override(key, values[key])))
         elif key in own:

@@ -69,8 +69,11 @@ def design_rows(
         from_file = [x for x in overrides if id(x) not in at_keyboard]
         from_keyboard = [x for x in overrides if id(x) in at_keyboard]
         settled = settle([*base, *from_file], [*from_keyboard, *fixed], composer)
-        named = {"line": each.line or "baseline", "column": column.line or None}
-        variants.append(replace(each, overrides=settled, **named))  # type: ignore[arg-type]
+        variants.append(
+            replace(
+                each, overrides=settled, line=each.line or "baseline", column=column.line or None
+            )
+        )
     return variants, settle(base, [*fixed, *pinned], composer)
 
 

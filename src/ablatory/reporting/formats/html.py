@@ -16,14 +16,12 @@ ASSETS = Path(__file__).parents[1] / "assets"
 
 def render(title: str, blocks: Iterable[Block], folder: Path) -> str:
     """The figures' files must be in `folder` already."""
-
-    def embedded(file: str) -> str:
-        return (
-            "data:image/svg+xml;base64," + base64.b64encode((folder / file).read_bytes()).decode()
-        )
-
     named = [(type(block).__name__, block) for block in blocks]
-    return _template().render(title=title, blocks=named, embedded=embedded)
+    return _template().render(title=title, blocks=named, embedded=lambda x: embedded(folder / x))
+
+
+def embedded(svg: Path) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.read_bytes()).decode()
 
 
 @cache

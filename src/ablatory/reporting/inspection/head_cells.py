@@ -21,7 +21,7 @@ def ranking(heads: Json) -> Grid:
     grid = [["Rank", "Layer", "Head", "Importance", "Δ [95% CI]"]]
     for each in sorted(heads["heads"], key=lambda head: head["rank"]):
         place = [str(each["rank"]), layer_name(each), str(each["head"])]
-        grid.append([*place, number(each["importance"]), _change(scale, each["masked"])])
+        grid.append([*place, number(each["importance"]), scale.delta(each["masked"])])
     return grid
 
 
@@ -41,7 +41,7 @@ def pruning(heads: Json) -> Grid:
     grid = [["Pruned", "Validation", "Test", "Test Δ [95% CI]"]]
     for stage in heads["pruning"]:
         scores = [scale.plain(stage[split]["score"]) for split in ("valid", "test")]
-        change = _change(scale, stage["test"]) if stage["pruned"] else "baseline"
+        change = scale.delta(stage["test"]) if stage["pruned"] else "baseline"
         grid.append([f"{stage['pruned']} ({stage['share']:.0%})", *scores, change])
     return grid
 
@@ -52,8 +52,3 @@ def pruning_legend(heads: Json) -> str:
         "order comes from the validation sentences alone, so choose how far to prune by their "
         f"column, and report that of the {heads['sentences']['test']:,} test sentences."
     )
-
-
-def _change(scale: Scale, found: Json) -> str:
-    low, high = map(scale.signed, found["interval"])
-    return f"{scale.signed(found['delta'])} [{low}, {high}]"

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from ablatory.corpora.tokenizer import SPACE
 from ablatory.files import Json, write_json, write_text
-from ablatory.reporting.formats.html import ASSETS
+from ablatory.reporting.formats.html import ASSETS, embedded
 from ablatory.reporting.inspection import head_cells, head_plots, plane
 
 WEIGHT_STEPS = 10_000
@@ -39,10 +39,7 @@ def write_heads(result: Json, folder: Path, stem: str) -> Path:
     """With its numbers and figures beside it. None of these holds any of the corpus's text."""
     heads = result["heads"]
     write_json(folder / f"{stem}.json", result | {"sentence": None})
-    figures = {
-        name: f"data:image/svg+xml;base64,{b64encode(path.read_bytes()).decode()}"
-        for name, path in head_plots.draw(heads, folder, stem).items()
-    }
+    figures = {name: embedded(path) for name, path in head_plots.draw(heads, folder, stem).items()}
     return _write(folder / f"{stem}.html", "heads.html", result, figures=figures, cells=head_cells)
 
 

@@ -24,8 +24,8 @@ def draw(pairs: list[Json], results: Json, path: Path) -> None:
             axes.pcolormesh(each["excess"], cmap="RdBu", vmin=-darkest, vmax=darkest, ec="white")
             for (down, across), size in np.ndenumerate(sizes):
                 mean, excess = each["means"][down][across], each["excess"][down][across]
-                text, ink = f"{scale.plain(mean)}\n{scale.signed(excess)}", "black"
-                ink = "white" if size > 0.6 * darkest else ink
+                text = f"{scale.plain(mean)}\n{scale.signed(excess)}"
+                ink = "white" if size > 0.6 * darkest else "black"
                 axes.text(across + 0.5, down + 0.5, text, ha="center", va="center", color=ink)
             sides = zip((axes.yaxis, axes.xaxis), each["factors"], each["levels"], strict=True)
             for axis, factor, levels in sides:
