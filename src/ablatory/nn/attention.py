@@ -1,12 +1,14 @@
 """Multi-head attention, with key and value heads that groups of query heads may share."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.kernels import kernels_for
+from ablatory.nn.kernels import MOST_QUERIES_FOR_LOOPS, kernels_for, loops_suit
+from ablatory.nn.loops.attention import attend
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Score
 from ablatory.nn.shape import Shape
@@ -72,7 +74,7 @@ class Attention(nn.Module):
         """The keys and values of (batch, length, width) states that stand at `steps`."""
         keys = self.key(states if keyed_by is None else keyed_by)
         keys = self.positions.rotate(_split(keys, self.kv_heads), steps)
-        return KeyValues(keys.contiguous(), _split(self.value(states), self.kv_heads).contiguous())
+        return KeyValues(keys, _split(self.value(states), self.kv_heads))
 
     def forward(
         self, states: Tensor, steps: Tensor, seen: KeyValues, mask: Tensor | None
@@ -82,16 +84,12 @@ class Attention(nn.Module):
         key_steps = torch.arange(keys.size(2), device=keys.device)
         if (bias := self.positions.bias(queries, steps, key_steps)) is not None:
             mask = bias if mask is None else mask + bias
-        if mask is not None:
-            mask = mask.to(queries.dtype)
 
-        if self._can_fuse(states.device):
-            mixed = F.scaled_dot_product_attention(
-                queries, keys, values, mask, scale=self.score.dot_scale
-            )
+        if self._is_plain_dot() and (fused := _fused_attention(queries)):
+            mixed = fused(queries, keys, values, mask, self.score.dot_scale)
         else:
             scores = self.score(queries, keys)
-            weights = (scores if mask is None else scores + mask).softmax(-1)
+            weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
             show_attention(self, weights, self.role)
             mixed = self.positions.mix(weights @ values, weights, steps, key_steps)
         return self.output(mixed.transpose(1, 2).flatten(2))
@@ -99,13 +97,25 @@ class Attention(nn.Module):
     def _share(self, heads: Tensor) -> Tensor:
         return heads if self.group == 1 else heads.repeat_interleave(self.group, dim=1)
 
-    def _can_fuse(self, device: torch.device) -> bool:
+    def _is_plain_dot(self) -> bool:
         return (
-            kernels_for(device).fused_attention
-            and self.score.dot_scale is not None
+            self.score.dot_scale is not None
             and not self.positions.reads_weights
             and not watched(self)
         )
+
+
+def _fused_attention(queries: Tensor) -> Callable[..., Tensor] | None:
+    if kernels_for(queries.device).fused_attention:
+        return _torchs_attention
+    return attend if loops_suit(queries) and queries.size(2) <= MOST_QUERIES_FOR_LOOPS else None
+
+
+def _torchs_attention(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float
+) -> Tensor:
+    term = None if mask is None else mask.to(queries.dtype)
+    return F.scaled_dot_product_attention(queries, keys, values, term, scale=scale)
 
 
 def _split(states: Tensor, heads: int) -> Tensor:

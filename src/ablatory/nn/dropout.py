@@ -1,17 +1,8 @@
-import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.kernels import kernels_for
-
-LEVELS = 2**16
-
-
-def keep_mask(like: Tensor, rate: float) -> Tensor:
-    """Zeros with probability `rate`, else ones. One random word serves four elements."""
-    words = torch.empty(-(-like.numel() // 4), dtype=torch.int64, device=like.device)
-    draws = words.random_(-(2**63), None).view(torch.int16)[: like.numel()]
-    return draws.float().ge_(round(rate * LEVELS) - LEVELS // 2).view(like.shape)
+from ablatory.nn.kernels import loops_suit
+from ablatory.nn.loops.dropout import Drop
 
 
 class Dropout(nn.Module):
@@ -22,8 +13,8 @@ class Dropout(nn.Module):
         self.rate = rate
 
     def forward(self, states: Tensor, residual: Tensor | None = None) -> Tensor:
-        if self.training and self.rate and kernels_for(states.device).dropout_from_bits:
-            mask = keep_mask(states, self.rate).div_(1 - self.rate)
-            return states * mask if residual is None else torch.addcmul(residual, states, mask)
-        states = F.dropout(states, self.rate, self.training)
+        if self.training and self.rate and loops_suit(states):
+            return Drop.apply(states, residual, self.rate)
+        if self.training:
+            states = F.dropout(states, self.rate)
         return states if residual is None else residual + states

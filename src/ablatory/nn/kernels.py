@@ -4,27 +4,35 @@ from dataclasses import dataclass
 
 import torch
 
+MOST_THREADS_FOR_LOOPS = 2
+MOST_QUERIES_FOR_LOOPS = 48
+
 
 @dataclass(frozen=True)
 class Kernels:
     fused_attention: bool
-    dropout_from_bits: bool
+    loops: bool
     logits_per_chunk: int
     tokens_per_search: int
 
 
 # At sentence lengths, two plain products beat the CPU's flash kernel. A chunk stays in the cache.
-CPU = Kernels(
-    fused_attention=False, dropout_from_bits=True, logits_per_chunk=2**21, tokens_per_search=2048
-)
+CPU = Kernels(fused_attention=False, loops=True, logits_per_chunk=2**21, tokens_per_search=2048)
 # A search waits for the device at each step, however few sentences it holds.
-GPU = Kernels(
-    fused_attention=True, dropout_from_bits=False, logits_per_chunk=2**27, tokens_per_search=16384
-)
+GPU = Kernels(fused_attention=True, loops=False, logits_per_chunk=2**27, tokens_per_search=16384)
 
 
 def kernels_for(device: torch.device) -> Kernels:
     return CPU if device.type == "cpu" else GPU
+
+
+def loops_suit(tensor: torch.Tensor) -> bool:
+    """Whether `nn.loops` beats torch here. A loop has one thread, and computes in float32."""
+    return (
+        kernels_for(tensor.device).loops
+        and tensor.dtype in (torch.float32, torch.bfloat16)
+        and torch.get_num_threads() <= MOST_THREADS_FOR_LOOPS
+    )
 
 
 def compute_dtype(tensor: torch.Tensor) -> torch.dtype:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ablatory.nn.attention import Attention, KeyValues, branch_gain, linear
 from ablatory.nn.dropout import Dropout
+from ablatory.nn.norm import Norm
 from ablatory.nn.shape import Shape
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
@@ -24,8 +25,8 @@ class Residual(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.before = nn.LayerNorm(shape.width) if shape.norm == "pre" else nn.Identity()
-        self.after = nn.LayerNorm(shape.width) if shape.norm == "post" else nn.Identity()
+        self.before = Norm(shape.width, True) if shape.norm == "pre" else nn.Identity()
+        self.after = Norm(shape.width) if shape.norm == "post" else nn.Identity()
         self.dropout, self.connected = Dropout(shape.dropout), shape.residual
 
     def forward(self, states: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
@@ -35,7 +36,7 @@ class Residual(nn.Module):
 
 def final_norm(shape: Shape) -> nn.Module:
     """What ends a stack: a post-norm layer has normalised its output already."""
-    return nn.LayerNorm(shape.width) if shape.norm == "pre" else nn.Identity()
+    return Norm(shape.width) if shape.norm == "pre" else nn.Identity()
 
 
 class FeedForwardLayer(nn.Module):

@@ -1,12 +1,12 @@
 """The output layer and the label-smoothed cross-entropy as one operation."""
 
-import math
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ablatory.nn.kernels import compute_dtype, kernels_for
+from ablatory.nn.kernels import compute_dtype, kernels_for, loops_suit
+from ablatory.nn.loops.softmax import odds_in_place
 
 
 def output_cross_entropy(
@@ -62,17 +62,20 @@ def _log_partition(
     matrix = weight.to(dtype)
     result = states.new_empty(len(states), 1)
     states_grad, weight_grad = torch.empty_like(states), torch.zeros_like(weight)
-    rows = max(128, kernels_for(states.device).logits_per_chunk // len(weight))
+    rows = max(1, kernels_for(states.device).logits_per_chunk // len(weight) // 128) * 128
+    space = matrix.new_empty(min(rows, len(states)), len(weight))
     for start in range(0, len(states), rows):
         chunk = slice(start, start + rows)
-        # Logits in bits: exp2 is twice as fast as exp.
-        logits = (states[chunk] / math.log(2)).to(dtype) @ matrix.T
-        peak = logits.amax(-1, keepdim=True)
-        odds = logits.sub_(peak).exp2_()
-        total = odds.sum(-1, keepdim=True).to(states.dtype)
-        result[chunk] = (total.log2() + peak) * math.log(2)
+        odds = torch.mm(states[chunk].to(dtype), matrix.T, out=space[: len(states) - start])
+        peak, total = (odds_in_place if loops_suit(odds) else _odds_in_place)(odds)
+        result[chunk] = total.log() + peak
         if with_gradient:
             # Dividing the narrow factors by the total spares a pass over the wide one.
             torch.div(odds @ matrix, total, out=states_grad[chunk])
             weight_grad += odds.T @ (states[chunk] / total).to(dtype)
     return result[:, 0], states_grad, weight_grad
+
+
+def _odds_in_place(logits: Tensor) -> tuple[Tensor, Tensor]:
+    peak, wide = logits.amax(-1, keepdim=True), torch.promote_types(logits.dtype, torch.float32)
+    return peak, logits.sub_(peak).exp_().sum(-1, keepdim=True, dtype=wide)

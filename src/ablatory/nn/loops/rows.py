@@ -1,0 +1,120 @@
+"""Small operations on rows, of which the loops are made."""
+
+import math
+from typing import Any
+
+from numba import uintp
+
+from ablatory.nn.loops.compiling import Array, inlined
+from ablatory.nn.loops.lanes import (
+    LANES,
+    everywhere,
+    greatest,
+    load_or,
+    mantissa_as_exponent,
+    store,
+    total,
+    where_less,
+)
+
+ROUNDER = 1.5 * 2**23 + 127
+"""Added to a float32, it leaves the nearest whole number, as an exponent, in the lowest bits."""
+LN_2 = math.log(2)
+
+
+@inlined
+def load(row: Array, at: int) -> Any:
+    return load_or(row, at, 0.0)
+
+
+@inlined
+def exp(x: Any) -> Any:
+    """For x <= 0: a power of two times the series of what is left. It is 0 below -87."""
+    shifted = x * (1 / LN_2) + ROUNDER
+    rest = x - (shifted - ROUNDER) * LN_2
+    series = 1 / 24 + rest * (1 / 120 + rest * (1 / 720))
+    series = 1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6 + rest * series)))
+    return where_less(x, -87.0, 0.0, series * mantissa_as_exponent(shifted))
+
+
+@inlined
+def dot(a: Array, b: Array) -> Any:
+    sums = everywhere(0.0)
+    for at in range(0, len(a), LANES):
+        sums += load(a, at) * load(b, at)
+    return total(sums)
+
+
+@inlined
+def peak(row: Array) -> Any:
+    best = everywhere(-math.inf)
+    for at in range(0, len(row), LANES):
+        found = load_or(row, at, -math.inf)
+        best = where_less(best, found, found, best)
+    return greatest(best)
+
+
+@inlined
+def exponentiate(row: Array, top: float) -> Any:
+    """exp(row - top) in place; returns its sum."""
+    sums = everywhere(0.0)
+    for at in range(0, len(row), LANES):
+        odds = exp(load_or(row, at, -math.inf) - top)
+        store(row, at, odds)
+        sums += odds
+    return total(sums)
+
+
+@inlined
+def add_scaled(row: Array, scale: float, term: Array) -> None:
+    """row = scale * row + term"""
+    for at in range(0, len(row), LANES):
+        store(row, at, load(row, at) * scale + load(term, at))
+
+
+@inlined
+def softmax(rows: Array) -> None:
+    for i in range(len(rows)):
+        row = rows[i]
+        add_scaled(row, 1 / exponentiate(row, peak(row)), row[:0])
+
+
+@inlined
+def four_from(first: int, count: int) -> Any:
+    """Rows to work on at once, so that no sum waits for itself. The last one may repeat."""
+    last = count - 1
+    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
+    return uintp(first), uintp(second), uintp(third), uintp(fourth)  # unsigned: no test for -1
+
+
+@inlined
+def dots(out: Array, left: Array, right: Array) -> None:
+    """out = left @ right.T"""
+    for i in range(len(left)):
+        for first in range(0, len(right), 4):
+            p, q, r, s = four_from(first, len(right))
+            w = x = y = z = everywhere(0.0)
+            for at in range(0, left.shape[1], LANES):
+                shared = load(left[i], at)
+                w += shared * load(right[p], at)
+                x += shared * load(right[q], at)
+                y += shared * load(right[r], at)
+                z += shared * load(right[s], at)
+            out[i, p], out[i, q], out[i, r], out[i, s] = total(w), total(x), total(y), total(z)
+
+
+@inlined
+def blend(out: Array, weights: Array, rows: Array, scale: float) -> None:
+    """out = scale * weights @ rows"""
+    for first in range(0, len(out), 4):
+        p, q, r, s = four_from(first, len(out))
+        for at in range(0, out.shape[1], LANES):
+            w = x = y = z = everywhere(0.0)
+            for j in range(len(rows)):
+                shared = load(rows[j], at)
+                w += shared * weights[p, j]
+                x += shared * weights[q, j]
+                y += shared * weights[r, j]
+                z += shared * weights[s, j]
+            for i, sums in ((p, w), (q, x), (r, y), (s, z)):
+                store(out[i], at, sums * scale)
