@@ -169,6 +169,7 @@ class Trainer(Settings):
     average: Count
     init_from: str | None
     checkpoint_seconds: Positive
+    bleu_curve: bool = True
     cuda_graphs: bool = False
 
     @property
@@ -183,6 +184,7 @@ class Trainer(Settings):
             "num_nodes",
             "checkpoint_seconds",
             "init_from",
+            "bleu_curve",
             "cuda_graphs",
         }
         return {key: value for key, value in super().identity().items() if key not in outside}

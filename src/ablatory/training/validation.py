@@ -27,6 +27,12 @@ class Validation:
 
     def __call__(self, model: Seq2Seq) -> dict[str, float]:
         model.eval()
+        scores = self._scores(model) if self.metrics else {}
+        loss = self._loss(model)
+        model.train()
+        return {"loss": loss, **scores}
+
+    def _scores(self, model: Seq2Seq) -> dict[str, float]:
         encoded = self.split.source.take(range(len(self.sources)))
         outputs = translate(model, self.search, encoded, self.max_length, team=self.team)
         texts = (
@@ -34,10 +40,7 @@ class Validation:
             self.references,
             self.sources,
         )
-        scores = {name: metric(*texts).score for name, metric in self.metrics.items()}
-        loss = self._loss(model)
-        model.train()
-        return {"loss": loss, **scores}
+        return {name: metric(*texts).score for name, metric in self.metrics.items()}
 
     @torch.inference_mode()
     def _loss(self, model: Seq2Seq) -> float:

@@ -69,10 +69,8 @@ def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
     tokenizer = load_vocabulary(prepared)
     model = _first_model(job, len(tokenizer)).to(job.device)
     conventions = Conventions(**job.settings["conventions"])
-    watched = [
-        config.trainer.monitor,
-        *([] if config.data.task in POINT_TASKS else ["bleu", "chrf"]),
-    ]
+    with_bleu = config.trainer.bleu_curve and config.data.task not in POINT_TASKS
+    watched = [config.trainer.monitor, *(["bleu", "chrf"] if with_bleu else [])]
     validation = Validation(
         EncodedSplit(prepared, "valid", aligned),
         sources=job.split("valid").sides()[0],
