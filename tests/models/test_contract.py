@@ -12,7 +12,9 @@ from ablatory.contract.checks import checks_for
 from ablatory.contract.subject import SMALL, Subject, gradients
 from ablatory.models.batching import make_batch
 from ablatory.models.objectives import RDrop
+from ablatory.models.sequential.base import shifted
 from ablatory.nn import kernels
+from ablatory.search.stepping import begin
 from ablatory.training.replay import Replayer
 
 GROUPS = ("positions", "attention", "encoder", "decoder")
@@ -25,6 +27,7 @@ COMBINED = [
     "decoder=cmlm positions=complex encoder=ffn encoder.pooling=concat",
     "model.norm=post model.activation=gelu model.tied_embeddings=none attention.heads=1",
     "model.norm=none model.feed_forward=false model.shared_layers=true attention.kv_heads=1",
+    "model.norm=post attention=dot attention.kv_heads=2 attention.key_width=20",
     "model.residual=false model.decoder_layers=1",
     "positions=rope attention.kv_heads=2 attention.key_width=6",
     "positions=t5 attention.encoder_heads=2 attention.decoder_heads=8 attention.cross_heads=1",
@@ -64,6 +67,26 @@ def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
     # Without normalisation gradients are large, and rounding goes by the largest.
     rounding = max(1e-4, 1e-5 * max(float(each.detach().abs().max()) for each in plain))
     assert_close(outcome(model, batch), plain, atol=rounding, rtol=1e-3)
+
+
+def test_a_search_computes_what_training_does(subject):
+    """Inference mode brings in direct stacks, and the loops that need no gradient."""
+    model, batch = subject.model(), subject.batch()
+
+    def losses_and_steps():
+        found = [model(batch, 0.1)["loss"]]
+        if "stepwise" in subject.config.decoder.provides:
+            decoder, state = begin(model, batch.source)
+            for tokens in shifted(batch.target).T[:4]:
+                found.append(decoder.step(tokens, state))
+                state = state.select(torch.tensor([1, 1, 0]))
+        return found
+
+    torch.manual_seed(0)
+    plain = losses_and_steps()
+    with torch.inference_mode():
+        torch.manual_seed(0)
+        assert_close(losses_and_steps(), plain, atol=1e-4, rtol=1e-4)
 
 
 def test_training_reaches_every_parameter_in_mixed_precision(subject):

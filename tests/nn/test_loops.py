@@ -10,6 +10,7 @@ from torch.testing import assert_close
 from ablatory.nn.loops.attention import attend
 from ablatory.nn.loops.norm import Normalise
 from ablatory.nn.loops.softmax import odds_in_place
+from ablatory.nn.ranking import best_of, log_partition
 
 SIZES = st.integers(1, 40)
 TOLERANCES = {torch.float32: 2e-5, torch.bfloat16: 1e-2}
@@ -48,11 +49,11 @@ def test_attention_under_a_mask_of_any_broadcast(dtype, length, keys, width, val
     )
 
 
-def test_attention_takes_no_mask_and_channels_that_lie_apart():
+def test_attention_takes_no_mask_shared_keys_and_channels_that_lie_apart():
     assert_agree(
         lambda *each: attend(*each, None, 0.5),
         lambda *each: F.scaled_dot_product_attention(*each, scale=0.5),
-        [torch.randn(2, 2, 20, 5).mT for _ in range(3)],
+        [torch.randn(rows, 2, 20, 5).mT for rows in (2, 1, 1)],
         torch.float32,
     )
 
@@ -87,3 +88,15 @@ def test_a_diverged_model_stays_not_a_number(dtype):
     logits[0, 17], logits[1, 3] = torch.nan, torch.inf
     assert odds_in_place(logits)[1].isnan().all()
     assert logits.isnan().any(1).all()
+
+
+@DTYPES
+@given(st.integers(6, 400), st.integers(1, 5))
+def test_ranking(dtype, width, count):
+    torch.manual_seed(width)
+    logits = (5 * torch.randn(3, width)).to(dtype)
+    logits[:, 0] = -torch.inf
+    best, indices = best_of(logits, count)
+    assert torch.equal(best, logits.float().topk(count).values)
+    assert torch.equal(indices, logits.argsort(descending=True, stable=True)[:, :count])
+    assert_close(log_partition(logits), logits.float().logsumexp(1))

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ablatory.nn.kernels import MOST_QUERIES_FOR_LOOPS, kernels_for, loops_suit
 from ablatory.nn.loops.attention import attend
 from ablatory.nn.positions import Positions
-from ablatory.nn.scores import Score
+from ablatory.nn.scores import Dot, Score
 from ablatory.nn.shape import Shape
 from ablatory.nn.watching import show_attention, watched
 
@@ -98,10 +98,8 @@ class Attention(nn.Module):
         return heads if self.group == 1 else heads.repeat_interleave(self.group, dim=1)
 
     def _is_plain_dot(self) -> bool:
-        return (
-            self.score.dot_scale is not None
-            and not self.positions.reads_weights
-            and not watched(self)
+        return type(self.score).forward is Dot.forward and not (
+            self.score._forward_hooks or self.positions.reads_weights or watched(self)
         )
 
 

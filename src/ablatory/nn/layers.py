@@ -34,6 +34,10 @@ class Residual(nn.Module):
         return self.after(self.dropout(output, residual=states if self.connected else None))
 
 
+Sublayers = list[tuple[Residual, nn.Module]]
+"""What a layer's `forward` goes through, in order, for `nn.direct`."""
+
+
 def final_norm(shape: Shape) -> nn.Module:
     """What ends a stack: a post-norm layer has normalised its output already."""
     return Norm(shape.width) if shape.norm == "pre" else nn.Identity()
@@ -58,6 +62,9 @@ class FeedForwardLayer(nn.Module):
             return states
         return self.around_feed_forward(states, self.feed_forward)
 
+    def last_sublayers(self) -> Sublayers:
+        return [(self.around_feed_forward, self.feed_forward)] if self.feed_forward else []
+
 
 class EncoderLayer(FeedForwardLayer):
     def __init__(self, shape: Shape, attention: Attention) -> None:
@@ -70,6 +77,9 @@ class EncoderLayer(FeedForwardLayer):
             states, lambda x: self.attention(x, steps, self.attention.read(x, steps), mask)
         )
         return self.finish(states)
+
+    def sublayers(self) -> Sublayers:
+        return [(self.around_attention, self.attention), *self.last_sublayers()]
 
 
 @dataclass
@@ -111,3 +121,10 @@ class DecoderLayer(FeedForwardLayer):
             states, lambda x: self.cross_attention(x, steps, cache.source, source_mask)
         )
         return self.finish(states)
+
+    def sublayers(self) -> Sublayers:
+        return [
+            (self.around_attention, self.attention),
+            (self.around_cross_attention, self.cross_attention),
+            *self.last_sublayers(),
+        ]

@@ -14,6 +14,6 @@ class Norm(nn.LayerNorm):
 
     def forward(self, states: Tensor) -> Tensor:
         dtype = compute_dtype(self.weight) if self.before_products else self.weight.dtype
-        if torch.is_grad_enabled() and loops_suit(states):
+        if torch.is_grad_enabled() and loops_suit(states) and states.size(-1) == len(self.weight):
             return Normalise.apply(states, self.weight, self.bias, self.eps, dtype)
         return super().forward(states).to(dtype)

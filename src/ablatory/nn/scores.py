@@ -10,8 +10,6 @@ from ablatory.nn.shape import Shape
 class Score(nn.Module):
     """(batch, heads, length, key_width) queries and keys -> (batch, heads, queries, keys)"""
 
-    dot_scale: float | None = None
-    """Set by a score that is a dot product times this factor, which a fused kernel can compute."""
     reads_source = True
     """Whether a decoder may attend to the source's positions, or has only their summary."""
 
@@ -21,6 +19,8 @@ class Score(nn.Module):
 
 
 class Dot(Score):
+    """A fused kernel computes it where it can, unless a subclass has a `forward` of its own."""
+
     dot_scale: float = 1.0
 
     def forward(self, queries: Tensor, keys: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ablatory.corpora.symbols import BOS, EOS
 from ablatory.models import Seq2Seq
+from ablatory.nn.ranking import best_of, log_partition
 from ablatory.search.stepping import begin, forbid, length_limits
 
 
@@ -31,8 +32,9 @@ class Beam:
         prefixes = torch.full_like(sentences, BOS)[:, None]  # (sentences * beam, length)
         for step in range(winners.size(1)):
             must_end = (limits[sentences] == step).repeat_interleave(scores.size(1))
-            log_probs = decoder.step(prefixes[:, -1], state).float().log_softmax(-1)
-            scores, parents, tokens = self._extend(scores, forbid(log_probs, must_end))
+            logits = decoder.step(prefixes[:, -1], state)
+            scores = scores - log_partition(logits).view_as(scores)
+            scores, parents, tokens = self._extend(scores, forbid(logits, must_end))
 
             ended = tokens == EOS
             finished = scores.where(ended, -torch.inf) / (step + 1) ** self.length_penalty
@@ -52,10 +54,11 @@ class Beam:
             sentences, scores, state = sentences[going], scores[going], state.select(rows)
         return [row[: row.index(EOS)] for row in winners.tolist()]
 
-    def _extend(self, scores: Tensor, log_probs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _extend(self, scores: Tensor, logits: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The best continuations: their scores, parent rows and tokens, each (sentences, beam)."""
-        (count, beam), vocabulary = scores.shape, log_probs.size(1)
-        candidates = log_probs.add_(scores.view(-1, 1)).view(count, -1)
+        (count, beam), each = scores.shape, min(self.beam_size, logits.size(1))
+        best, tokens = best_of(logits, each)
+        candidates = (best + scores.view(-1, 1)).view(count, -1)
         scores, choices = candidates.topk(min(self.beam_size, candidates.size(1)))
         first_rows = torch.arange(count, device=scores.device)[:, None] * beam
-        return scores, first_rows + choices // vocabulary, choices % vocabulary
+        return scores, first_rows + choices // each, tokens.view(count, -1).gather(1, choices)

@@ -9,6 +9,7 @@ from torch import Tensor
 from ablatory.corpora.symbols import EOS, PAD
 from ablatory.models import Memory, Proposing, Refining, Rescoring, Seq2Seq
 from ablatory.models.batching import pad
+from ablatory.nn.ranking import best_of, likeliest, log_partition
 from ablatory.nn.watching import show_choice
 from ablatory.search.single_pass import read_rows
 
@@ -51,7 +52,7 @@ class LengthBeam(_OverCandidates):
     ) -> tuple[list[list[int]], Tensor, Tensor]:
         decoder = model.decoder_as(Proposing)
         logits, padding = decoder.fill(memory, plans)
-        scores, tokens = logits.float().log_softmax(-1).max(-1)
+        scores, tokens = _surest(logits)
         return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
 
 
@@ -68,7 +69,7 @@ class NoisyParallel(_OverCandidates):
     ) -> tuple[list[list[int]], Tensor, Tensor]:
         decoder = model.decoder_as(Proposing)
         logits, padding = decoder.fill(memory, plans)
-        outputs = read_rows(decoder, logits.max(-1).indices, padding, self.dedup, max_length)
+        outputs = read_rows(decoder, likeliest(logits), padding, self.dedup, max_length)
         source = memory.tokens[:: self.samples]
         targets = pad([[*output, EOS] for output in outputs]).to(source.device)
         teachers_memory = self.teacher.encoder(source).repeat(self.samples)
@@ -89,7 +90,7 @@ class MaskPredict(_OverCandidates):
     ) -> tuple[list[list[int]], Tensor, Tensor]:
         decoder = model.decoder_as(Refining)
         logits, padding = decoder.fill(memory, plans)
-        scores, tokens = logits.float().log_softmax(-1).max(-1)
+        scores, tokens = _surest(logits)
         lengths = (~padding).sum(1, keepdim=True)
         passes = lengths.new_ones(len(lengths) // self.samples)
         for done in range(1, self.iterations):
@@ -100,6 +101,13 @@ class MaskPredict(_OverCandidates):
             passes += masked.view(len(passes), -1).any(1)
             # A token that stays keeps its old score too.
             logits = decoder.refill(memory, plans, tokens, masked).logits
-            scores[masked], tokens[masked] = logits[masked].float().log_softmax(-1).max(-1)
+            scores[masked], tokens[masked] = _surest(logits[masked])
         model.decoder.tally["passes"] = model.decoder.tally["passes"] + passes.sum()
         return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
+
+
+def _surest(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Each slot's greatest log-probability, and its token."""
+    rows, slots = logits.flatten(0, -2), logits.shape[:-1]
+    best, tokens = best_of(rows, 1)
+    return (best[:, 0] - log_partition(rows)).view(slots), tokens.view(slots)

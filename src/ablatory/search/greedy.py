@@ -5,6 +5,7 @@ from torch import Tensor
 
 from ablatory.corpora.symbols import BOS, EOS
 from ablatory.models import Seq2Seq
+from ablatory.nn.ranking import likeliest
 from ablatory.search.stepping import begin, forbid, length_limits
 
 
@@ -22,8 +23,8 @@ class Greedy:
         open_rows = torch.arange(len(source), device=source.device)
         tokens = torch.full_like(open_rows, BOS)
         for step in range(output.size(1)):
-            likeliest = forbid(decoder.step(tokens, state)).max(-1).indices
-            tokens = likeliest.masked_fill(limits[open_rows] == step, EOS)
+            tokens = likeliest(forbid(decoder.step(tokens, state)))
+            tokens = tokens.masked_fill(limits[open_rows] == step, EOS)
             output[open_rows, step] = tokens
             going = (tokens != EOS).nonzero()[:, 0]
             if len(going) == 0:

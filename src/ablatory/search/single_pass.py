@@ -7,6 +7,7 @@ from torch import Tensor
 
 from ablatory.corpora.symbols import BLANK
 from ablatory.models import Averaging, Draft, Parallel, Seq2Seq
+from ablatory.nn.ranking import likeliest
 
 
 def read_rows(
@@ -20,8 +21,8 @@ def read_rows(
     return [output[:max_length] for output in outputs]
 
 
-def _likeliest(decoder: Parallel, draft: Draft, dedup: bool, max_length: int) -> list[list[int]]:
-    return read_rows(decoder, draft.logits.max(-1).indices, draft.padding, dedup, max_length)
+def _read(decoder: Parallel, draft: Draft, dedup: bool, max_length: int) -> list[list[int]]:
+    return read_rows(decoder, likeliest(draft.logits), draft.padding, dedup, max_length)
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Argmax:
         decoder, memory = model.decoder_as(Parallel), model.encoder(source)
         draft = decoder.fill(memory, decoder.plan(memory, max_length + 1))
         draft.logits[..., BLANK] -= self.blank_penalty
-        return _likeliest(decoder, draft, self.dedup, max_length)
+        return _read(decoder, draft, self.dedup, max_length)
 
 
 @dataclass(frozen=True)
@@ -47,4 +48,4 @@ class Average:
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         decoder, memory = model.decoder_as(Averaging), model.encoder(source)
         draft = decoder.fill(memory, decoder.mean_plan(memory, max_length + 1))
-        return _likeliest(decoder, draft, self.dedup, max_length)
+        return _read(decoder, draft, self.dedup, max_length)

@@ -4,6 +4,7 @@ from ablatory.corpora.symbols import PAD
 from ablatory.models.inputs import Embedding
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn.attention import padding_mask
+from ablatory.nn.direct import DirectStack, can_run_directly, places_of
 from ablatory.nn.layers import EncoderLayer, final_norm, stack
 
 
@@ -21,6 +22,9 @@ class TransformerEncoder(Embedding):
     def forward(self, source: Tensor) -> Memory:
         (states, steps), padding = self.embed(source), source == PAD
         mask = padding_mask(padding)
-        for layer in self.layers:
-            states = layer(states, steps, mask)
+        if can_run_directly(self.layers, states):
+            states = DirectStack(self.layers)(states, places_of(mask))
+        else:
+            for layer in self.layers:
+                states = layer(states, steps, mask)
         return Memory(self.norm(states), padding, source)

@@ -11,6 +11,7 @@ from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.protocols import Batch, Decoder, Draft, Memory, Parts
 from ablatory.models.token_loss import token_loss
+from ablatory.nn.ranking import likeliest
 
 
 class ParallelDecoder(Decoder):
@@ -76,7 +77,7 @@ class SinglePass(ParallelDecoder):
         device = slots.inputs.device
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             states = self.stack(memory, slots)
-        guesses = self.words.logits(states).max(-1).indices
+        guesses = likeliest(self.words.logits(states))
         torch.clear_autocast_cache()  # weights cast without a gradient must not serve the second
         return states, guesses
 

@@ -5,17 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ablatory.nn.loops.compiling import Array, compiled, dense_rows
+from ablatory.nn.loops.compiling import NOTHING, Array, Compiled, dense_rows
 from ablatory.nn.loops.lanes import LANES, store
 from ablatory.nn.loops.rows import add_scaled, blend, dot, dots, load, softmax
-
-NO_MASK = torch.empty(1, 1, 1, 0)
 
 
 def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float
 ) -> Tensor:
     """As torch's `scaled_dot_product_attention`, for (batch, heads, length, width) tensors."""
+    if not queries.shape[:2] == keys.shape[:2] == values.shape[:2]:  # a loop checks no bounds
+        shared = torch.broadcast_shapes(*(each.shape[:2] for each in (queries, keys, values)))
+        queries, keys, values = (each.expand(*shared, -1, -1) for each in (queries, keys, values))
     inputs = dense_rows(queries), dense_rows(keys), dense_rows(values), mask, scale
     return _Attention.apply(*inputs) if torch.is_grad_enabled() else _attend(*inputs)[0]
 
@@ -26,9 +27,9 @@ def _attend(
     batch, heads, length, _ = queries.shape
     weights = torch.empty(batch, heads, length, keys.size(2))
     term = (
-        NO_MASK
+        NOTHING.expand(*weights.shape[:3], 0)
         if mask is None
-        else dense_rows(mask.float()[(None,) * (4 - mask.dim())].expand(-1, -1, -1, keys.size(2)))
+        else dense_rows(mask.float().expand_as(weights))
     )
     # Laid out by position, so that joining the heads moves nothing.
     output = values.new_empty(batch, length, heads, values.size(3)).transpose(1, 2)
@@ -51,7 +52,7 @@ class _Attention(torch.autograd.Function):
         return *gradients, by_scores if ctx.needs_input_grad[3] else None, None
 
 
-@compiled
+@Compiled
 def _forward(
     queries: Array,
     keys: Array,
@@ -65,14 +66,13 @@ def _forward(
         for h in range(queries.shape[1]):
             weight = weights[b, h]
             dots(weight, queries[b, h], keys[b, h])
-            term = mask[min(b, len(mask) - 1), min(h, mask.shape[1] - 1)]
             for i in range(len(weight)):
-                add_scaled(weight[i], scale, term[min(i, len(term) - 1)])
+                add_scaled(weight[i], scale, mask[b, h, i])
             softmax(weight)
             blend(output[b, h], weight, values[b, h], 1.0)
 
 
-@compiled
+@Compiled
 def _backward(
     upstream: Array,
     queries: Array,

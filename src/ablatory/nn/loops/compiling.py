@@ -12,31 +12,39 @@ from torch import Tensor
 
 Array = Any
 """A tensor as a loop sees it. Numba has no bfloat16, so that comes as its bits."""
+NOTHING = torch.empty(0)
+"""A row that loads as zeros."""
 
 # Without Numba's runtime nothing can be allocated, and taking a row of an array costs nothing.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
-inlined = numba.njit(forceinline=True, **OPTIONS)
+inlined: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **OPTIONS)
 
 
-def compiled(loop: Callable[..., None]) -> Callable[..., None]:
-    """Tensors may have any strides, but `load` and `store` need a row's elements side by side."""
-    versions: dict[tuple[Any, ...], Callable[..., None]] = {}
+class Compiled:
+    """A loop for tensors. They may have any strides, but the rows that it loads must be dense."""
 
-    def call(*arguments: Any) -> None:
-        kinds = tuple([x.dtype if isinstance(x, Tensor) else type(x) for x in arguments])
-        values = [_array(x) if isinstance(x, Tensor) else x for x in arguments]
-        if kinds not in versions:
-            versions[kinds] = _compile(loop, values)
-        versions[kinds](*values)
+    def __init__(self, loop: Callable[..., None]) -> None:
+        self.loop = loop
+        self.versions: dict[tuple[Any, ...], Callable[..., None]] = {}
 
-    return call
+    def __call__(self, *arguments: Any) -> None:
+        values = [as_array(x) if isinstance(x, Tensor) else x for x in arguments]
+        kinds = tuple([getattr(x, "dtype", type(x)) for x in values])
+        if kinds not in self.versions:
+            self.versions[kinds] = _compile(self.loop, values)
+        self.versions[kinds](*values)
+
+    def on_float32(self, *values: Any) -> None:
+        """For arrays whose types never vary: later calls go straight to the machine code."""
+        vars(self)["on_float32"] = _compile(self.loop, list(values))
+        self.on_float32(*values)
 
 
 def dense_rows(tensor: Tensor) -> Tensor:
     return tensor if tensor.stride(-1) == 1 else tensor.contiguous()
 
 
-def _array(tensor: Tensor) -> Array:
+def as_array(tensor: Tensor) -> Array:
     return (tensor.view(torch.uint16) if tensor.dtype is torch.bfloat16 else tensor).numpy(
         force=True
     )
@@ -50,7 +58,7 @@ def _compile(loop: Callable[..., None], values: list[Any]) -> Callable[..., None
     try:
         function = numba.njit(cache=True, **OPTIONS)(loop)
     except RuntimeError:  # there is no folder to write to
-        return numba.njit(**OPTIONS)(loop).compile(signature)  # type: ignore[no-any-return]
+        return numba.njit(**OPTIONS)(loop).compile(signature)
     # Two workers that added to the cache at once could each file their code under the other's name.
     with FileLock(Path(function.stats.cache_path, "loops.lock")):
-        return function.compile(signature)  # type: ignore[no-any-return]
+        return function.compile(signature)

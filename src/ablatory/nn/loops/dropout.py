@@ -5,11 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ablatory.nn.loops.compiling import Array, compiled
+from ablatory.nn.loops.compiling import NOTHING, Array, Compiled
 from ablatory.nn.loops.lanes import LANES, store, uniform, where_less
 from ablatory.nn.loops.rows import load
-
-NOTHING = torch.empty(0)
 
 
 class Drop(torch.autograd.Function):
@@ -17,7 +15,7 @@ class Drop(torch.autograd.Function):
     def forward(ctx: Any, states: Tensor, residual: Tensor | None, rate: float) -> Tensor:
         ctx.key, ctx.rate, ctx.dtype = int(torch.randint(2**32, ())), rate, states.dtype
         output = states.new_empty(states.shape, dtype=torch.result_type(states, NOTHING))
-        added = NOTHING if residual is None else residual.contiguous().view(-1)
+        added = NOTHING if residual is None else residual.expand_as(states).contiguous().view(-1)
         _drop(states.contiguous().view(-1), added, ctx.key, rate, output.view(-1))
         return output
 
@@ -29,7 +27,7 @@ class Drop(torch.autograd.Function):
         return by_states, above if ctx.needs_input_grad[1] else None, None
 
 
-@compiled
+@Compiled
 def _drop(values: Array, added: Array, key: int, rate: float, out: Array) -> None:
     for at in range(0, len(values), LANES):
         kept = load(values, at) * where_less(uniform(key, at), rate, 0.0, 1 / (1 - rate))

@@ -124,6 +124,11 @@ def everywhere(builder: Any, value: Any) -> Any:
 
 
 @instruction(types.float32, lanes)
+def first(builder: Any, value: Any) -> Any:
+    return builder.extract_element(value, WORD(0))
+
+
+@instruction(types.float32, lanes)
 def total(builder: Any, value: Any) -> Any:
     return _call(builder, f"vector.reduce.fadd.v{LANES}f32", FLOAT, FLOAT(-0.0), value)
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ablatory.nn.loops.compiling import Array, compiled
+from ablatory.nn.loops.compiling import Array, Compiled
 from ablatory.nn.loops.lanes import LANES, everywhere, load_or, store, total
 from ablatory.nn.loops.rows import load
 
@@ -21,7 +21,7 @@ class Normalise(torch.autograd.Function):
             states.new_empty(states.shape, dtype=dtype),
         )
         moments = torch.empty(len(rows), 2)
-        _forward(rows, gain, bias, eps, moments, output.view_as(rows))
+        normalise(rows, gain, bias, eps, moments, output.view_as(rows))
         ctx.save_for_backward(rows, gain, moments)
         return output
 
@@ -34,8 +34,10 @@ class Normalise(torch.autograd.Function):
         return by_rows.view_as(upstream[0]), by_gain, by_bias, None, None
 
 
-@compiled
-def _forward(rows: Array, gain: Array, bias: Array, eps: float, moments: Array, out: Array) -> None:
+@Compiled
+def normalise(
+    rows: Array, gain: Array, bias: Array, eps: float, moments: Array, out: Array
+) -> None:
     width = len(gain)
     for i in range(len(rows)):
         sums = squares = everywhere(0.0)
@@ -52,7 +54,7 @@ def _forward(rows: Array, gain: Array, bias: Array, eps: float, moments: Array, 
             store(out[i], at, normal * load(gain, at) + load(bias, at))
 
 
-@compiled
+@Compiled
 def _backward(
     upstream: Array,
     rows: Array,

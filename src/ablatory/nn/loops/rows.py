@@ -9,6 +9,7 @@ from ablatory.nn.loops.compiling import Array, inlined
 from ablatory.nn.loops.lanes import (
     LANES,
     everywhere,
+    first,
     greatest,
     load_or,
     mantissa_as_exponent,
@@ -25,6 +26,11 @@ LN_2 = math.log(2)
 @inlined
 def load(row: Array, at: int) -> Any:
     return load_or(row, at, 0.0)
+
+
+@inlined
+def element(row: Array, at: int) -> Any:
+    return first(load(row, at))
 
 
 @inlined
@@ -80,34 +86,40 @@ def softmax(rows: Array) -> None:
 
 
 @inlined
-def four_from(first: int, count: int) -> Any:
+def four_from(start: int, count: int) -> Any:
     """Rows to work on at once, so that no sum waits for itself. The last one may repeat."""
     last = count - 1
-    second, third, fourth = min(first + 1, last), min(first + 2, last), min(first + 3, last)
-    return uintp(first), uintp(second), uintp(third), uintp(fourth)  # unsigned: no test for -1
+    second, third, fourth = min(start + 1, last), min(start + 2, last), min(start + 3, last)
+    return uintp(start), uintp(second), uintp(third), uintp(fourth)  # unsigned: no test for -1
+
+
+@inlined
+def four_dots(row: Array, p: Array, q: Array, r: Array, s: Array) -> Any:
+    w = x = y = z = everywhere(0.0)
+    for at in range(0, len(row), LANES):
+        shared = load(row, at)
+        w += shared * load(p, at)
+        x += shared * load(q, at)
+        y += shared * load(r, at)
+        z += shared * load(s, at)
+    return total(w), total(x), total(y), total(z)
 
 
 @inlined
 def dots(out: Array, left: Array, right: Array) -> None:
     """out = left @ right.T"""
-    for i in range(len(left)):
-        for first in range(0, len(right), 4):
-            p, q, r, s = four_from(first, len(right))
-            w = x = y = z = everywhere(0.0)
-            for at in range(0, left.shape[1], LANES):
-                shared = load(left[i], at)
-                w += shared * load(right[p], at)
-                x += shared * load(right[q], at)
-                y += shared * load(right[r], at)
-                z += shared * load(right[s], at)
-            out[i, p], out[i, q], out[i, r], out[i, s] = total(w), total(x), total(y), total(z)
+    for start in range(0, len(right), 4):
+        p, q, r, s = four_from(start, len(right))
+        for i in range(len(left)):
+            found = four_dots(left[i], right[p], right[q], right[r], right[s])
+            out[i, p], out[i, q], out[i, r], out[i, s] = found
 
 
 @inlined
 def blend(out: Array, weights: Array, rows: Array, scale: float) -> None:
     """out = scale * weights @ rows"""
-    for first in range(0, len(out), 4):
-        p, q, r, s = four_from(first, len(out))
+    for start in range(0, len(out), 4):
+        p, q, r, s = four_from(start, len(out))
         for at in range(0, out.shape[1], LANES):
             w = x = y = z = everywhere(0.0)
             for j in range(len(rows)):

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ablatory.nn.loops.compiling import Array, compiled
+from ablatory.nn.loops.compiling import Array, Compiled
 from ablatory.nn.loops.rows import exponentiate, peak
 
 
@@ -14,7 +14,7 @@ def odds_in_place(logits: Tensor) -> tuple[Tensor, Tensor]:
     return peaks, sums
 
 
-@compiled
+@Compiled
 def _odds(logits: Array, peaks: Array, sums: Array) -> None:
     for i in range(len(logits)):
         peaks[i, 0] = peak(logits[i])

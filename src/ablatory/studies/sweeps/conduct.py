@@ -118,7 +118,9 @@ class _Conductor:
             LoadedRun(StoredRun(execution.store, each.run.id), each.run.config, roots)
             for _, each in waiting
         ]
-        for (search, each), speed in zip(waiting, measure_speed(loaded, "valid"), strict=True):
+        # A later group may hold a model that cannot run directly, and all must compare.
+        speeds = measure_speed(loaded, "valid", direct=False)
+        for (search, each), speed in zip(waiting, speeds, strict=True):
             search.complete(each, speed)
             self._stale.add(search)
 
