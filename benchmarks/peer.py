@@ -20,11 +20,11 @@ from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.store import Store
 from ablatory.training.feed import Feed
-from ablatory.training.hardware import cpu_has_bf16, tune_process
+from ablatory.training.hardware import choose_device, choose_precision, tune_process
 from ablatory.training.schedule import learning_rate
 
 
-def pegasus(config: RunConfig, vocabulary: int, tuned: bool) -> torch.nn.Module:
+def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
     """The pre-norm member of the BART family, in the run's sizes."""
     size, heads = config.model, config.attention.heads
     settings = PegasusConfig(
@@ -43,7 +43,7 @@ def pegasus(config: RunConfig, vocabulary: int, tuned: bool) -> torch.nn.Module:
         eos_token_id=EOS,
         decoder_start_token_id=BOS,
         use_cache=False,
-        **({"attn_implementation": "eager"} if tuned else {}),
+        **({"attn_implementation": "eager"} if eager else {}),
     )
     model: torch.nn.Module = PegasusForConditionalGeneration(settings)
     return model.train()
@@ -54,15 +54,18 @@ def train(folder: Path, tuned: bool) -> dict[str, float]:
     torch.set_num_threads(1)
     if tuned:
         tune_process(threads=1)
-    model = pegasus(config, len(Tokenizer.load(folder / "prepare")), tuned)
+    device = choose_device(config.trainer.accelerator)
+    in_bf16 = tuned and choose_precision("auto", device) == "bf16-mixed"
+    vocabulary = len(Tokenizer.load(folder / "prepare"))
+    model = pegasus(config, vocabulary, eager=tuned and device.type == "cpu").to(device)
     optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
     feed = Feed(EncodedSplit(folder / "prepare", "train"), config)
 
     tokens, started = 0, time.perf_counter()
     for piece in feed.train_dataloader():
-        source, target = piece.batch.source, piece.batch.target
+        source, target = piece.batch.to(device)[:2]
         optimizer.param_groups[0]["lr"] = learning_rate(config.optim, piece.update, feed.total)
-        with torch.autocast("cpu", torch.bfloat16, enabled=tuned and cpu_has_bf16()):
+        with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
             logits = model(
                 input_ids=source,
                 attention_mask=source != PAD,
@@ -78,6 +81,7 @@ def train(folder: Path, tuned: bool) -> dict[str, float]:
         optimizer.step()
         optimizer.zero_grad()
         tokens += piece.tokens
+    loss.item()  # waits for a GPU
     return {
         "target_tokens": tokens,
         "seconds": time.perf_counter() - started,

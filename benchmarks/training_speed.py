@@ -5,62 +5,87 @@ Needs the `benchmark` extra, Multi30k, Linux, and a machine that is doing nothin
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
+import time
 from pathlib import Path
 from statistics import median
 from typing import Any
 
-from ablatory.pipeline.provenance import processor
+import torch
+from workload import WORKLOAD, call, pin_to_one_core, print_table
 
-WORKLOAD = """data=multi30k data.tokenized=true tokenizer.vocab_size=8000 model.width=128
-    model.ffn=256 model.encoder_layers=4 model.decoder_layers=4 model.dropout=0.1 attention.heads=4
-    optim.batch_tokens=2048 launcher.workers=1 launcher.threads=1 trainer=cpu""".split()
+from ablatory.training.hardware import choose_device, choose_precision, tune_process
+
 PEER = str(Path(__file__).with_name("peer.py"))
 
 
-def call(home: str, *words: str) -> Any:
-    environment = {**os.environ, "ABLATORY_HOME": home, "WANDB_MODE": "offline"}
-    command = [sys.executable, *words]
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
-    return json.loads(done.stdout)
+def ours(home: str, *overrides: str) -> tuple[Any, Any]:
+    one_worker = "launcher.workers=1", "launcher.threads=1", "logger=none"
+    run = call(home, "-m", "ablatory", "train", *WORKLOAD, *one_worker, *overrides, "--json")
+    step = json.loads(Path(run["dir"], "train", "step.json").read_text())
+    return run, run["train"] | {"peak_mb": step["peak_mb"]}
 
 
-def one_round(steps: int) -> dict[str, Any]:
+def one_round(steps: int, trainer: str) -> dict[str, Any]:
+    words = f"trainer={trainer}", f"trainer.max_steps={steps}"
     with tempfile.TemporaryDirectory() as home:
-        run = call(
-            home, "-m", "ablatory", "train", *WORKLOAD, f"trainer.max_steps={steps}", "--json"
-        )
-        step = json.loads(Path(run["dir"], "train", "step.json").read_text())
-        return {
-            f"ablatory, {run['context']['precision']}": run["train"] | {"peak_mb": step["peak_mb"]},
-            "transformers as it ships": call(home, PEER, run["dir"], "shipped"),
-            "transformers tuned by hand": call(home, PEER, run["dir"], "tuned"),
-        }
+        run, figures = ours(home, *words)
+        found = {f"ablatory, {run['context']['precision']}": figures}
+        found["transformers as it ships"] = call(home, PEER, run["dir"], "shipped")
+        found["transformers tuned by hand"] = call(home, PEER, run["dir"], "tuned")
+        if trainer == "gpu":
+            found["ablatory with graphs"] = ours(
+                home, *words, "trainer.cuda_graphs=true", "--fresh"
+            )[1]
+    return found
+
+
+def best_product_rate(trainer: str) -> float:
+    """FLOP/s of the fastest of many large square products, in the precision that training takes."""
+    device = choose_device(trainer)
+    dtype = torch.float32 if choose_precision("auto", device) == "32-true" else torch.bfloat16
+    size = 1024 if trainer == "cpu" else 8192
+    matrix, times = torch.randn(size, size, dtype=dtype, device=device), []
+    for _ in range(50):
+        started = time.perf_counter()
+        (matrix @ matrix.T)[0, 0].item()
+        times.append(time.perf_counter() - started)
+    return 2 * size**3 / min(times)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--trainer", choices=["cpu", "gpu"], default="cpu")
     arguments = parser.parse_args()
-    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    rounds = [one_round(arguments.steps) for _ in range(arguments.rounds)]
+    if arguments.trainer == "cpu":
+        pin_to_one_core()
+    tune_process(threads=1)
+    rounds, peak_rate = [], best_product_rate(arguments.trainer)
+    for _ in range(arguments.rounds):
+        rounds.append(one_round(arguments.steps, arguments.trainer))
+        peak_rate = max(peak_rate, best_product_rate(arguments.trainer))
 
     rates = {
         name: median(each[name]["target_tokens"] / each[name]["seconds"] for each in rounds)
         for name in rounds[0]
     }
-    ours = next(iter(rates.values()))
-    print(f"{processor()}; {arguments.steps} updates; median of {arguments.rounds}\n")
-    print("| system | parameters | target tokens/s | ablatory's speed-up | peak MB |")
-    print("|:--|--:|--:|--:|--:|")
-    for name, rate in rates.items():
-        peak = max(each[name]["peak_mb"] for each in rounds)
-        size = rounds[0][name]["parameters"]
-        print(f"| {name} | {size:,} | {rate:,.0f} | {ours / rate:.2f}× | {peak:,.0f} |")
+    print(f"{arguments.steps} updates, {len(rounds)} rounds; peak {peak_rate / 1e9:,.0f} GFLOPS\n")
+    print_table(
+        ["system", "target tokens/s", "ablatory's speed-up", "share of that rate", "peak MB"],
+        [
+            [
+                name,
+                f"{rate:,.0f}",
+                f"{next(iter(rates.values())) / rate:.2f}×",
+                # Two operations for each weight and token, once forward and twice backward.
+                f"{6 * rounds[0][name]['parameters'] * rate / peak_rate:.1%}",
+                f"{max(each[name]['peak_mb'] for each in rounds):,.0f}",
+            ]
+            for name, rate in rates.items()
+        ],
+    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,114 @@
+"""Our searches against transformers' and CTranslate2's, in turns on one pinned core.
+
+All decode the same untrained weights of the reference workload in float32, from 15 tokens to 15
+tokens, and their greedy outputs must agree. Needs the `benchmark` extra and a quiet machine.
+"""
+
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import torch
+from torch import Tensor
+from twins import as_ctranslate2, as_pegasus
+from workload import VOCABULARY, config_of, pin_to_one_core, print_table
+
+from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
+from ablatory.models import Seq2Seq, build_model
+from ablatory.pipeline.provenance import processor
+from ablatory.search import Beam, Greedy
+from ablatory.search.translate import translate
+from ablatory.training.hardware import tune_process
+
+LENGTH, ROUNDS, SECONDS = 15, 7, 0.3
+CASES = [(1, 1), (1, 4), (64, 1), (64, 4)]
+System = Callable[[Tensor, int], list[list[int]]]
+"""Of the sources and the beam's size."""
+
+
+def ours(model: Seq2Seq, source: Tensor, beam: int) -> list[list[int]]:
+    """The step that writes the end token is the fifteenth."""
+    limits = {"max_ratio": 0, "max_extra": LENGTH - 1}
+    search = Greedy(**limits) if beam == 1 else Beam(beam, 1.0, **limits)
+    return translate(model, search, source.tolist(), LENGTH)
+
+
+def transformers(model: Any, source: Tensor, beam: int) -> list[list[int]]:
+    with torch.inference_mode():
+        found = model.generate(
+            source,
+            attention_mask=source != PAD,
+            num_beams=beam,
+            min_new_tokens=LENGTH,
+            max_new_tokens=LENGTH,
+            forced_eos_token_id=None,
+            suppress_tokens=[PAD, BOS],
+            use_cache=True,
+        )
+    return found[:, 1:].tolist()  # type: ignore[no-any-return]
+
+
+def ctranslate2(translator: Any, source: Tensor, beam: int) -> list[list[int]]:
+    found = translator.translate_batch(
+        [list(map(str, row)) for row in source.tolist()],
+        beam_size=beam,
+        min_decoding_length=LENGTH,
+        max_decoding_length=LENGTH,
+        suppress_sequences=[[str(PAD)], [str(BOS)]],
+    )
+    return [list(map(int, each.hypotheses[0])) for each in found]
+
+
+def sources(count: int) -> Tensor:
+    tokens = torch.randint(RESERVED, VOCABULARY, (count, LENGTH))
+    tokens[:, -1] = EOS
+    return tokens
+
+
+def check_agreement(systems: dict[str, System]) -> None:
+    source = sources(64)
+    expected = systems["ablatory"](source, 1)
+    for name, system in systems.items():
+        if [row[: LENGTH - 1] for row in system(source, 1)] != expected:
+            raise SystemExit(f"{name} decodes other tokens")
+
+
+def rate(decode: Callable[[], list[list[int]]]) -> float:
+    sentences, started = 0, time.perf_counter()
+    while time.perf_counter() - started < SECONDS:
+        sentences += len(decode())
+    return sentences / (time.perf_counter() - started)
+
+
+def main() -> None:
+    pin_to_one_core()
+    tune_process(threads=1)
+    torch.manual_seed(0)
+    model = build_model(config := config_of(), VOCABULARY).eval()
+    with tempfile.TemporaryDirectory() as folder:
+        systems: dict[str, System] = {
+            "ablatory": partial(ours, model),
+            "transformers": partial(transformers, as_pegasus(model, config)),
+            "CTranslate2": partial(ctranslate2, as_ctranslate2(model, config, Path(folder))),
+        }
+    check_agreement(systems)
+
+    rates = defaultdict(list)
+    for _ in range(ROUNDS):
+        for batch, beam in CASES:
+            for name, system in systems.items():
+                rates[name, batch, beam].append(rate(partial(system, sources(batch), beam)))
+    print(f"{processor()}; sentences a second, median of {ROUNDS}\n")
+    print_table(
+        ["system", *(f"batch {batch}, beam {beam}" for batch, beam in CASES)],
+        [[name, *(f"{median(rates[name, *x]):,.0f}" for x in CASES)] for name in systems],
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""The reference workload, and what benchmarks that run it share."""
+
+import json
+import os
+import subprocess
+import sys
+from typing import Any
+
+from ablatory.config.compose import Composer
+from ablatory.config.overrides import parse_override
+from ablatory.config.schema import RunConfig
+
+VOCABULARY = 8000
+WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULARY} model.width=128
+    model.ffn=256 model.encoder_layers=4 model.decoder_layers=4 model.dropout=0.1 attention.heads=4
+    optim.batch_tokens=2048""".split()
+
+
+def config_of(*overrides: str) -> RunConfig:
+    return Composer().compose(list(map(parse_override, [*WORKLOAD, *overrides])))
+
+
+def pin_to_one_core() -> None:
+    os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+
+
+def call(home: str, *words: str) -> Any:
+    """What Python prints as JSON, given these arguments and this store."""
+    environment = {**os.environ, "ABLATORY_HOME": home, "WANDB_MODE": "offline"}
+    command = [sys.executable, *words]
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    return json.loads(done.stdout)
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    for cells in (header, [":--", *["--:"] * (len(header) - 1)], *rows):
+        print(f"| {' | '.join(cells)} |")
