@@ -7,3 +7,4 @@ weight_decay: 0.2  # decoupled, on matrices only
 label_smoothing: 0.1
 batch_tokens: 700  # real target tokens
 rdrop: 0.0  # the weight of the divergence between two passes under different dropout
+bpe_dropout: 0.0  # the chance that a merge is skipped when a training pair is split again

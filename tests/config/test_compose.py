@@ -92,6 +92,8 @@ def test_interpolation_sees_typed_values():
         ("positions=rope attention.heads=128", "make it even"),
         ("positions=learned positions.max_length=20", "must exceed data.max_length"),
         ("decoder.provides=[]", "needs 'stepwise'"),
+        ("optim.bpe_dropout=0.1 tokenizer=char", "needs tokenizer=bpe"),
+        ("optim.bpe_dropout=0.1 decoder=nat_fertility", "alignments count"),
         ("trainer.max_epochs=null", "no end"),
         ("trainer.num_nodes=2", "needs launcher=slurm"),
         ("~model.width", "model.width is not set"),

@@ -27,6 +27,16 @@ def test_a_tokenizer_gives_back_the_text_and_trains_the_same_twice(kind):
     assert Tokenizer.train(LINES, kind, 2000).model == tokenizer.model
 
 
+def test_bpe_dropout_spells_the_same_text_in_more_pieces_by_its_seed():
+    tokenizer = Tokenizer.train(LINES[:-1], "bpe", 300)
+    usual = tokenizer.encode(LINES)
+    first, again, other = (tokenizer.split_again(usual, 0.2, seed) for seed in (1, 1, 2))
+    assert first == again != other
+    assert list(map(tokenizer.decode, first[:-1])) == LINES[:-1]
+    assert sum(map(len, first)) > 1.1 * sum(map(len, usual))
+    assert first[-1] == usual[-1]  # it has unknown characters
+
+
 def test_too_small_a_vocabulary_says_what_it_needs():
     with pytest.raises(InputError, match=r"vocab_size=10 .* at least \d+"):
         Tokenizer.train(LINES, "bpe", 10)

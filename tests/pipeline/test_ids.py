@@ -17,6 +17,7 @@ CHANGES = {
     "positions.base=9 model.width=32 model.ffn=8 model.encoder_layers=2 model.decoder_layers=2 "
     "model.dropout=0.5 model.norm=post optim.lr=1 optim.warmup=3 optim.schedule=cosine "
     "optim.betas=[0.1,0.2] optim.eps=1 optim.weight_decay=1 optim.label_smoothing=0 "
+    "optim.bpe_dropout=0.1 "
     "optim.batch_tokens=9 trainer.precision=32 trainer.max_epochs=1 trainer.max_steps=1 "
     "trainer.accumulate_grad_batches=2 trainer.gradient_clip_val=9 trainer.validate_every=9 "
     "trainer.monitor=loss trainer.patience=1 trainer.keep=last trainer.average=2 "
@@ -33,7 +34,7 @@ CHANGES = {
     "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
-    "trainer.cuda_graphs=true",
+    "trainer.cuda_graphs=true trainer.bleu_curve=false",
 }
 
 

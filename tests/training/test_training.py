@@ -88,6 +88,26 @@ def test_a_resumed_run_equals_an_unbroken_one(update, monkeypatch):
     assert_as_if_unbroken(run, monkeypatch, *RESUMABLE)
 
 
+@pytest.mark.slow
+def test_bpe_dropout_trains_on_more_tokens_and_resumes_exactly(monkeypatch):
+    words = [*RESUMABLE, "optim.bpe_dropout=0.3"]
+    interrupted(7, *words)
+    run, plain = ablatory.train(*toy(*words)), ablatory.train(*toy(*RESUMABLE))
+    assert run["train"]["target_tokens"] > plain["train"]["target_tokens"]
+    assert_as_if_unbroken(run, monkeypatch, *words)
+
+
+def test_validation_by_loss_alone_decodes_nothing_and_trains_the_same(monkeypatch):
+    words = toy("trainer.monitor=loss")
+    usual = ablatory.train(*words)
+    monkeypatch.setenv("ABLATORY_HOME", "quick")
+    monkeypatch.delattr(Validation, "_scores")
+    quick = ablatory.train(*words, "trainer.bleu_curve=false")
+    assert quick["id"] == usual["id"]
+    assert "valid/bleu" in curve_of(usual)[-1].keys() - curve_of(quick)[-1].keys()
+    assert_close(weights_of(quick), weights_of(usual), atol=0, rtol=0)
+
+
 def test_resuming_starts_from_the_newest_update(monkeypatch):
     interrupted(13, *RESUMABLE)
     seen = with_scores(monkeypatch, [9, 9])
@@ -146,7 +166,7 @@ def test_a_failed_save_leaves_the_previous_checkpoint(tmp_path):
 @pytest.mark.parametrize("pieces", [3, 150])
 @pytest.mark.slow
 def test_accumulating_equals_one_large_batch(pieces):
-    steady = ["optim.eps=1e-3", "trainer.max_steps=2", "trainer.keep=last"]
+    steady = ["optim.eps=1e-3", "trainer.max_steps=2", "trainer.precision=32", "trainer.keep=last"]
     whole = ablatory.train(*toy(*steady))
     split = ablatory.train(
         *toy(

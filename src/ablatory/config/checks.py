@@ -39,6 +39,7 @@ def check_config(tree: Json) -> RunConfig:
     _check_decoder(config)
     _check_teacher(config)
     _check_rdrop(config)
+    _check_bpe_dropout(config)
     return config
 
 
@@ -226,3 +227,14 @@ def _check_rdrop(config: RunConfig) -> None:
         raise InputError("optim.rdrop needs a decoder such as at, lstm or cnn; set it to 0")
     if config.teacher.word_weight:
         raise InputError("optim.rdrop and teacher.word_weight each replace the loss; choose one")
+
+
+def _check_bpe_dropout(config: RunConfig) -> None:
+    if not config.optim.bpe_dropout:
+        return
+    if config.tokenizer.kind != "bpe":
+        raise InputError("optim.bpe_dropout skips merges, so it needs tokenizer=bpe")
+    if "alignments" in config.decoder.needs:
+        raise InputError(
+            "optim.bpe_dropout changes the tokens that this decoder's alignments count"
+        )

@@ -140,6 +140,7 @@ class Optim(Settings):
     label_smoothing: Share
     batch_tokens: Count
     rdrop: NonNegative = 0.0
+    bpe_dropout: Share = 0.0
 
 
 class Trainer(Settings):

@@ -1,13 +1,17 @@
 """The training data as one stream of updates that can start anywhere."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pytorch_lightning as pl
 
 from ablatory.config.schema import RunConfig
 from ablatory.corpora.batches import BatchOrder
 from ablatory.corpora.encoded import EncodedSplit
+from ablatory.corpora.symbols import Tokens
+from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.corpora.vocabulary import Vocabulary
 from ablatory.models import Batch
 from ablatory.models.batching import make_batch
 from ablatory.team import ALONE, Team
@@ -25,9 +29,15 @@ class Piece(NamedTuple):
 
 
 class Feed(pl.LightningDataModule):
-    def __init__(self, split: EncodedSplit, config: RunConfig, team: Team = ALONE) -> None:
+    def __init__(
+        self,
+        split: EncodedSplit,
+        config: RunConfig,
+        team: Team = ALONE,
+        vocabulary: Vocabulary | None = None,
+    ) -> None:
         super().__init__()
-        self.split, self.team = split, team
+        self.split, self.config, self.team, self.vocabulary = split, config, team, vocabulary
         self.pieces = config.trainer.accumulate_grad_batches * team.size
         tokens = config.optim.batch_tokens * config.trainer.accumulate_grad_batches
         self.order = BatchOrder(split.source.lengths, split.target.lengths, tokens, config.seed)
@@ -40,14 +50,27 @@ class Feed(pl.LightningDataModule):
             yield from self.pieces_of(update)
 
     def pieces_of(self, update: int) -> Iterator[Piece]:
-        target = self.split.target
-        rows = self.order.rows(update)
-        all_tokens = int(target.lengths[rows].sum())
+        columns = self._pairs(update)
+        lengths = list(map(len, columns[1]))
         numbers = range(self.team.rank, self.pieces, self.team.size)
         for number in numbers:
-            own = rows[number :: self.pieces]
-            tokens = int(target.lengths[own].sum())
+            own = slice(number, None, self.pieces)
             # Lightning counts batches, so a piece that got no sentence borrows one at no weight.
-            own = own if len(own) else rows[:1]
-            batch = make_batch(*self.split.take(own))._replace(progress=update / self.total)
-            yield Piece(batch, update, number, tokens, all_tokens, number == numbers[-1])
+            batch = make_batch(*(column[own] or column[:1] for column in columns))
+            batch = batch._replace(progress=update / self.total)
+            yield Piece(
+                batch, update, number, sum(lengths[own]), sum(lengths), number == numbers[-1]
+            )
+
+    def _pairs(self, update: int) -> Sequence[Sequence[Tokens]]:
+        columns, config = self.split.take(self.order.rows(update)), self.config
+        if not config.optim.bpe_dropout:
+            return columns
+        assert isinstance(self.vocabulary, Tokenizer)
+        seeds = np.random.SeedSequence([config.seed, update]).generate_state(len(columns)) // 2
+        drawn = []
+        for column, seed in zip(columns, seeds.tolist(), strict=True):
+            finer = self.vocabulary.split_again(column, config.optim.bpe_dropout, seed)
+            pairs = zip(column, finer, strict=True)
+            drawn.append([new if len(new) <= config.data.max_length else old for old, new in pairs])
+        return drawn

@@ -38,7 +38,7 @@ def fit(
     """Train `model`, going on from what `folder` holds, and leave it with its final weights."""
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-    feed = Feed(split, config, team)
+    feed = Feed(split, config, team, validate.tokenizer)
     learner = Learner(model, objective, config, feed.total, precision)
     checkpoints = Checkpoints(folder)
     supervisor = Supervisor(learner, feed, validate, checkpoints, report)
