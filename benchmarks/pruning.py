@@ -1,26 +1,38 @@
 """What pruning saves on a sweep, and what it costs: `python benchmarks/pruning.py [NAME …]`.
 
-The pruned sweep goes first, since a finished run is never pruned. The other then takes the same
-store, and so resumes what was cut short. Both winners are tried on fresh seeds.
+The sweep runs, and then each trial that it pruned is resumed and trained to its end.
 """
 
 import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from workload import print_table
 
 import ablatory
 from ablatory.files import Json
+from ablatory.launch.resources import cores
 from ablatory.reporting.sweep.cells import confirmation
 from ablatory.reporting.sweep.ranking import distinct
 
 
-def updates(results: Json) -> int:
-    return sum(trial["updates"] for trial in distinct(results["trials"], "complete", "pruned"))
+def finish(trial: Json) -> Json:
+    return ablatory.train(*trial["overrides"], "launcher.threads=1")
 
 
 if __name__ == "__main__":
-    words = sys.argv[1:] or ["lr_dropout"]
-    pruned, whole = ablatory.sweep(*words), ablatory.sweep(*words, "sweep.pruner=none")
-    for results in (pruned, whole):
-        best = results["best"]
-        print(f"{results['pruner']}: {updates(results):,} updates; best {best['value']:.2f}")
-        print(f"  {best['params']}" + (f" {confirmation(results)}" if results["confirmed"] else ""))
-    print(f"Saved: {1 - updates(pruned) / updates(whole):.0%}")
+    results = ablatory.sweep(*(sys.argv[1:] or ["lr_dropout"]))
+    trials, pruned = (distinct(results["trials"], *x) for x in (["complete", "pruned"], ["pruned"]))
+    with ProcessPoolExecutor(cores()) as pool:
+        finished = list(pool.map(finish, pruned))
+    made, planned = (sum(each[key] for each in trials) for key in ("updates", "planned_updates"))
+    metric = results["definition"]["objectives"][0]["name"]
+    print(f"{made:,} of {planned:,} updates: {1 - made / planned:.0%} saved")
+    print(f"The winner has {results['best']['value']:.2f}.")
+    print(f"{confirmation(results)}\n" if results["confirmed"] else "")
+    print_table(
+        ["pruned trial", "at update", "score at its end"],
+        [
+            [str(trial["number"]), str(trial["updates"]), f"{run['valid'][metric]:.2f}"]
+            for trial, run in zip(pruned, finished, strict=True)
+        ],
+    )

@@ -1,0 +1,55 @@
+"""What a target token costs each decoder in training, on the reference workload's own batches.
+
+The decoders take turns at every batch, on one pinned core. Needs Multi30k and a quiet machine.
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+from stepper import Stepper
+from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core, print_table
+
+from ablatory.corpora.encoded import EncodedSplit
+from ablatory.pipeline.provenance import processor
+from ablatory.training.feed import Feed
+from ablatory.training.hardware import tune_process
+
+BATCHES = 8
+DECODERS = [
+    "decoder=at",
+    *(f"decoder={kind}" for kind in ("nat_fertility", "nat_length", "nat_end", "nat_ctc", "cmlm")),
+    *(f"decoder={kind} decoder.glancing=true" for kind in ("nat_fertility", "nat_ctc")),
+]
+
+
+def main() -> None:
+    pin_to_one_core()
+    tune_process(threads=1)
+    with tempfile.TemporaryDirectory() as home:
+        words = "decoder=nat_fertility", "trainer.max_steps=1", "trainer=cpu", "logger=none"
+        run = Path(call(home, "-m", "ablatory", "train", *WORKLOAD, *words, "--json")["dir"])
+        feed = Feed(EncodedSplit(run / "prepare", "train", run / "align"), config_of())
+        batches = [next(feed.pieces_of(update)).batch for update in range(BATCHES)]
+
+    steppers = {each: Stepper(config_of(*each.split()), VOCABULARY) for each in DECODERS}
+    seconds = dict.fromkeys(DECODERS, 0.0)
+    for batch in batches:
+        for name, step in steppers.items():
+            step(batch)  # a new shape has a cost of its own, which a long run pays once
+            started = time.perf_counter()
+            step(batch)
+            seconds[name] += time.perf_counter() - started
+    tokens = sum(len(batch.real) for batch in batches)
+    print(f"{processor()}, {BATCHES} batches\n")
+    print_table(
+        ["decoder", "target tokens/s", "time, of AT's"],
+        [
+            [f"`{name}`", f"{tokens / taken:,.0f}", f"{taken / seconds[DECODERS[0]]:.2f}×"]
+            for name, taken in seconds.items()
+        ],
+    )
+
+
+if __name__ == "__main__":
+    main()
