@@ -1,4 +1,5 @@
 from itertools import chain
+from random import Random
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from ablatory import InputError
 from ablatory.corpora import demo
 from ablatory.corpora.batches import BatchOrder
+from ablatory.corpora.bpe_dropout import BpeDropout
 from ablatory.corpora.corpus import open_corpus
 from ablatory.corpora.encoded import EncodedSplit, write_encoded
 from ablatory.corpora.symbols import EOS
@@ -27,14 +29,19 @@ def test_a_tokenizer_gives_back_the_text_and_trains_the_same_twice(kind):
     assert Tokenizer.train(LINES, kind, 2000).model == tokenizer.model
 
 
-def test_bpe_dropout_spells_the_same_text_in_more_pieces_by_its_seed():
-    tokenizer = Tokenizer.train(LINES[:-1], "bpe", 300)
-    usual = tokenizer.encode(LINES)
-    first, again, other = (tokenizer.split_again(usual, 0.2, seed) for seed in (1, 1, 2))
-    assert first == again != other
-    assert list(map(tokenizer.decode, first[:-1])) == LINES[:-1]
-    assert sum(map(len, first)) > 1.1 * sum(map(len, usual))
-    assert first[-1] == usual[-1]  # it has unknown characters
+@pytest.mark.parametrize("placeholders", [0, 4])
+def test_bpe_dropout_spells_the_same_text_from_sentencepieces_tokens_to_characters(placeholders):
+    tokenizer = Tokenizer.train(LINES[:-1], "bpe", 300, placeholders)
+    usual = tokenizer.encode(LINES)  # the last has unknown characters
+
+    def split(rate, seed=1):
+        dropout, draws = BpeDropout(tokenizer, rate), Random(seed)
+        return [dropout(tokens, draws) for tokens in usual]
+
+    assert split(0.0) == usual
+    assert split(0.2) == split(0.2) != split(0.2, seed=2)
+    assert list(map(tokenizer.decode, split(0.2))) == list(map(tokenizer.decode, usual))
+    assert len(split(1.0)[0]) == len(LINES[0]) + 2  # a leading space, and the end token
 
 
 def test_too_small_a_vocabulary_says_what_it_needs():

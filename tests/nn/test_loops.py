@@ -100,3 +100,9 @@ def test_ranking(dtype, width, count):
     assert torch.equal(best, logits.float().topk(count).values)
     assert torch.equal(indices, logits.argsort(descending=True, stable=True)[:, :count])
     assert_close(log_partition(logits), logits.float().logsumexp(1))
+
+
+def test_a_second_order_gradient_is_refused():
+    states = torch.randn(1, 1, 2, 4, requires_grad=True)
+    with pytest.raises(NotImplementedError, match="no gradient of their gradient"):
+        torch.autograd.grad(attend(*[states] * 3, None, 1.0).sum(), states, create_graph=True)

@@ -201,6 +201,7 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
     at, ctc = (row["speed"] for row in results["rows"])
     assert (at["speed_up"], ctc["speed_up"]) == (1, at["batch_1_ms"] / ctc["batch_1_ms"])
     assert 0 < ctc["batch_1_ms"] <= ctc["batch_1_p95_ms"]
+    assert "plain layers" not in ctc["hardware"]
     assert order[-6:] == order[-2:] * 3 != order[-1:] * 6
     figure = Path("reports/both/figures/speed.svg").read_bytes()
     assert "decoder=nat_ctc" in "".join(ElementTree.fromstring(figure).itertext())
@@ -211,6 +212,11 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
     expected = [ablatory.train(*toy(f"search={x}"))["test"]["chrf"] for x in ("greedy", "beam")]
     assert [row["metrics"]["chrf"]["mean"] for row in compared["rows"]] == expected
     assert all(row["speed"]["sentences_per_second"] > 0 for row in compared["rows"])
+
+    mixed = ablatory.compare(
+        results["rows"][0]["runs"][0], ablatory.train(*toy("decoder=gru"))["id"]
+    )
+    assert all(row["speed"]["hardware"].endswith("plain layers") for row in mixed["rows"])
 
     monkeypatch.setenv("ABLATORY_HOME", "empty")
     again = toy("decoder=at,nat_ctc", "study.speed=true", "study.name=both", "study.reuse=both")

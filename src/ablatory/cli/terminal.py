@@ -4,6 +4,7 @@ import textwrap
 
 from ablatory.cli.console import print_line, print_table, print_warnings
 from ablatory.files import Json
+from ablatory.launch.display import duration
 from ablatory.reporting import cells, tables
 
 
@@ -131,11 +132,7 @@ def cancelled(result: Json) -> None:
 
 
 def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return ""
-    if seconds < 90:
-        return f"{max(1, seconds):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+    return "" if seconds is None else duration(max(1, seconds))
 
 
 def _value(value: object) -> str:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from ablatory.config.reading import ReadFlags
+from ablatory.corpora.pretokenized import is_in_pieces
 from ablatory.corpora.reading.inputs import read_for_scoring
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, digest, listed
@@ -18,7 +19,6 @@ from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Row
 
 DEFAULT_METRICS = ("bleu", "chrf")
-IN_PIECES = re.compile("@@ |▁")
 
 
 def score(
@@ -37,6 +37,8 @@ def score(
     """Compare systems with the first. Each of a system's files is one seed's outputs."""
     if not listed(ref) or not systems or not all(map(listed, systems.values())):
         raise InputError("give at least one reference file, and at least one file for each system")
+    if examples < 0:
+        raise InputError(f"examples={examples} is not valid: it should be 0 or more")
     files = [file for each in systems.values() for file in listed(each)]
     sources, references, written = read_for_scoring(
         src, listed(ref), files, lang, ReadFlags.parse(read)
@@ -60,7 +62,7 @@ def score(
     results = folder.write(layout, {"ran": [], "reused": []}, examples)
     texts = {f"'{label}'": seeds[0] for label, seeds in outputs.items()}
     for whose, lines in ({"the references": references[0]} | texts).items():
-        if sum(bool(IN_PIECES.search(line or "")) for line in lines) > len(lines) / 20:
+        if sum(is_in_pieces(line or "") for line in lines) > len(lines) / 20:
             results["warnings"].append(
                 f"The text of {whose} is in subwords, and was scored so; join them first."
             )

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sentencepiece
 
-from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED, UNK, Tokens
+from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED, UNK
 from ablatory.errors import InputError
 from ablatory.files import Json
 
@@ -91,21 +91,10 @@ class Tokenizer:
                 ]
         return encoded
 
-    def split_again(self, sentences: Sequence[Tokens], rate: float, seed: int) -> list[list[int]]:
-        """BPE dropout (Provilkov et al. 2020). A sentence with an unknown word stays as it is."""
-        given = [list(map(int, each)) for each in sentences]
-        sentencepiece.set_random_generator_seed(seed)  # only a list's encoding starts from it
-        drawn = self._pieces.encode(
-            self._pieces.decode(given, num_threads=1),
-            add_eos=True,
-            enable_sampling=True,
-            alpha=rate,
-            num_threads=1,
-        )
-        unknown = {UNK, *self._placeholders}
-        return [
-            new if unknown.isdisjoint(old) else old for old, new in zip(given, drawn, strict=True)
-        ]
+    def spellings(self) -> dict[int, str]:
+        """Of the tokens that stand for text."""
+        first = RESERVED + len(self._placeholders)
+        return {token: self._pieces.id_to_piece(token) for token in range(first, len(self))}
 
     def decode(self, tokens: Sequence[int], source: str = "") -> str:
         if set(tokens).isdisjoint(self._placeholders):

@@ -12,7 +12,7 @@ from ablatory.nn.loops.attention import attend
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Dot, Score
 from ablatory.nn.shape import Shape
-from ablatory.nn.watching import show_attention, watched
+from ablatory.nn.watching import is_hooked, show_attention, watched
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ class Attention(nn.Module):
         if (bias := self.positions.bias(queries, steps, key_steps)) is not None:
             mask = bias if mask is None else mask + bias
 
-        if self._is_plain_dot() and (fused := _fused_attention(queries)):
+        if self.is_plain_dot() and (fused := _fused_attention(queries)):
             mixed = fused(queries, keys, values, mask, self.score.dot_scale)
         else:
             scores = self.score(queries, keys)
@@ -97,9 +97,12 @@ class Attention(nn.Module):
     def _share(self, heads: Tensor) -> Tensor:
         return heads if self.group == 1 else heads.repeat_interleave(self.group, dim=1)
 
-    def _is_plain_dot(self) -> bool:
-        return type(self.score).forward is Dot.forward and not (
-            self.score._forward_hooks or self.positions.reads_weights or watched(self)
+    def is_plain_dot(self) -> bool:
+        score = self.score
+        return (
+            type(score).forward is Dot.forward
+            and isinstance(score.dot_scale, float)
+            and not (is_hooked(score) or self.positions.reads_weights or watched(self))
         )
 
 

@@ -7,6 +7,8 @@ weights, and stands in only for a stack that is made of the parts named here, wi
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import chain
+from operator import contains
 from typing import Any
 
 import numpy as np
@@ -23,47 +25,62 @@ from ablatory.nn.loops.norm import normalise
 from ablatory.nn.norm import Norm
 from ablatory.nn.positions import Complex, Learned, Positions, Sinusoidal
 from ablatory.nn.scores import Dot, ScaledDot, SummaryOnly
-from ablatory.nn.watching import watched
+from ablatory.nn.watching import is_hooked, watched
 
-KNOWN = {
-    *(nn.ModuleList, nn.Linear, nn.ReLU, nn.Identity),
-    *(Attention, Dropout, Norm, Residual),
-    *(Dot, ScaledDot, SummaryOnly),
-    *(Positions, Sinusoidal, Learned, Complex),
+KNOWN_PARTS: dict[type, list[set[type]]] = {
+    Attention: [
+        {Dot, ScaledDot, SummaryOnly},
+        {Positions, Sinusoidal, Learned, Complex},
+        *({nn.Linear} for _ in range(4)),
+    ],
+    Residual: [{Norm, nn.Identity}, {Norm, nn.Identity}, {Dropout}],
+    nn.Sequential: [{nn.Linear}, {nn.ReLU}, {nn.Linear}],
 }
-FEED_FORWARD = [nn.Linear, nn.ReLU, nn.Linear]
-_allowed = ContextVar("direct", default=True)
+"""What each of a module's children may be, in their order."""
+_forced: ContextVar[bool | None] = ContextVar("direct", default=None)
 
 
 @contextmanager
-def allowing_direct(allowed: bool) -> Iterator[None]:
-    token = _allowed.set(allowed)
+def forcing_direct(direct: bool) -> Iterator[None]:
+    """Stacks that can run directly do so at any length, or never."""
+    token = _forced.set(direct)
     try:
         yield
     finally:
-        _allowed.reset(token)
+        _forced.reset(token)
 
 
-def is_known(module: nn.Module) -> bool:
-    """A layer's class vouches for itself with `sublayers`. A subclass may compute anything."""
-    kind, parts = type(module), list(filter(None, module._modules.values()))
-    feeds_forward = kind is nn.Sequential and list(map(type, parts)) == FEED_FORWARD
-    return (
-        (kind in KNOWN or feeds_forward or "sublayers" in vars(kind))
-        and not (module.training or module._forward_hooks or module._forward_pre_hooks)
-        and not watched(module)
-        and all(map(is_known, parts))
-    )
-
-
-def can_run_directly(layers: nn.Module, states: Tensor) -> bool:
-    short = states.size(1) <= MOST_QUERIES_FOR_LOOPS
-    return short and searching_by_loops(states) and _allowed.get() and is_known(layers)
+def can_run_directly(layers: Any, states: Tensor) -> bool:
+    short, forced = states.size(1) <= MOST_QUERIES_FOR_LOOPS, _forced.get()
+    return (short if forced is None else forced) and searching_by_loops(states) and _known(layers)
 
 
 def has_direct_stack(part: nn.Module) -> bool:
-    lists = (each for each in part.modules() if isinstance(each, nn.ModuleList))
-    return any(is_known(each) and any(hasattr(x, "sublayers") for x in each) for each in lists)
+    stacks = [each for each in part.modules() if isinstance(each, nn.ModuleList)]
+    willing = all(getattr(each, "may_run_directly", True) for each in part.modules())
+    return willing and any(len(each) and _known(each) for each in stacks)
+
+
+def _known(layers: Any) -> bool:
+    """A layer's class vouches for itself with `sublayers`. A subclass may compute anything."""
+    return (
+        all("sublayers" in vars(type(layer)) for layer in layers)
+        and all(_has_known_parts(x) for layer in layers for x in chain(*layer.sublayers()))
+        and _is_left_alone(layers)
+    )
+
+
+def _has_known_parts(module: nn.Module) -> bool:
+    kinds, parts = KNOWN_PARTS.get(type(module), []), module._modules.values()
+    if isinstance(module, Attention) and not module.is_plain_dot():
+        return False
+    return 0 < len(kinds) == len(parts) and all(map(contains, kinds, map(type, parts)))
+
+
+def _is_left_alone(module: Any) -> bool:
+    return not (module.training or watched(module) or is_hooked(module)) and all(
+        _is_left_alone(part) for part in module._modules.values() if part is not None
+    )
 
 
 def places_of(mask: Tensor) -> Array:
@@ -110,26 +127,22 @@ class _Linear:
     def __call__(self, rows: Array) -> Array:
         if len(rows) > MOST_ROWS_FOR_LOOPS:
             return self.module.forward(torch.from_numpy(rows)).numpy()
-        project.on_float32(
-            rows, self.weight, self.bias, out := np.empty((len(rows), len(self.weight)), "f")
-        )
+        out = np.empty((len(rows), len(self.weight)), "f")
+        project.on_float32(rows, self.weight, self.bias, out)
         return out
 
 
 class _Norm:
     def __init__(self, module: nn.Module) -> None:
-        self.terms = (
-            (as_array(module.weight), as_array(module.bias), module.eps)
-            if isinstance(module, Norm)
-            else ()
-        )
+        self.terms: tuple[Any, ...] = ()
+        if isinstance(module, Norm):
+            self.terms = as_array(module.weight), as_array(module.bias), module.eps
 
     def __call__(self, rows: Array) -> Array:
         if not self.terms:
             return rows
-        normalise.on_float32(
-            rows, *self.terms, np.empty((len(rows), 2), "f"), out := np.empty_like(rows)
-        )
+        moments, out = np.empty((len(rows), 2), "f"), np.empty_like(rows)
+        normalise.on_float32(rows, *self.terms, moments, out)
         return out
 
 
@@ -164,10 +177,8 @@ class _Attention:
             self.keys.add(asking)
             self.values.add(rows)
         by_head = len(places), len(rows) // len(places), self.module.heads, -1
-        queries, odds = (
-            self.query(asking).reshape(by_head),
-            np.empty((self.module.heads, places.shape[2]), "f"),
-        )
+        queries = self.query(asking).reshape(by_head)
+        odds = np.empty((self.module.heads, places.shape[2]), "f")
         seen, mixed = (self.keys.heads, self.values.heads), np.empty_like(rows)
         attend_to.on_float32(queries, *seen, places, self.scale, odds, mixed.reshape(by_head))
         return self.output(mixed)

@@ -50,3 +50,9 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
     """The type in which products with `tensor` run: autocast's, or else its own."""
     device = tensor.device.type
     return torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else tensor.dtype
+
+
+def refuse_second_order() -> None:
+    """For a `backward` that is written by hand, whose result would pass for a constant."""
+    if torch.is_grad_enabled():
+        raise NotImplementedError("the fused layers and loss have no gradient of their gradient")

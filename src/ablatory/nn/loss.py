@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ablatory.nn.kernels import compute_dtype, kernels_for, loops_suit
+from ablatory.nn.kernels import compute_dtype, kernels_for, loops_suit, refuse_second_order
 from ablatory.nn.loops.softmax import odds_in_place
 
 
@@ -49,6 +49,7 @@ class _OutputCrossEntropy(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         states_grad, weight_grad = ctx.saved_tensors
         return states_grad * upstream[0], weight_grad * upstream[0], None, None, None, None
 

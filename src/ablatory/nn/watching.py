@@ -24,6 +24,11 @@ def watched(module: nn.Module) -> bool:
     return module in _logs
 
 
+def is_hooked(module: nn.Module) -> bool:
+    """Whether calling it does more than its class says, so that nothing may stand in for it."""
+    return bool(module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module))
+
+
 def show_attention(module: nn.Module, weights: Tensor, role: str) -> None:
     """(rows, heads, queries, keys) weights. The role is `self`, `cross`, or a name for a tab."""
     _show(module, "attention", role, weights)

@@ -110,17 +110,18 @@ def measure_speed(
 
     import torch
 
-    from ablatory.nn.direct import allowing_direct, has_direct_stack
+    from ablatory.nn.direct import forcing_direct, has_direct_stack
     from ablatory.search.timing import System, time_systems
     from ablatory.training.hardware import tune_process
 
     systems = [System(x.model, x.search, x.encode(lines), x.max_length) for lines, x in tasks]
-    direct &= all(has_direct_stack(part) for x in systems for part in x.model.children())
+    models = [each for x in systems for each in (x.model, getattr(x.search, "teacher", x.model))]
+    direct &= all(has_direct_stack(part) for model in models for part in model.children())
     threads, before = runs[0].config.launcher.threads or 1, torch.get_num_threads()
     say(f"timing {len(systems)} systems; keep the machine quiet")
     tune_process(threads)
     try:
-        with allowing_direct(direct):
+        with forcing_direct(direct):
             speeds = time_systems(systems)
     finally:
         torch.set_num_threads(before)

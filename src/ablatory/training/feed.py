@@ -1,17 +1,16 @@
 """The training data as one stream of updates that can start anywhere."""
 
 from collections.abc import Iterator, Sequence
+from random import Random
 from typing import NamedTuple
 
-import numpy as np
 import pytorch_lightning as pl
 
 from ablatory.config.schema import RunConfig
 from ablatory.corpora.batches import BatchOrder
+from ablatory.corpora.bpe_dropout import BpeDropout
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.symbols import Tokens
-from ablatory.corpora.tokenizer import Tokenizer
-from ablatory.corpora.vocabulary import Vocabulary
 from ablatory.models import Batch
 from ablatory.models.batching import make_batch
 from ablatory.team import ALONE, Team
@@ -34,10 +33,10 @@ class Feed(pl.LightningDataModule):
         split: EncodedSplit,
         config: RunConfig,
         team: Team = ALONE,
-        vocabulary: Vocabulary | None = None,
+        bpe_dropout: BpeDropout | None = None,
     ) -> None:
         super().__init__()
-        self.split, self.config, self.team, self.vocabulary = split, config, team, vocabulary
+        self.split, self.config, self.team, self.bpe_dropout = split, config, team, bpe_dropout
         self.pieces = config.trainer.accumulate_grad_batches * team.size
         tokens = config.optim.batch_tokens * config.trainer.accumulate_grad_batches
         self.order = BatchOrder(split.source.lengths, split.target.lengths, tokens, config.seed)
@@ -63,14 +62,11 @@ class Feed(pl.LightningDataModule):
             )
 
     def _pairs(self, update: int) -> Sequence[Sequence[Tokens]]:
-        columns, config = self.split.take(self.order.rows(update)), self.config
-        if not config.optim.bpe_dropout:
+        columns, split_again = self.split.take(self.order.rows(update)), self.bpe_dropout
+        if split_again is None:
             return columns
-        assert isinstance(self.vocabulary, Tokenizer)
-        seeds = np.random.SeedSequence([config.seed, update]).generate_state(len(columns)) // 2
-        drawn = []
-        for column, seed in zip(columns, seeds.tolist(), strict=True):
-            finer = self.vocabulary.split_again(column, config.optim.bpe_dropout, seed)
-            pairs = zip(column, finer, strict=True)
-            drawn.append([new if len(new) <= config.data.max_length else old for old, new in pairs])
-        return drawn
+        draws, limit = Random(f"{self.config.seed} {update}"), self.config.data.max_length
+        return [
+            [finer if len(finer := split_again(x, draws)) <= limit else x for x in column]
+            for column in columns
+        ]

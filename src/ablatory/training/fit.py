@@ -10,7 +10,9 @@ import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 
 from ablatory.config.schema import RunConfig
+from ablatory.corpora.bpe_dropout import BpeDropout
 from ablatory.corpora.encoded import EncodedSplit
+from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.errors import Interrupted
 from ablatory.files import Json
 from ablatory.models import Seq2Seq
@@ -38,7 +40,9 @@ def fit(
     """Train `model`, going on from what `folder` holds, and leave it with its final weights."""
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
-    feed = Feed(split, config, team, validate.tokenizer)
+    rate = config.optim.bpe_dropout
+    bpe_dropout = BpeDropout(cast(Tokenizer, validate.tokenizer), rate) if rate else None
+    feed = Feed(split, config, team, bpe_dropout)
     learner = Learner(model, objective, config, feed.total, precision)
     checkpoints = Checkpoints(folder)
     supervisor = Supervisor(learner, feed, validate, checkpoints, report)

@@ -52,11 +52,15 @@ class AutoregressiveDecoder(Embedding, SequentialDecoder[Cache | Places]):
         )
         self.norm = final_norm(shape)
 
+    @property
+    def may_run_directly(self) -> bool:
+        return type(self) is AutoregressiveDecoder  # a subclass may read its cache
+
     def start(self, memory: Memory) -> Cache | Places:
         readers: list[Attention] = [layer.cross_attention for layer in self.layers]  # type: ignore[misc]
         memory = memory.seen_by(readers[0])
         mask = padding_mask(memory.padding)
-        if can_run_directly(self.layers, memory.states[:, :1]):
+        if self.may_run_directly and can_run_directly(self.layers, memory.states[:, :1]):
             source = places_of(mask)
             return Places(DirectStack(self.layers, memory.states), source, source[..., :0])
         layers = [LayerCache(reader.read(memory.states, memory.steps)) for reader in readers]

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ablatory.nn.kernels import refuse_second_order
 from ablatory.nn.loops.compiling import NOTHING, Array, Compiled, dense_rows
 from ablatory.nn.loops.lanes import LANES, store
 from ablatory.nn.loops.rows import add_scaled, blend, dot, dots, load, softmax
@@ -47,6 +48,7 @@ class _Attention(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         *gradients, by_scores = map(torch.empty_like, ctx.saved_tensors)
         _backward(dense_rows(upstream[0]), *ctx.saved_tensors, ctx.scale, *gradients, by_scores)
         return *gradients, by_scores if ctx.needs_input_grad[3] else None, None

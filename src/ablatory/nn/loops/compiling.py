@@ -1,5 +1,7 @@
 """From a function of arrays to one of tensors, compiled on first use and kept on disk."""
 
+import pickle
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -18,12 +20,15 @@ NOTHING = torch.empty(0)
 # Without Numba's runtime nothing can be allocated, and taking a row of an array costs nothing.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 inlined: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **OPTIONS)
+SOURCES = sorted(Path(__file__).parent.glob("*.py"))
+EDITION = str(zlib.crc32(b"".join(map(Path.read_bytes, SOURCES))))
 
 
 class Compiled:
     """A loop for tensors. They may have any strides, but the rows that it loads must be dense."""
 
     def __init__(self, loop: Callable[..., None]) -> None:
+        loop.__qualname__ += EDITION  # it names the cache, which notices changes to one file only
         self.loop = loop
         self.versions: dict[tuple[Any, ...], Callable[..., None]] = {}
 
@@ -57,8 +62,8 @@ def _compile(loop: Callable[..., None], values: list[Any]) -> Callable[..., None
     )
     try:
         function = numba.njit(cache=True, **OPTIONS)(loop)
-    except RuntimeError:  # there is no folder to write to
+        # Two workers that added to the cache at once could file their code under one name.
+        with FileLock(Path(function.stats.cache_path, "loops.lock")):
+            return function.compile(signature)
+    except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):  # no cache, or a damaged one
         return numba.njit(**OPTIONS)(loop).compile(signature)
-    # Two workers that added to the cache at once could each file their code under the other's name.
-    with FileLock(Path(function.stats.cache_path, "loops.lock")):
-        return function.compile(signature)

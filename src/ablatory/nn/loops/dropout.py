@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ablatory.nn.kernels import refuse_second_order
 from ablatory.nn.loops.compiling import NOTHING, Array, Compiled
 from ablatory.nn.loops.lanes import LANES, store, uniform, where_less
 from ablatory.nn.loops.rows import load
@@ -21,6 +22,7 @@ class Drop(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         above = upstream[0].contiguous()
         by_states = torch.empty_like(above, dtype=ctx.dtype)
         _drop(above.view(-1), NOTHING, ctx.key, ctx.rate, by_states.view(-1))

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ablatory.nn.kernels import refuse_second_order
 from ablatory.nn.loops.compiling import Array, Compiled
 from ablatory.nn.loops.lanes import LANES, everywhere, load_or, store, total
 from ablatory.nn.loops.rows import load
@@ -27,6 +28,7 @@ class Normalise(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
         rows, gain, moments = ctx.saved_tensors
         by_rows, by_gain, by_bias = torch.empty_like(rows), *map(torch.zeros_like, (gain, gain))
         above = upstream[0].contiguous().view_as(rows)
