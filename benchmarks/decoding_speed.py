@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from itertools import chain, product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -20,8 +21,9 @@ from workload import VOCABULARY, config_of, pin_to_one_core, print_table
 
 from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.models import Seq2Seq, build_model
+from ablatory.nn.direct import forcing_direct
 from ablatory.pipeline.provenance import processor
-from ablatory.search import Beam, Greedy
+from ablatory.search import Argmax, Beam, Greedy
 from ablatory.search.translate import translate
 from ablatory.training.hardware import tune_process
 
@@ -70,9 +72,18 @@ def sources(count: int) -> Tensor:
     return tokens
 
 
+def lively(model: Seq2Seq) -> Seq2Seq:
+    """A fresh model repeats one token whatever its layers do, and would agree with any twin."""
+    for each in chain(model.encoder.layers.parameters(), model.decoder.layers.parameters()):  # type: ignore[union-attr]
+        each.data = 4 * each.data if each.dim() > 1 else each.data + 0.1 * torch.randn_like(each)
+    return model
+
+
 def check_agreement(systems: dict[str, System]) -> None:
     source = sources(64)
     expected = systems["ablatory"](source, 1)
+    if len(set(map(tuple, expected))) < 32 or {len(row) for row in expected} != {LENGTH - 1}:
+        raise SystemExit("the outputs are too much alike, or too short")
     for name, system in systems.items():
         if [row[: LENGTH - 1] for row in system(source, 1)] != expected:
             raise SystemExit(f"{name} decodes other tokens")
@@ -85,11 +96,26 @@ def rate(decode: Callable[[], list[list[int]]]) -> float:
     return sentences / (time.perf_counter() - started)
 
 
+def gains(autoregressive: Seq2Seq) -> list[list[str]]:
+    """What running directly gives each side of a comparison. CTC has two slots a source token."""
+    ctc, source = build_model(config_of("decoder=nat_ctc"), VOCABULARY).eval(), sources(1)
+    systems = {
+        "AT, greedy": partial(ours, autoregressive, source, 1),
+        "CTC": partial(translate, ctc, Argmax(False, 0.0), source.tolist(), LENGTH),
+    }
+    rates = defaultdict(list)
+    for _, name, direct in product(range(ROUNDS), systems, (True, False)):
+        with forcing_direct(direct):
+            rates[name, direct].append(rate(systems[name]))
+    found = {name: (median(rates[name, True]), median(rates[name, False])) for name in systems}
+    return [[name, f"{a:.0f}", f"{b:.0f}", f"{a / b:.1f}×"] for name, (a, b) in found.items()]
+
+
 def main() -> None:
     pin_to_one_core()
     tune_process(threads=1)
     torch.manual_seed(0)
-    model = build_model(config := config_of(), VOCABULARY).eval()
+    model = lively(build_model(config := config_of(), VOCABULARY).eval())
     with tempfile.TemporaryDirectory() as folder:
         systems: dict[str, System] = {
             "ablatory": partial(ours, model),
@@ -108,6 +134,8 @@ def main() -> None:
         ["system", *(f"batch {batch}, beam {beam}" for batch, beam in CASES)],
         [[name, *(f"{median(rates[name, *x]):,.0f}" for x in CASES)] for name in systems],
     )
+    print()
+    print_table(["batch 1", "direct", "plain layers", "gain"], gains(model))
 
 
 if __name__ == "__main__":

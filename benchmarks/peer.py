@@ -1,22 +1,27 @@
 """Trains the peer, transformers' Pegasus, in a plain loop on a run's own batches.
 
-Usage: python benchmarks/peer.py RUN_FOLDER shipped|tuned. Prints one JSON object.
+Usage: python benchmarks/peer.py RUN_FOLDER shipped|tuned [score]. Prints one JSON object.
 """
 
 import json
+import math
 import resource
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
+import sacrebleu
 import torch
 import torch.nn.functional as F
 from transformers import PegasusConfig, PegasusForConditionalGeneration
 
 from ablatory.config.schema import RunConfig
+from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.models.batching import pad
 from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.store import Store
 from ablatory.training.feed import Feed
@@ -41,6 +46,7 @@ def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
         scale_embedding=True,
         pad_token_id=PAD,
         eos_token_id=EOS,
+        forced_eos_token_id=EOS,
         decoder_start_token_id=BOS,
         use_cache=False,
         **({"attn_implementation": "eager"} if eager else {}),
@@ -49,16 +55,19 @@ def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
     return model.train()
 
 
-def train(folder: Path, tuned: bool) -> dict[str, float]:
+def train(folder: Path, tuned: bool, scored: bool) -> dict[str, float]:
     config = find_run(folder, Store()).config
     torch.set_num_threads(1)
+    torch.manual_seed(config.seed)
     if tuned:
         tune_process(threads=1)
     device = choose_device(config.trainer.accelerator)
     in_bf16 = tuned and choose_precision("auto", device) == "bf16-mixed"
-    vocabulary = len(Tokenizer.load(folder / "prepare"))
-    model = pegasus(config, vocabulary, eager=tuned and device.type == "cpu").to(device)
-    optimizer = torch.optim.AdamW(model.parameters(), betas=(0.9, 0.98), fused=True)
+    tokenizer = Tokenizer.load(folder / "prepare")
+    model = pegasus(config, len(tokenizer), eager=tuned and device.type == "cpu").to(device)
+    optimizer = torch.optim.AdamW(
+        model.parameters(), betas=(0.9, 0.98), weight_decay=config.optim.weight_decay, fused=True
+    )
     feed = Feed(EncodedSplit(folder / "prepare", "train"), config)
 
     tokens, started = 0, time.perf_counter()
@@ -78,6 +87,9 @@ def train(folder: Path, tuned: bool) -> dict[str, float]:
                 label_smoothing=config.optim.label_smoothing,
             )
         torch.autograd.backward(loss)
+        torch.nn.utils.clip_grad_norm_(
+            model.parameters(), config.trainer.gradient_clip_val or math.inf
+        )
         optimizer.step()
         optimizer.zero_grad()
         tokens += piece.tokens
@@ -87,8 +99,28 @@ def train(folder: Path, tuned: bool) -> dict[str, float]:
         "seconds": time.perf_counter() - started,
         "parameters": sum(each.numel() for each in model.parameters() if each.requires_grad),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        **({"bleu": test_bleu(model.eval(), config, tokenizer)} if scored else {}),
     }
 
 
+def test_bleu(model: Any, config: RunConfig, tokenizer: Tokenizer) -> float:
+    """By greedy search, in batches of like lengths."""
+    pairs = sorted(zip(*corpus_of(config).test.sides(), strict=True), key=lambda x: len(x[0]))
+    sources, outputs = tokenizer.encode([source for source, _ in pairs]), list[str]()
+    for start in range(0, len(sources), 128):
+        source = pad(sources[start : start + 128]).to(model.device)
+        limit = 2 * source.size(1) + 10
+        found = model.generate(
+            source, attention_mask=source != PAD, max_new_tokens=limit, use_cache=True
+        )
+        outputs += map(tokenizer.decode, found.tolist())
+    references = [[target for _, target in pairs]]
+    return sacrebleu.corpus_bleu(outputs, references, tokenize="none", force=True).score
+
+
 if __name__ == "__main__":
-    print(json.dumps(train(Path(sys.argv[1]), tuned=sys.argv[2] == "tuned")))
+    print(
+        json.dumps(
+            train(Path(sys.argv[1]), tuned=sys.argv[2] == "tuned", scored="score" in sys.argv)
+        )
+    )

@@ -12,11 +12,9 @@ from statistics import median
 from typing import Any
 
 import torch
-from workload import WORKLOAD, call, pin_to_one_core, print_table
+from workload import PEER, WORKLOAD, call, pin_to_one_core, print_table
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
-
-PEER = str(Path(__file__).with_name("peer.py"))
 
 
 def ours(home: str, *overrides: str) -> tuple[Any, Any]:

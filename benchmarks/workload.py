@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 from typing import Any
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
 from ablatory.config.schema import RunConfig
 
+PEER = str(Path(__file__).with_name("peer.py"))
 VOCABULARY = 8000
 WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULARY} model.width=128
     model.ffn=256 model.encoder_layers=4 model.decoder_layers=4 model.dropout=0.1 attention.heads=4
@@ -25,10 +27,12 @@ def pin_to_one_core() -> None:
 
 
 def call(home: str, *words: str) -> Any:
-    """What Python prints as JSON, given these arguments and this store."""
-    environment = {**os.environ, "ABLATORY_HOME": home, "WANDB_MODE": "offline"}
+    """What Python prints as JSON, given these arguments, in this folder and its store."""
+    environment = {**os.environ, "ABLATORY_HOME": f"{home}/runs", "WANDB_MODE": "offline"}
+    if "ABLATORY_DATA" in environment:
+        environment["ABLATORY_DATA"] = os.path.abspath(environment["ABLATORY_DATA"])
     command = [sys.executable, *words]
-    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True)
+    done = subprocess.run(command, env=environment, cwd=home, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
 
 
