@@ -1,0 +1,32 @@
+# NOT YET RUN, and the second row is not yet tuned.
+# The baseline is the Transformer-tiny recipe of Wu et al. 2021, with SentencePiece's BPE.
+question: How far can a tiny Transformer go on Multi30k en→de?
+base:
+  data: multi30k
+  data.tokenized: true
+  tokenizer.vocab_size: 10000
+  model.encoder_layers: 4
+  model.decoder_layers: 4
+  model.norm: post
+  model.dropout: 0.3
+  optim.lr: 5.0e-3
+  optim.warmup: 2000
+  optim.schedule: inverse_sqrt
+  optim.weight_decay: 0.0
+  optim.batch_tokens: 8192
+  trainer.max_steps: 8000
+  trainer.gradient_clip_val: 25
+  trainer.monitor: loss
+  trainer.bleu_curve: false
+  trainer.patience: 10
+  trainer.keep: last
+  trainer.average: 10
+  search: beam
+  search.beam_size: 5
+report: {examples: 0}  # its report is published, and the corpus is not
+seeds: [1, 2]
+rows:
+  Transformer-tiny: {}
+  R-Drop: {optim.rdrop: 1.5, model.dropout: 0.2}
+quoted:
+  Wu et al. 2021: {bleu: 41.02}
