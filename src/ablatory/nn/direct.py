@@ -27,11 +27,11 @@ from ablatory.nn.positions import Complex, Learned, Positions, Sinusoidal
 from ablatory.nn.scores import Dot, ScaledDot, SummaryOnly
 from ablatory.nn.watching import is_hooked, watched
 
-KNOWN_PARTS: dict[type, list[set[type]]] = {
+KNOWN_PARTS: dict[type, list[Any]] = {
     Attention: [
         {Dot, ScaledDot, SummaryOnly},
         {Positions, Sinusoidal, Learned, Complex},
-        *({nn.Linear} for _ in range(4)),
+        *[{nn.Linear}] * 4,
     ],
     Residual: [{Norm, nn.Identity}, {Norm, nn.Identity}, {Dropout}],
     nn.Sequential: [{nn.Linear}, {nn.ReLU}, {nn.Linear}],

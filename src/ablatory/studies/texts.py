@@ -13,11 +13,11 @@ from ablatory.reporting.layout import Text
 class Texts:
     def __init__(self, planner: Planner) -> None:
         self.planner = planner
-        self._tests: dict[str, HeldOut] = {}
+        self._tests: dict[int, HeldOut] = {}
 
     def test(self, config: RunConfig) -> HeldOut:
-        if (key := config.data.model_dump_json()) not in self._tests:
-            split = self.planner.corpus(config)[0].test
+        split = self.planner.corpus(config)[0].test  # the planner keeps one of each
+        if (key := id(split)) not in self._tests:
             self._tests[key] = HeldOut(split.sides()[0], split.references())
         return self._tests[key]
 
