@@ -61,6 +61,18 @@ def between_trials() -> None:
     )
 
 
+def empty_trials() -> None:
+    """With next to nothing to train or score, a trial's whole time is overhead."""
+    Path("few.tsv").write_text("a b c\tc b a\nb c\tc b\n")
+    words = ["data=files", *(f"data.{split}=few.tsv" for split in ("train", "valid", "test"))]
+    words += ["trainer.max_steps=1", "optim.lr=interval(1e-3, 1e-2)", f"sweep.trials={TRIALS}"]
+    started = time.time()
+    ablatory("sweep", *words, "launcher.workers=1", "launcher.threads=1", "logger.mode=offline")
+    scored = (file.stat().st_mtime for file in Path("runs/steps").glob("score-*/step.json"))
+    ends = [end for end in scored if end > started]
+    print(f"A trial of one update: {(max(ends) - min(ends)) / (len(ends) - 1):.2f} s in all")
+
+
 def planning(runs: int) -> None:
     seeds = f"seed=range(0, {runs // 50})"
     found = ablatory("study", "model.ffn=range(1, 26)", "positions=rope,none", seeds, "--dry-run")
@@ -96,6 +108,7 @@ if __name__ == "__main__":
         os.chdir(folder)
         os.environ["ABLATORY_HOME"] = "runs"
         between_trials()
+        empty_trials()
         for size in (1000, 4000):
             planning(size)
         for size in (2500, 10_000):

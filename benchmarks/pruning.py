@@ -16,23 +16,23 @@ from ablatory.reporting.sweep.ranking import distinct
 
 
 def finish(trial: Json) -> Json:
-    return ablatory.train(*trial["overrides"], "launcher.threads=1")
+    return ablatory.train(*trial["overrides"], "launcher.threads=1", "logger=none")
 
 
 if __name__ == "__main__":
     results = ablatory.sweep(*(sys.argv[1:] or ["lr_dropout"]))
     trials, pruned = (distinct(results["trials"], *x) for x in (["complete", "pruned"], ["pruned"]))
-    with ProcessPoolExecutor(cores()) as pool:
-        finished = list(pool.map(finish, pruned))
-    made, planned = (sum(each[key] for each in trials) for key in ("updates", "planned_updates"))
     metric = results["definition"]["objectives"][0]["name"]
-    print(f"{made:,} of {planned:,} updates: {1 - made / planned:.0%} saved")
+    with ProcessPoolExecutor(cores()) as pool:
+        scores = [run["valid"][metric] for run in pool.map(finish, pruned)]
+    made, planned = (sum(each[key] for each in trials) for key in ("updates", "planned_updates"))
+    print(f"{made:,} of {planned:,} updates: {1 - made / planned:.1%} saved")
     print(f"The winner has {results['best']['value']:.2f}.")
     print(f"{confirmation(results)}\n" if results["confirmed"] else "")
     print_table(
         ["pruned trial", "at update", "score at its end"],
         [
-            [str(trial["number"]), str(trial["updates"]), f"{run['valid'][metric]:.2f}"]
-            for trial, run in zip(pruned, finished, strict=True)
+            [str(trial["number"]), str(trial["updates"]), "failed" if x is None else f"{x:.2f}"]
+            for trial, x in zip(pruned, scores, strict=True)
         ],
     )

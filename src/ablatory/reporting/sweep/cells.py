@@ -90,4 +90,4 @@ def _state(trial: Json) -> str:
         return f"repeats trial {trial['repeats']}"
     if trial["state"] == "fail":
         return f"failed: {trial['reason']}"
-    return str(trial["reason"] or trial["state"])
+    return str(trial["reason"] if trial["state"] == "pruned" else trial["state"])
