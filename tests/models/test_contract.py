@@ -64,9 +64,7 @@ def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
     model, batch = subject.model(), subject.batch()
     plain = outcome(model, batch)
     monkeypatch.setattr(kernels, "CPU", kernels.GPU)
-    # Without normalisation gradients are large, and rounding goes by the largest.
-    rounding = max(1e-4, 1e-5 * max(float(each.detach().abs().max()) for each in plain))
-    assert_close(outcome(model, batch), plain, atol=rounding, rtol=1e-3)
+    assert_close(outcome(model, batch), plain, atol=1e-4, rtol=1e-3)
 
 
 def test_a_search_computes_what_training_does(subject):

@@ -31,8 +31,10 @@ class Subject:
     def model(self, seed: int = 0) -> Seq2Seq:
         """Untrained, but with weights large enough that every part shows in the output."""
         model = self.fresh(seed).eval()
+        # Without normalisation, large weights saturate attention and magnify rounding.
+        spread = 0.1 if self.config.model.norm == "none" else 0.3
         for parameter in model.parameters():
-            parameter.data += 0.3 * torch.randn_like(parameter)
+            parameter.data += spread * torch.randn_like(parameter)
         return model
 
     def examples(self, *lengths: tuple[int, int]) -> tuple[Sentences, Sentences]:
