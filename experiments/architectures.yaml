@@ -1,5 +1,5 @@
 question: What did each step from a bag of words to the Transformer bring?
-base: {data: multi30k, data.tokenized: true}
+base: {data: multi30k, data.tokenized: true, trainer.max_epochs: 2}
 report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]
 lengths: [10, 15, 20]

@@ -1,4 +1,5 @@
 question: How well does one recipe translate from English into French, German and Chinese?
+base: {trainer.max_epochs: 2}
 report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]
 rows:

@@ -1,4 +1,6 @@
 question: Does pointing beat a fixed vocabulary on convex hulls, triangulations and tours?
+base: {trainer.max_epochs: 1}
+report: {examples: 0}
 seeds: [1, 2, 3]
 columns:
   Hull of 5: {data: convex_hull}

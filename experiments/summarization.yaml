@@ -1,5 +1,7 @@
 question: What do copying and coverage bring to a summariser, in Chinese and in English?
-base: {trainer.keep: last}  # an earlier checkpoint would not have had the coverage loss
+base:
+  trainer.max_epochs: 2
+  trainer.keep: last  # an earlier checkpoint would not have had the coverage loss
 report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2, 3]
 columns:
