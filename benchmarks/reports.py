@@ -59,7 +59,7 @@ def made_up_run(number: int) -> Replicate:
         "seen_in_training": 0,
         "curve": curve,
         "valid": {"bleu": 30.0},
-        "train": {"parameters": 10**6 + 10**4 * (number // SEEDS)},
+        "train": {"parameters": 10**6 + 10**4 * (number // SEEDS), "epochs": 6},
         "context": {"hardware": "", "precision": "", "libraries": {"torch": ""}},
         "code": {},
     }

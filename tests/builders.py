@@ -132,7 +132,7 @@ def record_of(outputs, references=REFERENCES, /, tokenize="13a", **changes):
         "seen_in_training": 0,
         "curve": [{"update": 50, "valid/loss": 2.0}, {"update": 100, "valid/loss": 2.0}],
         "valid": {"bleu": 1.0, "chrf": 1.0, "loss": 2.0},
-        "train": {"parameters": 1000},
+        "train": {"parameters": 1000, "epochs": 2.0},
         "context": {"hardware": "a", "precision": "32-true", "libraries": {"torch": "2"}},
         "code": {"train": {"ablatory": "a"}},
     }

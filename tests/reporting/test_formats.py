@@ -32,7 +32,7 @@ FIGURES = ["curves", "effects", "interactions", "lengths", "main_effects", "para
 
 
 def awkward_row(index):
-    rate, size = (0.3, 0.1, 0.5, 0.35)[index], {"parameters": 10**6 * (index + 1)}
+    rate, size = (0.3, 0.1, 0.5, 0.35)[index], {"parameters": 10**6 * (index + 1), "epochs": 2}
     curve = [
         {"update": at, "seconds": at / 2, "valid/loss": 2.0, "valid/bleu": at / 10 + index}
         for at in (50, 100)

@@ -62,9 +62,9 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
 @pytest.mark.parametrize(
     ("changes", "warning"),
     [
-        ({"train": {"parameters": 1040}}, None),
+        ({"train": {"parameters": 1040, "epochs": 2}}, None),
         ({"code": {"train": {"ablatory": "a", "mine": "b"}}}, None),
-        ({"train": {"parameters": 1060}}, "6% more parameters"),
+        ({"train": {"parameters": 1060, "epochs": 2}}, "6% more parameters"),
         ({"rate": 0.2}, "identical outputs"),
         ({"seeds": (4, 4)}, "Seeds of 'b' gave identical"),
         ({"seeds": (4,)}, "Only one seed in 'b'"),
@@ -84,6 +84,21 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
 def test_warnings(changes, warning):
     found = table(row("a"), row("b", **{"rate": 0.3} | changes))["warnings"]
     assert [warning in text for text in found] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize(
+    ("epochs", "step", "said"),
+    [
+        ((1, 1), "train", "lasted 1 epoch."),
+        ((2, 2.001), "train", "lasted 2 epochs."),
+        ((6, 0.25), "train", "lasted 0.25 to 6 epochs, by row."),
+        ((6, 0.25), "finetune", "lasted 6 epochs."),
+    ],
+)
+def test_the_legend_says_how_long_training_lasted(epochs, step, said):
+    first, second = ({"parameters": 1000, "epochs": each} for each in epochs)
+    results = table(row("a", train=first), row("b", 0.3, train=second, code={step: {}}))
+    assert said in tables.legend(results)
 
 
 def test_without_a_baseline_nothing_is_compared():

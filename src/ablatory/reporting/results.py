@@ -97,8 +97,15 @@ def _describe(row: Row, baseline: Row) -> Json:
         "tuned": row.tuned,
         "outputs": _means([run["outputs"] for run in runs if "outputs" in run]) or None,
         "parameters": runs[0]["train"]["parameters"] if runs else None,
+        "epochs": _epochs(runs),
         "speed": _speed(row, baseline),
     }
+
+
+def _epochs(runs: Sequence[Json]) -> float | None:
+    """The record of a fine-tuned run counts only the fine-tuning."""
+    known = [run["train"]["epochs"] for run in runs if "finetune" not in run["code"]]
+    return fmean(known) if known else None
 
 
 def _means(found: Sequence[Json]) -> Json:

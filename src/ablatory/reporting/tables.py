@@ -138,7 +138,7 @@ def legend(results: Json) -> str:
     what = (
         Scale(results, results["metric"]).name + " on the test sets" if is_wide else "Test scores"
     )
-    text = f"{what}: mean ± standard deviation over seeds."
+    text = f"{what}: mean ± standard deviation over seeds.{_training_length(results)}"
     if any(cell["delta"] is not None for cell in cells):
         text += (
             f" Δ is the difference from the first row{' in its column' * is_wide}. Its interval "
@@ -156,6 +156,16 @@ def legend(results: Json) -> str:
             f" Each row was tuned in {trials} trials on validation data, with a seed of their own."
         )
     return text
+
+
+def _training_length(results: Json) -> str:
+    known = [row["epochs"] for row in results["rows"] if row["epochs"] is not None]
+    if not known:
+        return ""
+    least, most = f"{min(known):.3g}", f"{max(known):.3g}"
+    if least != most:
+        return f" Training lasted {least} to {most} epochs, by row."
+    return f" Training lasted {most} epoch{'s' * (most != '1')}."
 
 
 def speed_legend(results: Json) -> str:
