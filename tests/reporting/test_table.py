@@ -221,6 +221,13 @@ def test_a_contrast_is_the_test_that_another_baseline_would_give():
     assert apart["metrics"]["bleu"]["p"] is None
 
 
+def test_an_unfinished_row_is_named_once_however_many_contrasts_it_is_in():
+    rows = [row("a"), row("b", 0.3), row("c")]
+    rows[2].replicates[:] = [replace(each, record=None) for each in rows[2].replicates]
+    answers = table(*rows, contrasts=find_contrasts([["b", "c"]], rows))["answers"]
+    assert [each["text"] for each in answers[2:]] == ["c has no finished run yet."]
+
+
 def test_a_quoted_figure_is_marked_and_neither_tested_nor_best():
     rows = [row("a"), row("b", 0.3)]
     results = table(*rows, quoted=find_quoted({"Wu": {"bleu": 99.5}}, [], ["bleu", "chrf"]))

@@ -28,7 +28,9 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
             verdict, text = _untested(first, second, *names, scale, means[second.label])
         else:
             verdict, text = _tested(cell, *names, scale, _same_outputs(first, second))
-        found.append(_answer(second, first, verdict, text))
+        said = any((each["row"], each["text"]) == (second.label, text) for each in found)
+        if not said:  # a row without a score has the same answer in each of its comparisons
+            found.append(_answer(second, first, verdict, text))
     order = list(columns)
     return sorted(found, key=lambda answer: order.index(answer["column"]))
 
