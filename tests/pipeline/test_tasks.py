@@ -68,7 +68,7 @@ def test_a_long_source_is_cut_for_a_summary_and_dropped_for_a_translation():
 
 def test_lengths_that_training_never_saw_are_scored_apart():
     results = ablatory.study(
-        *toy("data.train_words=8", "study.lengths=[8,99]", "study.metric=chrf")
+        *toy("data.train_words=8", "study.lengths=[8,99]", "study.metric=chrF")
     )
     run = ablatory.runs("show", results["rows"][0]["runs"][0])
     pairs = demo.generate(200)

@@ -12,12 +12,12 @@ import sentencepiece
 
 from ablatory.corpora.lines import read_lines
 from ablatory.corpora.reading.archives import naming_damage
-from ablatory.corpora.symbols import EOS, RESERVED, UNK
+from ablatory.corpora.symbols import EOS, RESERVED, SPELLINGS, UNK
 from ablatory.corpora.tokenizer import SPACE
 from ablatory.errors import InputError
 
 CONTINUED = "@@"
-UNKNOWN = "<unk>"
+UNKNOWN = SPELLINGS[UNK]
 SPECIAL = re.compile(r"</?s>|<pad>|<unk>|madeupword\d+")
 ENTRY = re.compile(r"(\S+)(\s+-?[\d.]+(e[-+]?\d+)?)?(\s+#fairseq:overwrite)?")
 
@@ -56,7 +56,7 @@ class Pieces:
         """A teacher's outputs are training text, and so stay in pieces."""
         described, _, segmenter = model.removeprefix(self.MARK).partition(b"\n")
         self._marks_starts, pieces = json.loads(described)
-        self._pieces: list[str] = ["<pad>", UNKNOWN, "<s>", "</s>", *pieces]
+        self._pieces: list[str] = [*SPELLINGS, *pieces]
         self._ids = {piece: at for at, piece in enumerate(self._pieces) if at >= RESERVED}
         self._segmenter = _segmenter(segmenter, "the model") if segmenter else None
 

@@ -21,6 +21,7 @@ from ablatory.reporting.requests import find_contrasts, find_quoted
 from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
 from ablatory.studies.lead import lead_row
+from ablatory.studies.metric_names import respelt
 from ablatory.studies.naming import config_flags, is_shared, reproducing
 from ablatory.studies.rows import Variant
 from ablatory.studies.seeding import more_seeds, too_uncertain
@@ -168,10 +169,10 @@ class Conductor:
             raise InputError(f"row '{variant.label}': {error}") from None
 
     def _leading_metric(self) -> str:
-        measured = self.runs[0][0].config.metrics
-        metric = (self.options.metric or next(iter(measured))).replace("++", "pp")
+        measured, known = self.runs[0][0].config.metrics, self.planner.composer.options("metrics")
+        metric = respelt(self.options.metric or next(iter(measured)), [*measured, *known])
         if metric not in measured:
-            if metric in self.planner.composer.options("metrics"):
+            if metric in known:
                 raise InputError(f"study.metric={metric} is not measured; add it to `metrics`")
             raise unknown("study.metric", metric, measured)
         return metric

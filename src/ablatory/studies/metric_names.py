@@ -1,5 +1,7 @@
 """A metric by the name of its file in `conf/metrics`, outside any run."""
 
+from collections.abc import Collection
+
 from ablatory.config.components import Component
 from ablatory.config.compose import Composer
 from ablatory.config.interpolation import resolved
@@ -11,14 +13,15 @@ from ablatory.metrics import Conventions, Metric
 from ablatory.pipeline.own_code import OwnCode
 
 
+def respelt(name: str, known: Collection[str]) -> str:
+    """The known name for one that papers write, such as ROUGE-L or chrF++; any other stays."""
+    plain = name.lower().replace("-", "").replace("++", "pp")
+    return name if name in known else {x.lower(): x for x in known}.get(plain, name)
+
+
 def spelt_as_known(name: str, composer: Composer) -> str:
-    """As papers write it, such as ROUGE-L or chrF++."""
     known = composer.options("metrics")
-    if name in known:
-        return name
-    if found := {x.lower(): x for x in known}.get(
-        name.lower().replace("-", "").replace("++", "pp")
-    ):
+    if (found := respelt(name, known)) in known:
         return found
     raise unknown("metric", name, known)
 

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ablatory.corpora.pretokenized import Pieces
-from ablatory.corpora.symbols import BLANK, BOS, EOS, RESERVED
+from ablatory.corpora.symbols import BLANK, BOS, EOS, RESERVED, SPELLINGS
 from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.corpora.vocabulary import Vocabulary
 from ablatory.pipeline.inspection.recording import Recording
 
-SYMBOLS = ("<pad>", "<unk>", "<s>", "</s>")
 BLANK_LABEL = "∅"
 
 
@@ -26,7 +25,7 @@ class Labels:
         def spell(tokens: Sequence[int]) -> list[str]:
             if isinstance(vocabulary, Tokenizer | Pieces):
                 return vocabulary.pieces(tokens, text)
-            return [SYMBOLS[x] if x < RESERVED else vocabulary.decode([x]) for x in tokens]
+            return [SPELLINGS[x] if x < RESERVED else vocabulary.decode([x]) for x in tokens]
 
         source = recording.source
         if not isinstance(vocabulary, Tokenizer | Pieces):  # a point goes by its number

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from ablatory.reporting.document import Block
 
 if TYPE_CHECKING:
-    from jinja2 import Template
+    from jinja2 import Environment
 
 ASSETS = Path(__file__).parents[1] / "assets"
 
@@ -17,7 +17,8 @@ ASSETS = Path(__file__).parents[1] / "assets"
 def render(title: str, blocks: Iterable[Block], folder: Path) -> str:
     """The figures' files must be in `folder` already."""
     named = [(type(block).__name__, block) for block in blocks]
-    return _template().render(title=title, blocks=named, embedded=lambda x: embedded(folder / x))
+    page = templates().get_template("report.html")
+    return page.render(title=title, blocks=named, embedded=lambda x: embedded(folder / x))
 
 
 def embedded(svg: Path) -> str:
@@ -25,13 +26,15 @@ def embedded(svg: Path) -> str:
 
 
 @cache
-def _template() -> "Template":
-    from jinja2 import Environment, FileSystemLoader
+def templates(*folders: Path) -> "Environment":
+    """Those in `folders`, and the assets that all pages share."""
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     return Environment(
-        loader=FileSystemLoader(ASSETS),
+        loader=FileSystemLoader([*folders, ASSETS]),
         autoescape=True,
+        undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-    ).get_template("report.html")
+    )

@@ -1,19 +1,17 @@
 """Self-contained HTML pages, from what `inspect` returns."""
 
 from base64 import b64encode
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
 
 from ablatory.corpora.tokenizer import SPACE
 from ablatory.files import Json, write_json, write_text
-from ablatory.reporting.formats.html import ASSETS, embedded
+from ablatory.reporting.formats.html import embedded, templates
 from ablatory.reporting.inspection import head_cells, head_plots, plane
 
+TEMPLATES = Path(__file__).with_name("templates")
 WEIGHT_STEPS = 10_000
 
 
@@ -44,24 +42,9 @@ def write_heads(result: Json, folder: Path, stem: str) -> Path:
 
 
 def _write(path: Path, template: str, result: Json, **values: Any) -> Path:
-    write_text(path, _templates().get_template(template).render(result, **values))
+    page = templates(TEMPLATES).get_template(template)
+    write_text(path, page.render(result, legible=_legible, **values))
     return path
-
-
-@cache
-def _templates() -> Environment:
-    loader = FileSystemLoader([Path(__file__).with_name("templates"), ASSETS])
-    templates = Environment(
-        loader=loader,
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-    )
-    templates.globals["asset"] = lambda name: Markup(loader.get_source(templates, name)[0])
-    templates.filters["legible"] = _legible
-    return templates
 
 
 def _legible(piece: str) -> str:
