@@ -101,6 +101,12 @@ def test_the_legend_says_how_long_training_lasted(epochs, step, said):
     assert said in tables.legend(results)
 
 
+def test_a_lead_sentence_is_not_counted_among_the_runs():
+    lead = Row("lead", [Replicate("lead", None, record=record_of(REFERENCES, REFERENCES))])
+    results = table(row("a"), Row("b", [Replicate("r1", 1)]), lead)
+    assert "This table is partial: 1 of 4 runs have not finished." in results["warnings"]
+
+
 def test_without_a_baseline_nothing_is_compared():
     gaps = Row("a", [Replicate("r1", 1, error="diverged"), Replicate("r2", 2)])
     results = table(gaps, row("b"))

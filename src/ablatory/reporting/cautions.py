@@ -61,7 +61,7 @@ def _gaps(rows: list[Row]) -> Iterator[str]:
                 yield f"'{row.label}', seed {each.seed}, failed and is left out: {each.error}"
         if row.tuned and (failed := row.tuned["failed"]):
             yield f"{failed} of {row.tuned['trials']} tuning trials failed in '{row.label}'."
-    replicates = [each for row in rows for each in row.replicates]
+    replicates = [each for row in rows if not row.is_fixed for each in row.replicates]
     if waiting := sum(not each.record and not each.error for each in replicates):
         yield f"This table is partial: {waiting} of {len(replicates)} runs have not finished."
 
