@@ -41,8 +41,11 @@ def choose_precision(precision: str, device: torch.device) -> str:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return "bf16-mixed" if native else "16-mixed"
-    return "bf16-mixed" if cpu_has_bf16() else "32-true"
+    return "bf16-mixed" if _bf16_is_faster() else "32-true"
 
 
-def cpu_has_bf16() -> bool:
-    return bool(torch.cpu._is_avx512_bf16_supported())
+def _bf16_is_faster() -> bool:
+    """AVX-512's bf16 products double float32's rate on AMD's cores, and halve it on Intel's."""
+    has = torch.cpu.get_capabilities().get
+    is_amd = has("sse4a")
+    return bool(has("amx_bf16") or (is_amd and has("avx512_bf16")))
