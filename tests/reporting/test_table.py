@@ -101,6 +101,20 @@ def test_the_legend_says_how_long_training_lasted(epochs, step, said):
     assert said in tables.legend(results)
 
 
+@pytest.mark.parametrize(
+    ("cut", "where"),
+    [("abcd", ""), ("cd", ", in 'y'"), ("acd", ", in 'a', 'y'"), ("d", ", in 'd'")],
+)
+def test_a_flaw_in_the_data_names_the_rows_or_columns_that_have_it(cut, where):
+    rows = [
+        replace(row(label, rate, cut={"test": 3 * (label in cut)}), column=column)
+        for label, column, rate in zip("abcd", "xxyy", (0.2, 0.3, 0.2, 0.3), strict=True)
+    ]
+    assert table(*rows)["warnings"] == [
+        f"3 of 80 test sources were cut to data.max_length tokens{where}."
+    ]
+
+
 def test_a_lead_sentence_is_not_counted_among_the_runs():
     lead = Row("lead", [Replicate("lead", None, record=record_of(REFERENCES, REFERENCES))])
     results = table(row("a"), Row("b", [Replicate("r1", 1)]), lead)

@@ -146,18 +146,24 @@ def _data(rows: list[Row]) -> Iterator[str]:
     for each in (each for row in rows for each in row.replicates):
         if each.record and each.config:
             yield from notices(each.config["data"])
-    for run in (run for row in rows for run in _runs(row)):
-        if seen := run["seen_in_training"]:
-            yield f"{seen} of {run['data']['test']} test sources also stand in the training data."
-        if cut := run["cut"]["test"]:
-            yield f"{cut} of {run['data']['test']} test sources were cut to data.max_length tokens."
-        if cut := run["cut"].get("train"):
-            yield f"{cut} of {run['data']['train']} training sources were cut to data.max_length."
-        if dropped := run["dropped"]:
-            reasons = ", ".join(
-                f"{count} {why.replace('_', ' ')}" for why, count in dropped.items()
-            )
-            yield f"Training pairs were dropped: {reasons}."
+    found = [(row, [text for run in _runs(row) for text in _data_flaws(run)]) for row in rows]
+    trained = [row for row in rows if _runs(row)]
+    for text in dict.fromkeys(text for _, texts in found for text in texts):
+        affected = [row for row, texts in found if text in texts]
+        where = "" if len(affected) == len(trained) else f", in {_names(affected, trained)}"
+        yield f"{text}{where}."
+
+
+def _data_flaws(run: Json) -> Iterator[str]:
+    if seen := run["seen_in_training"]:
+        yield f"{seen} of {run['data']['test']} test sources also stand in the training data"
+    if cut := run["cut"]["test"]:
+        yield f"{cut} of {run['data']['test']} test sources were cut to data.max_length tokens"
+    if cut := run["cut"].get("train"):
+        yield f"{cut} of {run['data']['train']} training sources were cut to data.max_length"
+    if dropped := run["dropped"]:
+        reasons = ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items())
+        yield f"Training pairs were dropped: {reasons}"
 
 
 def _misfits(rows: list[Row]) -> Iterator[str]:
@@ -236,4 +242,11 @@ def _runs(row: Row) -> list[Json]:
 
 
 def _names(some: list[Row], rows: list[Row]) -> str:
-    return "every row" if len(some) == len(rows) else ", ".join(f"'{row.label}'" for row in some)
+    """A column's name stands for its rows when all of them are meant."""
+    meant = {row.label for row in some}
+    others = [row for row in rows if row.label not in meant and not row.is_fixed]
+    if not others:
+        return "every row"
+    partly = {None} | {row.column for row in others}
+    names = (row.label if row.column in partly else row.column for row in some)
+    return ", ".join(f"'{name}'" for name in dict.fromkeys(names))
