@@ -14,9 +14,9 @@ from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.steps.score import symptoms
 from ablatory.pipeline.store import Store
-from ablatory.reporting.folder import ReportFolder
+from ablatory.reporting.folder import NO_STEPS, ReportFolder
 from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.studies.conduct import portable_config
+from ablatory.studies.naming import portable_config
 
 
 def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None) -> Json:
@@ -50,7 +50,7 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
             Row(_label(run, overrides), [replicate], list(map(str, overrides)), speed=speed)
         )
     layout = Layout(folder.path.name, None, next(iter(runs[0].config.metrics)), rows)
-    return folder.write(layout, steps={"ran": [], "reused": []})
+    return folder.write(layout, NO_STEPS)
 
 
 def _label(run: StoredRun, overrides: tuple[Override, ...]) -> str:
@@ -62,8 +62,7 @@ def _label(run: StoredRun, overrides: tuple[Override, ...]) -> str:
 def _decoded_again(loaded: LoadedRun) -> Record:
     stored, (sources, references) = loaded.stored, loaded.test_set
     outputs, record = loaded.translator(sources), stored.record()
-    scoring = (stored.store.record(stored.steps["score"]) or {})["settings"]
-    conventions = Conventions(**scoring["conventions"])
+    conventions = Conventions(**stored.settings("score")["conventions"])
     measurements = {
         name: metric.build(conventions)(outputs, references, sources)
         for name, metric in loaded.config.metrics.items()

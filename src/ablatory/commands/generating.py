@@ -58,10 +58,7 @@ def stream(
     parsed, composer = list(map(parse_override, overrides)), Composer(listed(config_dir))
     loaded = LoadedRun.with_overrides(find_run(run, Store()), parsed, composer)
     translator = loaded.translator
-    if threads := loaded.config.launcher.threads:
-        import torch
-
-        torch.set_num_threads(threads)
+    loaded.use_threads()
     is_points = loaded.config.data.task in POINT_TASKS
     remaining = _checked_points(lines) if is_points else iter(lines)
     while chunk := list(islice(remaining, at_once)):

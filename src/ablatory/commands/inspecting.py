@@ -57,7 +57,7 @@ def inspect(
         stem = f"line-{line}" if line else f"text-{digest(text)[:8]}"
         result["sentence"]["page"] = str(write_sentence(result, folder, stem))
     if heads:
-        _use_threads(loaded)
+        loaded.use_threads()
         from ablatory.pipeline.inspection.ablation import ablate
 
         stem = f"heads-{sentences}" if sentences else "heads"
@@ -89,7 +89,7 @@ def _sentence(loaded: LoadedRun, text: str | None, line: int | None) -> Json:
         text, reference = _test_line(loaded, line or 0)
     elif data.task in POINT_TASKS:
         text, reference = _own_points(text)
-    _use_threads(loaded)
+    loaded.use_threads()
     from ablatory.pipeline.inspection.sentence import examine
 
     found, warnings = examine(loaded.translator, text), []
@@ -131,10 +131,3 @@ def _own_points(text: str) -> tuple[str, str | None]:
     if parse_numbers(answer, count) is None:
         raise InputError(f"--text: the answer after `output` must be numbers from 1 to {count}")
     return source, answer or None
-
-
-def _use_threads(loaded: LoadedRun) -> None:
-    if threads := loaded.config.launcher.threads:
-        import torch
-
-        torch.set_num_threads(threads)

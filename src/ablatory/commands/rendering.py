@@ -16,7 +16,7 @@ from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
 from ablatory.reporting.examples import USUAL_EXAMPLES
-from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, is_sweep, relative
+from ablatory.reporting.folder import NO_STEPS, RESULTS_FILE, ReportFolder, is_sweep, relative
 from ablatory.reporting.layout import Layout
 from ablatory.reporting.requests import find_contrasts, rows_named
 from ablatory.reporting.sweep.folder import SweepFolder
@@ -29,7 +29,6 @@ from ablatory.studies.naming import config_flags, folder_name, is_told
 from ablatory.studies.study_file import Pairs
 
 EVERY_RUN = "all"
-NO_STEPS: Json = {"ran": [], "reused": []}
 
 
 class Options(Settings):

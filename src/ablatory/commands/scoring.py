@@ -15,7 +15,7 @@ from ablatory.metrics.moses import MOSES
 from ablatory.metrics.named import OF_TEXT, Build
 from ablatory.pipeline.record import HeldOut
 from ablatory.reporting.examples import USUAL_EXAMPLES
-from ablatory.reporting.folder import ReportFolder
+from ablatory.reporting.folder import NO_STEPS, ReportFolder
 from ablatory.reporting.layout import Layout, Row
 
 DEFAULT_METRICS = ("bleu", "chrf")
@@ -59,7 +59,7 @@ def score(
     ]
     length_of = "source" if src else "reference"
     layout = Layout(folder.path.name, None, next(iter(metrics)), rows, length_of=length_of)
-    results = folder.write(layout, {"ran": [], "reused": []}, examples)
+    results = folder.write(layout, NO_STEPS, examples)
     texts = {f"'{label}'": seeds[0] for label, seeds in outputs.items()}
     for whose, lines in ({"the references": references[0]} | texts).items():
         if sum(is_in_pieces(line or "") for line in lines) > len(lines) / 20:

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ablatory.nn.initial import branch_gain, linear
 from ablatory.nn.kernels import MOST_QUERIES_FOR_LOOPS, kernels_for, loops_suit
 from ablatory.nn.loops.attention import attend
 from ablatory.nn.positions import Positions
@@ -41,18 +42,6 @@ def padding_mask(padding: Tensor) -> Tensor:
 def causal_mask(steps: Tensor) -> Tensor:
     """A (length, length) term that hides later positions."""
     return torch.where(steps > steps[:, None], -torch.inf, 0.0)
-
-
-def branch_gain(shape: Shape) -> float:
-    """A sublayer's output starts small beside its residual, which speeds up early learning."""
-    return 0.3 if shape.residual else 1.0
-
-
-def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    layer = nn.Linear(inputs, outputs)
-    nn.init.xavier_uniform_(layer.weight, gain)
-    nn.init.zeros_(layer.bias)
-    return layer
 
 
 class Attention(nn.Module):

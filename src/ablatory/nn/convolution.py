@@ -1,7 +1,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.attention import linear
+from ablatory.nn.initial import linear
 
 
 class GatedConvolution(nn.Module):

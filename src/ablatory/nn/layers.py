@@ -6,8 +6,9 @@ from typing import Self
 
 from torch import Tensor, nn
 
-from ablatory.nn.attention import Attention, KeyValues, branch_gain, linear
+from ablatory.nn.attention import Attention, KeyValues
 from ablatory.nn.dropout import Dropout
+from ablatory.nn.initial import branch_gain, linear
 from ablatory.nn.norm import Norm
 from ablatory.nn.shape import Shape
 

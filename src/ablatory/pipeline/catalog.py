@@ -146,6 +146,10 @@ class StoredRun:
             )
         return self._loadable(self._teachers_folder, "teacher's weights")
 
+    def settings(self, step: str) -> Json:
+        """What decided the output of one of its steps; empty if that is not made."""
+        return _settings_in(self.store.folder(self.steps[step]))
+
     def record(self) -> Record:
         if fault := find_damage(folder := self.store.folder(self.steps["score"]), thorough=True):
             raise InputError(f"{fault}; `{self.command}` makes it again")

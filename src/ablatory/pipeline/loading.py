@@ -73,11 +73,17 @@ class LoadedRun:
             raise InputError(
                 f"run {self.stored.id} needs its corpus, by the paths in its command: {error}"
             ) from None
-        decoded = (self.stored.store.record(self.stored.steps["decode"]) or {}).get("settings", {})
+        decoded = self.stored.settings("decode")
         same_sources = content(split, "source") == decoded.get("test", content(split, "source"))
         if not same_sources or digest(references) != self.stored.record().test_set:
             raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
         return sources, references
+
+    def use_threads(self) -> None:
+        if threads := self.config.launcher.threads:
+            import torch
+
+            torch.set_num_threads(threads)
 
     def sources(self, split: str) -> list[str]:
         sides = self.test_set if split == "test" else corpus_of(self.config).valid.sides()
@@ -92,8 +98,7 @@ class LoadedRun:
         for target in own_targets([*built, taught.get("settings")]):
             find_source(target, roots)
             sys.path.extend(root for root in roots if root not in sys.path)
-        training = stored.store.record(stored.steps["train"]) or {"settings": {}}
-        as_trained = training["settings"].get("own_modules", {})
+        as_trained = stored.settings("train").get("own_modules", {})
         for target, found in own_modules(as_trained, roots).items():
             if found != as_trained[target]:
                 say(f"warning: {target} has been edited since this run was trained")

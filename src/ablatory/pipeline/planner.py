@@ -5,7 +5,6 @@ from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
-from ablatory.config.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
@@ -142,10 +141,9 @@ class Planner:
             return Teacher(identity=self._hub_identity(str(student.teacher.name)))
         if student.teacher.kind == "run":
             run = find_run(str(student.teacher.id), self.store)
-            trained, theirs = run.trained(), run.store.record(run.steps["prepare"]) or {}
+            trained = run.trained()
             adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
-            learnt_alike = _vocabulary(theirs.get("settings", {})) == _vocabulary(prepare.settings)
-            _check_pieces(student, run.config)
+            learnt_alike = _vocabulary(run.settings("prepare")) == _vocabulary(prepare.settings)
             check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
             identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
             if targets := tuple(sorted(set(own_targets(run.config.architecture())))):
@@ -159,7 +157,6 @@ class Planner:
             raise InputError(f"the teacher: {error}") from None
         own = planned.named_steps
         same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
-        _check_pieces(student, planned.config)
         check_fit(student, planned.config, same_vocabulary=same)
         steps = {} if own["prepare"] is prepare else {"teacher_prepare": own["prepare"]}
         return Teacher(steps | {"teacher": own["train"]})
@@ -181,14 +178,6 @@ class Planner:
                 for note in split.content.notes if split.files else ():
                     self._warn_once(f"warning: {note}")
         return self._corpora[key]
-
-
-def _check_pieces(student: RunConfig, teacher: RunConfig) -> None:
-    if (
-        student.teacher.distils
-        and student.tokenizer.kind == "pretokenized" != teacher.tokenizer.kind
-    ):
-        raise InputError(PIECES_UNKNOWN_TO_TEACHER)
 
 
 def _vocabulary(prepare: Json) -> list[Json | None]:

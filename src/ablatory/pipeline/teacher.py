@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
+from ablatory.config.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
@@ -43,6 +44,9 @@ def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
 
 
 def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> None:
+    in_other_pieces = student.tokenizer.kind == "pretokenized" != teacher.tokenizer.kind
+    if student.teacher.distils and in_other_pieces:
+        raise InputError(PIECES_UNKNOWN_TO_TEACHER)
     uses = {
         "teacher.init_encoder": (student.teacher.init_encoder, "set it to false"),
         "teacher.word_weight": (student.teacher.word_weight, "set it to 0"),

@@ -35,6 +35,7 @@ RUN_KEYS = {
     "code",
 }
 EXAMPLES_FILE = "examples.json"
+NO_STEPS: Json = {"ran": [], "reused": []}
 
 
 class ReportFolder:

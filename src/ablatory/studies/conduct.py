@@ -7,14 +7,13 @@ from functools import partial
 from itertools import zip_longest
 
 from ablatory.config.overrides import Override
-from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
-from ablatory.reporting.folder import ReportFolder, relative, without_folders
+from ablatory.reporting.folder import ReportFolder, without_folders
 from ablatory.reporting.formats.spreadsheet import sheets
 from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.requests import find_contrasts, find_quoted
@@ -22,7 +21,7 @@ from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
 from ablatory.studies.lead import lead_row
 from ablatory.studies.metric_names import respelt
-from ablatory.studies.naming import config_flags, is_shared, reproducing
+from ablatory.studies.naming import config_flags, portable_config, reproducing
 from ablatory.studies.rows import Variant
 from ablatory.studies.seeding import more_seeds, too_uncertain
 from ablatory.studies.texts import Texts
@@ -245,8 +244,3 @@ class Conductor:
 
     def _command(self, words: Sequence[str]) -> str:
         return shlex.join(["ablatory", "study", *words, *self.flags])
-
-
-def portable_config(config: RunConfig) -> Json:
-    """As a report keeps it: nothing of this machine or this account."""
-    return {key: relative(value) for key, value in config.tree().items() if not is_shared(key)}

@@ -12,8 +12,7 @@ from ablatory.files import Json, digest
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.reporting.folder import without_folders
 from ablatory.reporting.layout import Replicate, Row, full_label
-from ablatory.studies.conduct import portable_config
-from ablatory.studies.naming import portable, reproducing
+from ablatory.studies.naming import portable, portable_config, reproducing
 
 DEFAULT = "default"
 FEW_SETTINGS = 2
@@ -125,7 +124,7 @@ def _replicate(run: StoredRun) -> Replicate:
 
 def _unspelt(run: StoredRun) -> str:
     """What a config does not say: the test set's text, the user's code, the starting weights."""
-    made = [(run.store.record(step) or {}).get("settings", {}) for step in run.steps.values()]
+    made = list(map(run.settings, run.steps))
     found = [[each[key] for each in made if key in each] for key in ("own_modules", "parent")]
     return digest([run.record().test_set, *found])
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 
 from ablatory.config.overrides import Override, spell
-from ablatory.files import digest
+from ablatory.config.schema import RunConfig
+from ablatory.files import Json, digest
 from ablatory.reporting.folder import relative
 
 SHARED_GROUPS = ("launcher", "logger")
@@ -23,6 +24,11 @@ def is_shared(key: str) -> bool:
 
 def portable(override: Override) -> Override:
     return Override(override.key, relative(override.value), override.prefix)
+
+
+def portable_config(config: RunConfig) -> Json:
+    """As a report keeps it: nothing of this machine or this account."""
+    return {key: relative(value) for key, value in config.tree().items() if not is_shared(key)}
 
 
 def listing(choices: Choices) -> str:

@@ -2,12 +2,12 @@ import torch
 from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn.layers import FeedForwardLayer, final_norm, stack
 
 
-class BagEncoder(Embedding):
+class BagEncoder(EmbeddingStack):
     """Feed-forward layers over the source's embeddings, averaged or concatenated.
 
     A token's state is its own embedding with that summary, so there is something to attend to.

@@ -2,7 +2,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn import Shape
 from ablatory.nn.convolution import GatedConvolution
@@ -22,7 +22,7 @@ class Layer(nn.Module):
         return self.around(states, convolve)
 
 
-class ConvolutionalEncoder(Embedding):
+class ConvolutionalEncoder(EmbeddingStack):
     """Gehring et al. 2017: gated convolutions over a window around each token."""
 
     def __init__(self, parts: Parts, kernel: int) -> None:

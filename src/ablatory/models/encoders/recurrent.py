@@ -3,7 +3,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn import Shape
 from ablatory.nn.attention import padding_mask
@@ -20,7 +20,7 @@ class Layer(nn.Module):
         return self.around(states, partial(self.reading, lengths=lengths))
 
 
-class RecurrentEncoder(Embedding):
+class RecurrentEncoder(EmbeddingStack):
     """Its summary is its final state, at each sentence's true length."""
 
     def __init__(self, parts: Parts, cell: str, bidirectional: bool, self_attention: bool) -> None:

@@ -1,14 +1,14 @@
 from torch import Tensor
 
 from ablatory.corpora.symbols import PAD
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.nn.attention import padding_mask
 from ablatory.nn.direct import DirectStack, can_run_directly, places_of
 from ablatory.nn.layers import EncoderLayer, final_norm, stack
 
 
-class TransformerEncoder(Embedding):
+class TransformerEncoder(EmbeddingStack):
     def __init__(self, parts: Parts) -> None:
         super().__init__(parts)
         shape = parts.shape

@@ -8,7 +8,7 @@ from torch import Tensor
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.protocols import Batch, Loss, Memory, Parts
-from ablatory.nn.attention import linear
+from ablatory.nn.initial import linear
 from ablatory.nn.watching import show_source
 
 

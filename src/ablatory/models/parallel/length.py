@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.protocols import Batch, Loss, Memory, Parts
-from ablatory.nn.attention import linear
+from ablatory.nn.initial import linear
 
 
 class LengthPredictor(nn.Module):

@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import KeyValues, padding_mask
@@ -51,7 +51,7 @@ class Layer(nn.Module):
         )
 
 
-class ConvolutionalDecoder(Embedding, SequentialDecoder[Windows]):
+class ConvolutionalDecoder(EmbeddingStack, SequentialDecoder[Windows]):
     """Gehring et al. 2017: gated convolutions over the latest tokens; every layer attends."""
 
     def __init__(self, parts: Parts, kernel: int) -> None:

@@ -9,7 +9,7 @@ from ablatory.corpora.symbols import PAD
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory, Parts, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
-from ablatory.nn.attention import linear
+from ablatory.nn.initial import linear
 from ablatory.nn.watching import show_attention, show_output, watched
 
 FLOOR = 1e-30

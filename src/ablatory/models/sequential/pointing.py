@@ -11,7 +11,7 @@ from ablatory.models.sequential.base import SequentialDecoder
 from ablatory.models.sequential.convolutional import ConvolutionalDecoder
 from ablatory.models.sequential.recurrent import RecurrentDecoder
 from ablatory.models.sequential.transformer import AutoregressiveDecoder
-from ablatory.nn.attention import linear
+from ablatory.nn.initial import linear
 
 
 def build_body(parts: Parts, body: str) -> SequentialDecoder[Any]:

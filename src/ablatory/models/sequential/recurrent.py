@@ -3,11 +3,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn import Shape
-from ablatory.nn.attention import KeyValues, linear, padding_mask
+from ablatory.nn.attention import KeyValues, padding_mask
+from ablatory.nn.initial import linear
 from ablatory.nn.layers import Residual, final_norm, stack
 from ablatory.nn.recurrence import Recurrence
 
@@ -40,7 +41,7 @@ class Layer(nn.Module):
         return self.around(states, recur), hidden
 
 
-class RecurrentDecoder(Embedding, SequentialDecoder[Carry]):
+class RecurrentDecoder(EmbeddingStack, SequentialDecoder[Carry]):
     """Luong et al. 2015: the top layer's current state attends to the source.
 
     The summary starts every layer (Sutskever et al. 2014), and may join every input (Cho et al.).

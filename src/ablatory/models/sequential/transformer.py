@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
-from ablatory.models.inputs import Embedding
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
@@ -39,7 +39,7 @@ class Places:
         return self.stack(states, seen, self.source)
 
 
-class AutoregressiveDecoder(Embedding, SequentialDecoder[Cache | Places]):
+class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache | Places]):
     """The Transformer decoder of Vaswani et al. 2017."""
 
     def __init__(self, parts: Parts) -> None:

@@ -134,7 +134,7 @@ def _sites(loaded: LoadedRun, pairs: list[Batch]) -> list[Site]:
 
 def _scorers(loaded: LoadedRun, most: int | None, work: Path) -> list[Scorer]:
     stored, valid = loaded.stored, corpus_of(loaded.config).valid
-    scoring = (stored.store.record(stored.steps["score"]) or {})["settings"]
+    scoring = stored.settings("score")
     if content(valid, "source", "target") != scoring["valid"]:
         raise InputError(f"{valid.name} is no longer the validation set of run {stored.id}")
     splits = [(valid.sides()[0], valid.references()), loaded.test_set]

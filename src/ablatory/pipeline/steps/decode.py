@@ -15,7 +15,7 @@ CODE: tuple[str, ...] = (
 )
 USES_TORCH = True
 
-HELD_OUT = ("valid", "test")
+DECODED = ("valid", "test")
 
 
 def inputs(config: RunConfig) -> dict[str, str]:
@@ -26,7 +26,7 @@ def inputs(config: RunConfig) -> dict[str, str]:
 def settings(request: Request) -> Json:
     return {
         "search": request.config.search.identity(),
-        **{name: content(getattr(request.corpus, name), "source") for name in HELD_OUT},
+        **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
         **(request.teacher if "teacher" in inputs(request.config) else {}),
     }
 
@@ -38,7 +38,7 @@ def make(job: Job) -> Json:
         job.config, job.inputs["train"], job.inputs.get("teacher"), job.device
     )
     cut, tally = {}, {}
-    for name in HELD_OUT:
+    for name in DECODED:
         sources, _ = job.split(name).sides()
         text = "".join(f"{line}\n" for line in translator(sources, job.team))
         job.team.by_leader(write_text, job.work.output / f"{name}.txt", text)

@@ -13,7 +13,7 @@ from ablatory.files import Json, digest, write_json
 from ablatory.metrics import Conventions, Measurement
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.steps import finetune, train
-from ablatory.pipeline.steps.decode import HELD_OUT
+from ablatory.pipeline.steps.decode import DECODED
 from ablatory.pipeline.steps.job import Job, Request, content, final_weights, training_pairs
 
 VERSION = 1
@@ -35,25 +35,25 @@ def settings(request: Request) -> Json:
     return {
         "metrics": {name: metric.identity() for name, metric in request.config.metrics.items()},
         "conventions": request.conventions.identity(),
-        **{name: content(getattr(request.corpus, name), "source", "target") for name in HELD_OUT},
+        **{name: content(getattr(request.corpus, name), "source", "target") for name in DECODED},
     }
 
 
 def make(job: Job) -> Json:
     conventions = Conventions(**job.settings["conventions"])
     metrics = {name: metric.build(conventions) for name, metric in job.config.metrics.items()}
-    outputs = {name: list(read_lines(job.inputs["decode"] / f"{name}.txt")) for name in HELD_OUT}
-    texts = {name: job.split(name).sides() for name in HELD_OUT}
-    wanted = {name: job.split(name).references() for name in HELD_OUT}
+    outputs = {name: list(read_lines(job.inputs["decode"] / f"{name}.txt")) for name in DECODED}
+    texts = {name: job.split(name).sides() for name in DECODED}
+    wanted = {name: job.split(name).references() for name in DECODED}
     measured: dict[str, dict[str, Measurement]] = {
         split: {
             name: metric(outputs[split], wanted[split], texts[split][0])
             for name, metric in metrics.items()
         }
-        for split in HELD_OUT
+        for split in DECODED
     }
     scores = {
-        split: {name: each.score for name, each in measured[split].items()} for split in HELD_OUT
+        split: {name: each.score for name, each in measured[split].items()} for split in DECODED
     }
 
     records = {kind: job.record(kind) for kind in job.inputs}
@@ -62,7 +62,7 @@ def make(job: Job) -> Json:
     sources, references = texts["test"]
     tally = records["decode"]["summary"].get("tally", {}).get("test", {})
     run = {
-        "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in HELD_OUT}},
+        "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in DECODED}},
         "test_sources": digest(sources),
         "vocabulary": prepared["vocabulary"],
         "dropped": prepared["dropped"],

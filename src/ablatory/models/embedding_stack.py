@@ -5,7 +5,7 @@ from ablatory.models.protocols import Parts
 from ablatory.nn.dropout import Dropout
 
 
-class Embedding(nn.Module):
+class EmbeddingStack(nn.Module):
     """The base of a stack that begins with its tokens' embeddings and their positions."""
 
     def __init__(self, parts: Parts) -> None:
