@@ -7,5 +7,5 @@ columns:
   Delaunay of 5: {data: delaunay}
   Tour of 10: {data: tsp}
 rows:
-  Fixed vocabulary: {}
+  Fixed vocabulary: {optim.lr: 1.0e-3}  # the best of 3e-4, 1e-3 and 4e-3 on the hulls' validation split
   Pointer: {decoder: pointer}
