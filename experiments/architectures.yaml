@@ -7,6 +7,7 @@ speed: true
 rows:
   Transformer: {}
   Bag of words: {encoder: ffn, decoder: lstm, attention: none, positions: none, decoder.summary: every}
-  LSTM without attention: {encoder: lstm, decoder: lstm, attention: none, positions: none}
+  LSTM without attention: {encoder: lstm, decoder: lstm, attention: none, positions: none, decoder.summary: every}
   LSTM with attention: {encoder: lstm, decoder: lstm, positions: none}
   CNN: {encoder: cnn, decoder: cnn, positions: learned}
+contrasts: [[Bag of words, LSTM without attention], [LSTM without attention, LSTM with attention]]

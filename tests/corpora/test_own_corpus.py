@@ -137,6 +137,14 @@ def test_data_warns_of_shifted_sides(spoil, sign):
     assert [bool(re.search(sign, text)) for text in found] == [True] * bool(sign)
 
 
+def test_data_doubts_summaries_that_are_longer_than_their_sources():
+    write_lines("papers.tsv", [f"title {n}\tthe long abstract of paper {n}" for n in range(100)])
+    words = "data=files", "data.task=summarization", "data.train=papers.tsv"
+    assert "sides swapped" in str(ablatory.data(*words)["warnings"])
+    swapped = ablatory.data(*words, "data.source=2", "data.target=1")
+    assert "sides swapped" not in str(swapped["warnings"])
+
+
 def test_score_and_generate_read_what_a_corpus_may_be(inline):
     run = ablatory.train(*toy("data.source=en", "trainer.max_steps=1"))
     pairs = [*demo.generate(200)["test"][:5], ("", "Bär")]

@@ -55,6 +55,12 @@ def test_the_documented_iterative_decoder_passes_the_contract_and_trains(inline)
 
 
 @pytest.mark.slow
+def test_the_documented_stepwise_decoder_passes_the_contract():
+    found = ablatory.check("decoder=running_mean", "search=beam", config_dir="my_conf")
+    assert [each["error"] for each in found["checks"]] == [None] * 7
+
+
+@pytest.mark.slow
 def test_the_contract_catches_a_decoder_that_sees_the_future(monkeypatch):
     monkeypatch.setattr("ablatory.contract.checks.MOST_UPDATES", 10)
     code = """

@@ -107,6 +107,8 @@ def test_one_pointer_serves_other_numbers_of_points():
     assert sorted(tour.split()[:-1]) == ["1", "2", "3"]
     with pytest.raises(InputError, match="line 2: its 3 coordinates"):
         ablatory.generate(run["id"], lines=["0 0 0 9 9 9", "1 2 3"])
+    with pytest.raises(InputError, match="line 1: its 300 points exceed"):
+        ablatory.generate(run["id"], lines=[" ".join(map(str, range(600)))])
 
 
 def test_weights_from_before_the_coverage_loss_are_named():

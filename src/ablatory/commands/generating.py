@@ -60,17 +60,18 @@ def stream(
     translator = loaded.translator
     loaded.use_threads()
     is_points = loaded.config.data.task in POINT_TASKS
-    remaining = _checked_points(lines) if is_points else iter(lines)
+    remaining = _checked_points(lines, translator.max_length) if is_points else iter(lines)
     while chunk := list(islice(remaining, at_once)):
         if cut := translator.count_too_long(chunk):
             say(f"{cut} lines were cut to the run's data.max_length={translator.max_length} tokens")
         yield from translator(chunk)
 
 
-def _checked_points(lines: Iterable[str]) -> Iterator[str]:
+def _checked_points(lines: Iterable[str], most: int) -> Iterator[str]:
     for number, line in enumerate(lines, 1):
         try:
-            parse_points(line)
+            if (count := len(parse_points(line))) > most:
+                raise InputError(f"its {count} points exceed the run's data.max_length={most}")
         except InputError as error:
             raise InputError(f"the input, line {number}: {error}") from None
         yield line

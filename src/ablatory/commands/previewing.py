@@ -111,6 +111,10 @@ def _doubts(name: str, split: Json, config: RunConfig) -> Iterator[str]:
         yield f"Pairs of {name} with an empty side, which are scored as they are: {split['empty']}."
     if 2 * split["copies"] > split["pairs"]:
         yield f"Most targets of {name} equal their sources; are these the right columns?"
+    if split["pairs"] and config.data.task == "summarization":
+        source, target = (split["words"][side]["median"] for side in ("source", "target"))
+        if target > source:
+            yield f"The summaries of {name} are longer than their sources; are the sides swapped?"
     if not split["pairs"]:
         yield f"No pair of {name} is within data.max_length={config.data.max_length} tokens."
     elif config.data.header is None and any(x.get("header", 0) is None for x in split["files"]):

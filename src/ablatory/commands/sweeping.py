@@ -18,7 +18,7 @@ from ablatory.studies.rows import Variant
 from ablatory.studies.study_file import Options
 from ablatory.studies.sweeps.conduct import Assignment, conduct_sweeps
 from ablatory.studies.sweeps.design import design_sweep
-from ablatory.studies.sweeps.survey import Survey, survey
+from ablatory.studies.sweeps.survey import Survey, refuse_idle_dimensions, survey
 
 
 def sweep(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False) -> Json:
@@ -27,6 +27,7 @@ def sweep(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: boo
     planner = Planner(Composer(folders), Store())
     designed = design_sweep(list(map(str, words)), planner.composer)
     surveyed, options = survey(designed, planner), designed.options
+    refuse_idle_dimensions([surveyed])
     folder = SweepFolder(ReportFolder.named(designed.name).path, config_flags(folders))
     if dry_run:
         return _preview(surveyed, planner, fresh) | {"report": str(folder.path)}

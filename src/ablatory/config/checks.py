@@ -44,7 +44,7 @@ def check_config(tree: Json) -> RunConfig:
 
 
 def _check_components(config: RunConfig) -> None:
-    provided = {*_abilities(config, "encoder"), *_abilities(config, "decoder"), "alignments"}
+    provided = {*abilities(config, "encoder"), *abilities(config, "decoder"), "alignments"}
     provided |= {x for component in config.components().values() for x in component.provides}
     provided |= {config.data.task, "points" if config.data.task in POINT_TASKS else "words"}
     provided |= {"teacher_model"} if config.teacher.is_model else set()
@@ -56,7 +56,7 @@ def _check_components(config: RunConfig) -> None:
                 raise InputError(f"{key} ({component.target}) needs '{need}', {way_out}")
 
 
-def _abilities(config: RunConfig, group: str) -> set[str]:
+def abilities(config: RunConfig, group: str) -> set[str]:
     """What it lists, and the self-attention that one of its settings may add."""
     component: Component = getattr(config, group)
     arguments = component.arguments(group)
@@ -68,7 +68,7 @@ def _check_switches(config: RunConfig) -> None:
     """An ablation of a part that is not there would find, wrongly, that it does not matter."""
     if config.encoder.is_own or config.decoder.is_own:
         return
-    attends = {x: "self_attention" in _abilities(config, x) for x in ("encoder", "decoder")}
+    attends = {x: "self_attention" in abilities(config, x) for x in ("encoder", "decoder")}
     for role in attends:
         if not attends[role] and getattr(config.attention, f"{role}_heads"):
             raise InputError(

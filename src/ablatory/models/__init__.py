@@ -1,5 +1,6 @@
 """Encoders and decoders. Each decoder brings its own loss."""
 
+from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.encoders.bag import BagEncoder
 from ablatory.models.encoders.convolutional import ConvolutionalEncoder
 from ablatory.models.encoders.recurrent import RecurrentEncoder
@@ -44,6 +45,7 @@ __all__ = [
     "CtcDecoder",
     "Decoder",
     "Draft",
+    "EmbeddingStack",
     "EndDecoder",
     "FertilityDecoder",
     "LengthDecoder",

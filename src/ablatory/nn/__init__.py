@@ -1,5 +1,6 @@
 """Attention, positions, layers and the fused loss."""
 
+from ablatory.nn.attention import KeyValues, padding_mask
 from ablatory.nn.distances import T5, Alibi, Relative
 from ablatory.nn.positions import Complex, Learned, Positions, Rotary, Sinusoidal
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
@@ -14,6 +15,7 @@ __all__ = [
     "Cosine",
     "Dot",
     "General",
+    "KeyValues",
     "Learned",
     "Positions",
     "Relative",
@@ -23,6 +25,7 @@ __all__ = [
     "Shape",
     "Sinusoidal",
     "SummaryOnly",
+    "padding_mask",
     "show_attention",
     "show_choice",
     "show_output",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer
+from ablatory.config.idle import idle_settings
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import check_keywords
@@ -106,6 +107,9 @@ class Planner:
         corpus, conventions = self.corpus(config)
         config = fitted(config, corpus.train)
         self._check_arguments(config, conventions)
+        idle = idle_settings(config)
+        for key in (each.key for each in overrides if each.key in idle):
+            self._warn_once(f"warning: {key} changes nothing where {idle[key]}")
         text = training_text(config, corpus)
         text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
         request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)

@@ -6,6 +6,7 @@ from contextlib import closing
 from functools import partial
 from itertools import zip_longest
 
+from ablatory.config.idle import refuse_idle_factors
 from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
@@ -22,7 +23,7 @@ from ablatory.studies.execution import Execution
 from ablatory.studies.lead import lead_row
 from ablatory.studies.metric_names import respelt
 from ablatory.studies.naming import config_flags, portable_config, reproducing
-from ablatory.studies.rows import Variant
+from ablatory.studies.rows import Variant, varied_keys
 from ablatory.studies.seeding import more_seeds, too_uncertain
 from ablatory.studies.texts import Texts
 
@@ -43,6 +44,7 @@ class Conductor:
         self.command = command or self._command(study.words)
         self.planner, self.options = planner, study.options
         self.runs = [self._plan(variant, study.seeds or [None]) for variant in study.variants]
+        refuse_idle_factors(varied_keys(study.variants), [runs[0].config for runs in self.runs])
         self.speeds = self._earlier_speeds() if self.options.speed else {}
         self.untrained: list[Row] = []
         self.metric = self._leading_metric()

@@ -1,6 +1,7 @@
 """From factors, named rows and columns to the overrides of each row."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
@@ -75,6 +76,12 @@ def design_rows(
             )
         )
     return variants, settle(base, [*fixed, *pinned], composer)
+
+
+def varied_keys(variants: Sequence[Variant]) -> list[str]:
+    """Those that not all rows set alike."""
+    uses = Counter((x.key, str(x)) for variant in variants for x in variant.overrides)
+    return [key for (key, _), count in uses.items() if count < len(variants)]
 
 
 def _take_columns(

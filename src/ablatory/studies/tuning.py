@@ -15,7 +15,7 @@ from ablatory.studies.rows import Variant
 from ablatory.studies.seeding import more_seeds
 from ablatory.studies.sweeps.conduct import Assignment, conduct_sweeps
 from ablatory.studies.sweeps.design import Sweep, design_sweep
-from ablatory.studies.sweeps.survey import survey
+from ablatory.studies.sweeps.survey import refuse_idle_dimensions, survey
 
 
 class Tuning:
@@ -26,6 +26,7 @@ class Tuning:
             raise InputError("tune: a row needs one best trial, so give the sweep one objective")
         self._command = command
         self.assignments = list(map(self._assign, study.variants))
+        refuse_idle_dimensions([each.survey for each in self.assignments])
 
     def note(self) -> str:
         trials = sum(each.survey.trials for each in self.assignments)

@@ -1,8 +1,10 @@
 """Plans a sample of a sweep's runs, so that what is wrong with all of them is refused at once."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from ablatory.config.idle import refuse_idle_factors
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
 from ablatory.pipeline.planner import Planner, Run, Step
@@ -56,6 +58,12 @@ def survey(sweep: Sweep, planner: Planner) -> Survey:
     for objective in sweep.objectives:
         objective.check(set.intersection(*(set(run.config.metrics) for run in runs)))
     return Survey(sweep, runs, sweep.count_trials())
+
+
+def refuse_idle_dimensions(surveys: Sequence[Survey]) -> None:
+    """Of one sweep, as surveyed for each row that it tunes."""
+    keys = [dimension.key for dimension in surveys[0].sweep.space.dimensions]
+    refuse_idle_factors(keys, [run.config for each in surveys for run in each.runs])
 
 
 def _check_names(sweep: Sweep, planner: Planner) -> None:
