@@ -2,8 +2,8 @@ question: Does pointing beat a fixed vocabulary on convex hulls, triangulations 
 base: {trainer.max_epochs: 1}
 report: {examples: 0}
 seeds: [1, 2, 3]
-columns:
-  Hull of 5: {data: convex_hull}
+columns:  # about 1,750 updates each
+  Hull of 5: {data: convex_hull, trainer.max_epochs: 2}
   Delaunay of 5: {data: delaunay}
   Tour of 10: {data: tsp}
 rows:
