@@ -1,21 +1,18 @@
 import pytest
 import torch
-from builders import toy
+from builders import config_of, toy
 
 import ablatory
-from ablatory.config.compose import Composer
 from ablatory.config.idle import idle_settings
-from ablatory.config.overrides import parse_override
 from ablatory.contract.subject import SMALL, Subject
 from ablatory.errors import InputError
 
 RNN = "encoder=lstm decoder=lstm positions=none"
 POINTER = "data=convex_hull decoder=pointer"
-COMPOSER = Composer()
 
 
 def subject_of(words):
-    return Subject(COMPOSER.compose(list(map(parse_override, [*SMALL, *words.split()]))))
+    return Subject(config_of(*SMALL, *words.split()))
 
 
 def compute_alike(*subjects):

@@ -44,7 +44,7 @@ def check_config(tree: Json) -> RunConfig:
 
 
 def _check_components(config: RunConfig) -> None:
-    provided = {*abilities(config, "encoder"), *abilities(config, "decoder"), "alignments"}
+    provided = {*_abilities(config, "encoder"), *_abilities(config, "decoder"), "alignments"}
     provided |= {x for component in config.components().values() for x in component.provides}
     provided |= {config.data.task, "points" if config.data.task in POINT_TASKS else "words"}
     provided |= {"teacher_model"} if config.teacher.is_model else set()
@@ -56,7 +56,7 @@ def _check_components(config: RunConfig) -> None:
                 raise InputError(f"{key} ({component.target}) needs '{need}', {way_out}")
 
 
-def abilities(config: RunConfig, group: str) -> set[str]:
+def _abilities(config: RunConfig, group: str) -> set[str]:
     """What it lists, and the self-attention that one of its settings may add."""
     component: Component = getattr(config, group)
     arguments = component.arguments(group)
@@ -64,19 +64,26 @@ def abilities(config: RunConfig, group: str) -> set[str]:
     return {*component.provides, *["self_attention"] * attends}
 
 
+def self_attending(config: RunConfig) -> list[str]:
+    """Which of the encoder and the decoder have self-attention."""
+    return [x for x in ("encoder", "decoder") if "self_attention" in _abilities(config, x)]
+
+
+def has_place_for_feed_forward(config: RunConfig) -> bool:
+    return bool(self_attending(config)) or "pooling" in config.encoder.arguments()
+
+
 def _check_switches(config: RunConfig) -> None:
     """An ablation of a part that is not there would find, wrongly, that it does not matter."""
     if config.encoder.is_own or config.decoder.is_own:
         return
-    attends = {x: "self_attention" in abilities(config, x) for x in ("encoder", "decoder")}
-    for role in attends:
-        if not attends[role] and getattr(config.attention, f"{role}_heads"):
+    for role in ("encoder", "decoder"):
+        if getattr(config.attention, f"{role}_heads") and role not in self_attending(config):
             raise InputError(
                 f"attention.{role}_heads is set, but this {role} has no self-attention"
             )
-    has_sublayer = any(attends.values()) or "pooling" in config.encoder.arguments()
     for key in config.model.identity().keys() & {"feed_forward", "activation"}:
-        if not has_sublayer:
+        if not has_place_for_feed_forward(config):
             raise InputError(f"model.{key} is set, but this model has no feed-forward sublayer")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ablatory.config.checks import abilities
+from ablatory.config.checks import has_place_for_feed_forward, self_attending
 from ablatory.config.components import ROLES
 from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError
@@ -12,18 +12,14 @@ def idle_settings(config: RunConfig) -> dict[str, str]:
     """The reason for each such key. A user's component or a teacher may read any of them."""
     if config.teacher.kind == "at" or any(x.is_own for x in config.components().values()):
         return {}
-    encoder, decoder, attention = (
-        config.encoder.arguments(),
-        config.decoder.arguments(),
-        config.attention,
-    )
-    self_attends = any("self_attention" in abilities(config, x) for x in ("encoder", "decoder"))
+    encoder, decoder = config.encoder.arguments(), config.decoder.arguments()
+    attention = config.attention
     summary_only = attention.target == "ablatory.nn.SummaryOnly" or decoder.get("glimpse") is False
     recurrent = decoder.get("cell", decoder.get("body")) in ("rnn", "lstm", "gru")
-    feeds_forward = config.model.feed_forward and (self_attends or "pooling" in encoder)
+    feeds_forward = config.model.feed_forward and has_place_for_feed_forward(config)
     rules = [
         (
-            summary_only and recurrent and not self_attends,
+            summary_only and recurrent and not self_attending(config),
             "this model has no attention heads",
             ["attention.heads", "attention.kv_heads"],
         ),

@@ -146,11 +146,13 @@ def _data(rows: list[Row]) -> Iterator[str]:
     for each in (each for row in rows for each in row.replicates):
         if each.record and each.config:
             yield from notices(each.config["data"])
-    found = [(row, [text for run in _runs(row) for text in _data_flaws(run)]) for row in rows]
     trained = [row for row in rows if _runs(row)]
-    for text in dict.fromkeys(text for _, texts in found for text in texts):
-        affected = [row for row, texts in found if text in texts]
-        where = "" if len(affected) == len(trained) else f", in {_names(affected, trained)}"
+    affected: defaultdict[str, list[Row]] = defaultdict(list)
+    for row in trained:
+        for text in dict.fromkeys(text for run in _runs(row) for text in _data_flaws(run)):
+            affected[text].append(row)
+    for text, some in affected.items():
+        where = "" if len(some) == len(trained) else f", in {_names(some, trained)}"
         yield f"{text}{where}."
 
 
