@@ -13,7 +13,7 @@ base:
   optim.warmup: 2000
   optim.schedule: inverse_sqrt
   optim.weight_decay: 0.0
-  optim.batch_tokens: 8192
+  optim.batch_tokens: 6940  # the real target tokens in the paper's two batches of 4,096 padded ones
   trainer.max_steps: 8000
   trainer.gradient_clip_val: 25
   trainer.monitor: loss
