@@ -20,7 +20,7 @@ from ablatory.nn.dropout import Dropout
 from ablatory.nn.kernels import MOST_QUERIES_FOR_LOOPS, MOST_ROWS_FOR_LOOPS, searching_by_loops
 from ablatory.nn.layers import Residual
 from ablatory.nn.loops.compiling import NOTHING, Array, as_array
-from ablatory.nn.loops.decoding import attend_to, project
+from ablatory.nn.loops.decoding import add_to_each, attend_to, project
 from ablatory.nn.loops.norm import normalise
 from ablatory.nn.norm import Norm
 from ablatory.nn.positions import Complex, Learned, Positions, Sinusoidal
@@ -121,15 +121,26 @@ def _rows(states: Tensor) -> Array:
 
 class _Linear:
     def __init__(self, module: Any) -> None:
-        self.module, self.weight = module, as_array(module.weight.contiguous())
+        self.weight = as_array(module.weight.contiguous())
         self.bias = as_array(NOTHING if module.bias is None else module.bias)
+        self.columns: Tensor | None = None
 
-    def __call__(self, rows: Array) -> Array:
-        if len(rows) > MOST_ROWS_FOR_LOOPS:
-            return self.module.forward(torch.from_numpy(rows)).numpy()
-        out = np.empty((len(rows), len(self.weight)), "f")
-        project.on_float32(rows, self.weight, self.bias, out)
+    def __call__(self, rows: Array, out: Array = None) -> Array:
+        out = np.empty((len(rows), len(self.weight)), "f") if out is None else out
+        if len(rows) <= MOST_ROWS_FOR_LOOPS:
+            project.on_float32(rows, self.weight, self.bias, out)
+        else:
+            torch.mm(torch.from_numpy(rows), self._columns(), out=torch.from_numpy(out))
+            add_to_each.on_float32(out, self.bias)
         return out
+
+    def _columns(self) -> Tensor:
+        """A dense transpose multiplies faster, but only a second use repays the copy."""
+        if self.columns is None:
+            self.columns = torch.from_numpy(self.weight.T)
+        else:
+            self.columns = self.columns.contiguous()
+        return self.columns
 
 
 class _Norm:
@@ -192,12 +203,9 @@ class _Pool:
         self.heads = np.empty((0, heads, module.out_features // heads), "f")
 
     def add(self, rows: Array) -> None:
-        new = self.project(rows).reshape(-1, *self.heads.shape[1:])
         start, self.size = self.size, self.size + len(rows)
-        if not start:
-            self.heads = new
-            return
         if self.size > len(self.heads):
-            old, self.heads = self.heads, np.empty((2 * self.size, *new.shape[1:]), "f")
+            old, room = self.heads, 2 * self.size if start else self.size
+            self.heads = np.empty((room, *old.shape[1:]), "f")
             self.heads[:start] = old[:start]
-        self.heads[start : self.size] = new
+        self.project(rows, out=self.heads[start : self.size].reshape(len(rows), -1))

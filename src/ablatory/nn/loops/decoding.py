@@ -2,8 +2,8 @@
 
 import math
 
-from ablatory.nn.loops.compiling import Array, Compiled
-from ablatory.nn.loops.lanes import LANES, everywhere, load_or, store, total
+from ablatory.nn.loops.compiling import Array, Compiled, inlined
+from ablatory.nn.loops.lanes import LANES, any_less, everywhere, load_or, store, total
 from ablatory.nn.loops.rows import (
     add_scaled,
     dots,
@@ -22,6 +22,12 @@ def project(rows: Array, weight: Array, bias: Array, out: Array) -> None:
     dots(out, rows, weight)
     for i in range(len(out)):
         add_scaled(out[i], 1.0, bias)
+
+
+@Compiled
+def add_to_each(rows: Array, bias: Array) -> None:
+    for i in range(len(rows)):
+        add_scaled(rows[i], 1.0, bias)
 
 
 @Compiled
@@ -63,18 +69,22 @@ def attend_to(
 def top(rows: Array, best: Array, indices: Array) -> None:
     """Sorts each row's greatest numbers into `best`, which holds -inf at first."""
     for i in range(len(rows)):
-        row, kept, index = rows[i], best[i], indices[i]
-        for start in range(0, len(row), 8 * LANES):
-            block = row[start : start + 8 * LANES]
-            if peak(block) > kept[-1]:
-                for j in range(len(block)):
-                    value, rank = element(block, j), len(kept)
-                    while rank and value > kept[rank - 1]:
-                        if rank < len(kept):
-                            kept[rank], index[rank] = kept[rank - 1], index[rank - 1]
-                        rank -= 1
-                    if rank < len(kept):
-                        kept[rank], index[rank] = value, start + j
+        row, kept = rows[i], best[i]
+        for at in range(0, len(row), LANES):
+            if any_less(kept[-1], load_or(row, at, -math.inf)):
+                for j in range(at, min(at + LANES, len(row))):
+                    _insert(kept, indices[i], element(row, j), j)
+
+
+@inlined
+def _insert(values: Array, indices: Array, value: float, index: int) -> None:
+    """Into falling values, of which the last drops out."""
+    rank = len(values) - 1
+    if value > values[rank]:
+        while rank and value > values[rank - 1]:
+            values[rank], indices[rank] = values[rank - 1], indices[rank - 1]
+            rank -= 1
+        values[rank], indices[rank] = value, index
 
 
 @Compiled

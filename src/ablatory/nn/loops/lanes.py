@@ -64,7 +64,7 @@ def _repeat(builder: Any, value: Any) -> Any:
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     kind = ir.FunctionType(result, [value.type for value in values])
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}")
-    return builder.call(function, values, fastmath=("reassoc",) if "reduce" in name else ())
+    return builder.call(function, values, fastmath=("reassoc",) if result == FLOAT else ())
 
 
 def _span(builder: Any, row: Any, at: Any) -> tuple[Any, Any, Any]:
@@ -136,6 +136,12 @@ def total(builder: Any, value: Any) -> Any:
 @instruction(types.float32, lanes)
 def greatest(builder: Any, value: Any) -> Any:
     return _call(builder, f"vector.reduce.fmax.v{LANES}f32", FLOAT, value)
+
+
+@instruction(types.boolean, lanes, lanes)
+def any_less(builder: Any, left: Any, right: Any) -> Any:
+    less = builder.fcmp_ordered("<", left, right)
+    return _call(builder, f"vector.reduce.or.v{LANES}i1", less.type.element, less)
 
 
 @instruction(lanes, lanes, lanes, lanes, lanes)
