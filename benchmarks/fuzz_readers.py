@@ -97,10 +97,8 @@ WANTED = [
 def mutated(data: bytes, others: list[bytes], draws: random.Random) -> bytes:
     for _ in range(draws.choice([1, 1, 1, 1, 2, 3, 8])):
         start = draws.randrange(len(data) + 1)
-        stop, other = (
-            start + draws.choice([0] * 9 + [1, 1, 1, 4, 4, 30, len(data)]),
-            draws.choice(others),
-        )
+        stop = start + draws.choice([0] * 9 + [1, 1, 1, 4, 4, 30, len(data)])
+        other = draws.choice(others)
         at = draws.randrange(len(other))
         times = draws.choice([1] * 60 + [2, 2, 50, 3000])
         choices = [draws.choice(TOKENS)] * 3 + [other[at : at + 25], draws.randbytes(1), b""]

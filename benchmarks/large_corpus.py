@@ -85,10 +85,8 @@ def perform(phase: str) -> None:
 def measure(folder: Path, pairs: int, phases: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     os.chdir(folder)
-    again, cache = (
-        [sys.executable, __file__, str(folder)],
-        {"XDG_CACHE_HOME": str(folder / "cache")},
-    )
+    again = [sys.executable, __file__, str(folder)]
+    cache = {"XDG_CACHE_HOME": str(folder / "cache")}
     if not Path("test.de").exists():
         subprocess.run([*again, "--only=generate", f"--pairs={pairs}"], check=True)
         time.sleep(3)  # a file that has only just been written is not remembered

@@ -35,10 +35,8 @@ def timed(folder: str, *words: str) -> tuple[float, int]:
 
 def made_up_run(number: int) -> Replicate:
     """With the statistics of the three default metrics, and a curve."""
-    draws, lengths = (
-        np.random.default_rng(number),
-        np.random.default_rng(0).integers(6, 40, SENTENCES),
-    )
+    draws = np.random.default_rng(number)
+    lengths = np.random.default_rng(0).integers(6, 40, SENTENCES)
     words, characters = lengths[:, None] - np.arange(4), 5 * lengths[:, None] - np.arange(6)
     statistics = {
         "bleu": np.c_[lengths, lengths, draws.binomial(words, 0.65 ** np.arange(1, 5)), words],

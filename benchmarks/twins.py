@@ -64,11 +64,9 @@ def as_ctranslate2(model: Any, config: RunConfig, folder: Path) -> Any:
     spec.register_source_vocabulary(names := list(map(str, range(len(words)))))
     spec.register_target_vocabulary(names)
     spec.config.bos_token = spec.config.decoder_start_token = str(BOS)
-    spec.config.eos_token, spec.config.unk_token, spec.config.layer_norm_epsilon = (
-        str(EOS),
-        str(UNK),
-        1e-5,
-    )
+    spec.config.eos_token = str(EOS)
+    spec.config.unk_token = str(UNK)
+    spec.config.layer_norm_epsilon = 1e-5
     spec.validate()
     spec.optimize()
     spec.save(str(folder))

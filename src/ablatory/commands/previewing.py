@@ -76,10 +76,8 @@ def _training_verdict(config: RunConfig, train: Split) -> Verdict:
             return "empty"
         if max(len(side.encode()) for side in pair) < limit:
             return None
-        [source], [target] = (
-            vocabulary().encode(pair[:1]),
-            vocabulary().encode_targets(pair[1:], pair[:1]),
-        )
+        [source] = vocabulary().encode(pair[:1])
+        [target] = vocabulary().encode_targets(pair[1:], pair[:1])
         return fault((clip(source, limit) if config.data.cuts_sources else source, target), limit)
 
     return verdict

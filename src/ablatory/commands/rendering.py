@@ -16,8 +16,9 @@ from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
 from ablatory.reporting.examples import USUAL_EXAMPLES
-from ablatory.reporting.folder import NO_STEPS, RESULTS_FILE, ReportFolder, is_sweep, relative
+from ablatory.reporting.folder import NO_STEPS, RESULTS_FILE, ReportFolder, is_sweep
 from ablatory.reporting.layout import Layout
+from ablatory.reporting.paths import relative
 from ablatory.reporting.requests import find_contrasts, rows_named
 from ablatory.reporting.sweep.folder import SweepFolder
 from ablatory.studies.design import typed_settings

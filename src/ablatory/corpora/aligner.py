@@ -8,6 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,10 +66,9 @@ class Aligner:
         for group in _groups(sources, targets, CELLS_AT_ONCE):
             found = self._index.positions(group.keys())
             chances = np.where(found == ABSENT, UNSEEN, self._table[found])
-            for row, best in zip(
-                group.rows, (chances * self._prior(group)).argmax(-1), strict=True
-            ):
-                links[row] = best - 1
+            likeliest = (chances * self._prior(group)).argmax(-1)
+            for row, positions in zip(group.rows, likeliest, strict=True):
+                links[row] = positions - 1
         return links
 
     def _prior(self, group: _Group) -> Array:
@@ -111,17 +111,12 @@ def _groups(
     for row, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if len(source) and len(target):
             rows[len(source), len(target)].append(row)
-    sizes = {(x, y): max(1, most_cells // (x * y)) for x, y in rows}
-    parts = (
-        x[at : at + sizes[key]] for key, x in rows.items() for at in range(0, len(x), sizes[key])
-    )
-    for same in parts:
-        words = np.array([sources[row] for row in same], np.int64)
-        yield _Group(
-            same,
-            np.pad(words, ((0, 0), (1, 0)), constant_values=NULL),
-            np.array([targets[row] for row in same], np.int64),
-        )
+    for lengths, alike in rows.items():
+        size = max(1, most_cells // prod(lengths))
+        for part in (alike[at : at + size] for at in range(0, len(alike), size)):
+            words = np.array([sources[row] for row in part], np.int64)
+            with_null = np.pad(words, ((0, 0), (1, 0)), constant_values=NULL)
+            yield _Group(part, with_null, np.array([targets[row] for row in part], np.int64))
 
 
 def _softmax(scores: Array) -> Array:

@@ -76,19 +76,13 @@ class Tokenizer:
         return self.encode_targets(lines, lines)
 
     def encode_targets(self, lines: Sequence[str], sources: Sequence[str]) -> list[list[int]]:
-        spaced = [_single_spaced(line) for line in lines]
-        encoded = (
-            list(self._pieces.encode(spaced, add_eos=True, num_threads=self.threads))
-            if lines
-            else []
-        )
+        if not (spaced := list(map(_single_spaced, lines))):
+            return []
+        encoded = list(self._pieces.encode(spaced, add_eos=True, num_threads=self.threads))
         for index, tokens in enumerate(encoded if self._placeholders else []):
             if UNK in tokens:
-                ids = self._unknown_words(sources[index])
-                encoded[index] = [
-                    *(ids.get(x, known) for x, known in self._spelt(spaced[index])),
-                    EOS,
-                ]
+                copied, spelt = self._unknown_words(sources[index]), self._spelt(spaced[index])
+                encoded[index] = [*(copied.get(piece, token) for piece, token in spelt), EOS]
         return encoded
 
     def spellings(self) -> dict[int, str]:
@@ -110,6 +104,17 @@ class Tokenizer:
         words = {token: piece for piece, token in self._unknown_words(source).items()}
         return [words.get(token) or self._pieces.id_to_piece(token) for token in tokens]
 
+    def word_numbers(self, tokens: Sequence[int]) -> list[int]:
+        """For each token, which of the line's space-separated words it belongs to."""
+        unknown = {UNK, *self._placeholders}
+        starts = [
+            self._is_of_words
+            if token in unknown
+            else self._pieces.id_to_piece(token).startswith(SPACE)
+            for token in tokens
+        ]
+        return [max(0, count - 1) for count in accumulate(starts)]
+
     @property
     def _is_of_words(self) -> bool:
         """Among whole words there is no piece for the bare space."""
@@ -129,17 +134,6 @@ class Tokenizer:
         """Their placeholders, as far as those reach."""
         unknown = dict.fromkeys(piece for piece, token in self._spelt(source) if token == UNK)
         return dict(zip(unknown, self._placeholders, strict=False))
-
-    def word_numbers(self, tokens: Sequence[int]) -> list[int]:
-        """For each token, which of the line's space-separated words it belongs to."""
-        unknown = {UNK, *self._placeholders}
-        starts = [
-            self._is_of_words
-            if token in unknown
-            else self._pieces.id_to_piece(token).startswith(SPACE)
-            for token in tokens
-        ]
-        return [max(0, count - 1) for count in accumulate(starts)]
 
 
 def clip(tokens: list[int], max_length: int) -> list[int]:

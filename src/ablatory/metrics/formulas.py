@@ -13,12 +13,8 @@ Array = NDArray[np.float64]
 
 def bleu(sums: Array) -> Array:
     """Output length, reference length, then matches and totals for four n-gram orders."""
-    length, reference_length, matches, totals = (
-        sums[..., 0],
-        sums[..., 1],
-        sums[..., 2:6],
-        sums[..., 6:10],
-    )
+    length, reference_length = sums[..., 0], sums[..., 1]
+    matches, totals = sums[..., 2:6], sums[..., 6:10]
     # NIST smoothing: the k-th order without a match counts 1 / 2^k of one.
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
     precision = np.prod(_ratio(smoothed, totals), axis=-1) ** 0.25

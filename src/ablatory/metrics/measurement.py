@@ -28,6 +28,10 @@ class Measurement:
         return self.signature.partition("|version:")[0]
 
     @property
+    def version(self) -> str:
+        return self.signature.partition("|version:")[2]
+
+    @property
     def score(self) -> float:
         return float(FORMULAS[self.formula](self.statistics.sum(0)))
 

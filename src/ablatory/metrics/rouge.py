@@ -20,7 +20,7 @@ def sentences(text: str) -> list[str]:
     return [each for each in SENTENCE_END.split(text) if each.strip()]
 
 
-class Words:
+class _Tokenizer:
     """rouge-score's own tokenizer drops all but a-z and 0-9. On those, the two agree."""
 
     def __init__(self, stem: bool) -> None:
@@ -41,7 +41,7 @@ class Rouge(SentenceMean):
 
         super().__init__(conventions)
         self.kind, self.stem = kind, stem
-        self.scorer = RougeScorer([kind], tokenizer=Words(stem))
+        self.scorer = RougeScorer([kind], tokenizer=_Tokenizer(stem))
 
     def sentence(self, hypothesis: str, references: Lines) -> float:
         # rougeLsum takes each line for a sentence.

@@ -76,9 +76,8 @@ class Chrf(_Sacrebleu):
         if scorer.word_order:
             ours, theirs = (list(map(scorer._remove_punctuation, lines)) for lines in sides)
             counts = np.hstack([counts, count_ngrams(ours, theirs, scorer.word_order)])
-        counts[..., 0] *= (
-            counts[..., 1] > 0
-        )  # sacrebleu leaves out an order that the reference lacks
+        # sacrebleu leaves out an order that the reference lacks.
+        counts[..., 0] *= counts[..., 1] > 0
         return counts.reshape(len(counts), -1)
 
 

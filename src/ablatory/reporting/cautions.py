@@ -93,7 +93,7 @@ def _other_tests(rows: list[Row]) -> Iterator[str]:
 
 
 def _sizes(rows: list[Row]) -> Iterator[str]:
-    sizes = [(row, run["train"]["parameters"]) for row in rows for run in _runs(row)[:1]]
+    sizes = [(row, run["train"]["parameters"]) for row in rows for run in row.runs[:1]]
     changes = [(row, size / sizes[0][1] - 1) for row, size in sizes[1:]]
     unequal = [
         f"'{row.label}' has {abs(change):.0%} {'more' if change > 0 else 'fewer'}"
@@ -121,7 +121,7 @@ def _identical(rows: list[Row]) -> Iterator[str]:
 
 
 def _unconverged(rows: list[Row]) -> Iterator[str]:
-    gains = [(row, list(map(_last_gain, _runs(row)))) for row in rows]
+    gains = [(row, list(map(_last_gain, row.runs))) for row in rows]
     improving = [row for row, found in gains if any(x and x > STILL_IMPROVING for x in found)]
     if improving:
         yield (
@@ -146,10 +146,10 @@ def _data(rows: list[Row]) -> Iterator[str]:
     for each in (each for row in rows for each in row.replicates):
         if each.record and each.config:
             yield from notices(each.config["data"])
-    trained = [row for row in rows if _runs(row)]
+    trained = [row for row in rows if row.runs]
     affected: defaultdict[str, list[Row]] = defaultdict(list)
     for row in trained:
-        for text in dict.fromkeys(text for run in _runs(row) for text in _data_flaws(run)):
+        for text in dict.fromkeys(text for run in row.runs for text in _data_flaws(run)):
             affected[text].append(row)
     for text, some in affected.items():
         where = "" if len(some) == len(trained) else f", in {_names(some, trained)}"
@@ -170,23 +170,19 @@ def _data_flaws(run: Json) -> Iterator[str]:
 
 def _misfits(rows: list[Row]) -> Iterator[str]:
     for row in rows:
-        runs = _runs(row)
-        shares = [point.get("train/too_long", 0) for run in runs for point in run["curve"]]
+        shares = [point.get("train/too_long", 0) for run in row.runs for point in run["curve"]]
         if any(shares):
             yield f"In '{row.label}', {fmean(shares):.2%} of training targets had too few slots."
-        single = max((run.get("one_token_targets") or 0 for run in runs), default=0)
-        if single and "parallel" in (row.replicates[0].config or {}).get("decoder", {}).get(
-            "provides", []
-        ):
+        single = max((run.get("one_token_targets") or 0 for run in row.runs), default=0)
+        if single and "parallel" in row.settings("decoder").get("provides", []):
             yield f"In '{row.label}', up to {single} training targets are a single token."
-        if empty := max((run.get("outputs", {}).get("empty", 0) for run in runs), default=0):
+        if empty := max((run.get("outputs", {}).get("empty", 0) for run in row.runs), default=0):
             yield f"In '{row.label}', up to {empty} test outputs of a run are empty."
 
 
 def _unused_coverage(rows: list[Row]) -> Iterator[str]:
     for row in rows:
-        decoder = (row.replicates[0].config or {}).get("decoder", {})
-        for run in _runs(row) if decoder.get("coverage") else []:
+        for run in row.runs if row.settings("decoder").get("coverage") else []:
             reached = [at["update"] for at in run["curve"] if at["train/loss"] > at["train/token"]]
             if max(run["train"]["checkpoints"]) < min(reached, default=math.inf):
                 yield f"In '{row.label}', weights from before the coverage loss began were kept."
@@ -194,7 +190,7 @@ def _unused_coverage(rows: list[Row]) -> Iterator[str]:
 
 def _teachers(rows: list[Row]) -> Iterator[str]:
     def has_one_teacher(row: Row) -> bool:
-        teacher = (row.replicates[0].config or {}).get("teacher", {"kind": "none"})
+        teacher = row.settings("teacher") or {"kind": "none"}
         fixed = teacher["kind"] not in ("none", "at") or teacher.get("seed") is not None
         return fixed and len(row.records) > 1
 
@@ -206,7 +202,7 @@ def _teachers(rows: list[Row]) -> Iterator[str]:
 
 
 def _mixtures(rows: list[Row]) -> Iterator[str]:
-    runs = [run for row in rows for run in _runs(row)]
+    runs = [run for row in rows for run in row.runs]
     aspects: dict[str, Callable[[Json], str]] = {
         "on different hardware": lambda run: run["context"]["hardware"],
         "with different versions of torch": lambda run: run["context"]["libraries"]["torch"],
@@ -216,14 +212,8 @@ def _mixtures(rows: list[Row]) -> Iterator[str]:
     for aspect, value_of in aspects.items():
         if len(values := sorted(set(map(value_of, runs)))) > 1:
             yield f"The runs were trained {aspect}: {', '.join(values)}."
-    measured = [
-        x
-        for row in rows
-        for each in row.records
-        for x in each.measurements.values()
-        if x.formula != "mean"
-    ]
-    versions = sorted({each.signature.partition("|version:")[2] for each in measured} - {""})
+    measured = [x for row in rows for each in row.records for x in each.measurements.values()]
+    versions = sorted({x.version for x in measured if x.version and x.formula != "mean"})
     if len(versions) > 1:
         yield f"The runs were scored by different versions of sacrebleu: {', '.join(versions)}."
     if _mixed_code(runs):
@@ -237,10 +227,6 @@ def _mixed_code(runs: Iterable[Json]) -> bool:
             for package, fingerprints in code.items():
                 versions[kind, package].update(fingerprints.split("+"))
     return any(len(found) > 1 for found in versions.values())
-
-
-def _runs(row: Row) -> list[Json]:
-    return [record.run for record in row.records if record.run]
 
 
 def _names(some: list[Row], rows: list[Row]) -> str:

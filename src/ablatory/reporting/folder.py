@@ -5,7 +5,6 @@ import re
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from pydantic import ValidationError
 
@@ -18,6 +17,7 @@ from ablatory.reporting.examples import pick_examples
 from ablatory.reporting.formats import latex, spreadsheet
 from ablatory.reporting.layout import Layout, Replicate
 from ablatory.reporting.outline import outline
+from ablatory.reporting.paths import relative
 from ablatory.reporting.results import FORMAT, tabulate
 from ablatory.reporting.saved import Saved, SavedExamples
 
@@ -195,17 +195,3 @@ def set_aside(folder: Path) -> None:
     aside = folder.with_name(f"{folder.name}--earlier-{digest(contents)[:8]}")
     shutil.copytree(folder, aside, dirs_exist_ok=True)
     say(f"{folder} held other results; that report is now in {aside}")
-
-
-def relative(value: Any) -> Any:
-    """`value` with every absolute path in it made relative to the working folder."""
-    if isinstance(value, dict):
-        return {key: relative(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [relative(item) for item in value]
-    return os.path.relpath(value) if isinstance(value, str) and os.path.isabs(value) else value
-
-
-def without_folders(message: str) -> str:
-    """`message` with each absolute path cut to its last part."""
-    return re.sub(r"(?<![\w.:/])/(?:[^\s/'\"]+/)+", "", message)

@@ -64,16 +64,23 @@ class Row:
         """For outputs that no run made."""
         replicates = []
         for seed, outputs in enumerate(seeds, 1):
-            record, text = (
-                Record.of_outputs(outputs, test, metrics, task),
-                partial(Text, test, outputs),
-            )
+            record = Record.of_outputs(outputs, test, metrics, task)
+            text = partial(Text, test, outputs)
             replicates.append(Replicate(record.own_id, seed, record=record, text=text))
         return cls(label, replicates)
 
     @property
     def records(self) -> list[Record]:
         return [each.record for each in self.replicates if each.record]
+
+    @property
+    def runs(self) -> list[Json]:
+        """What its finished runs say of their training. Outputs from files have none."""
+        return [record.run for record in self.records if record.run]
+
+    def settings(self, group: str) -> Json:
+        """That group of its config, if it has one."""
+        return dict((self.replicates[0].config or {}).get(group, {}))
 
     @property
     def is_fixed(self) -> bool:

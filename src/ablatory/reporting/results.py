@@ -76,7 +76,7 @@ def _spread_of(row: Row, metric: str) -> Json:
 
 def _describe(row: Row, baseline: Row) -> Json:
     finished = [each for each in row.replicates if each.record]
-    runs = [record.run for record in row.records if record.run]
+    runs = row.runs
     return {
         "label": row.label,
         "line": row.line,

@@ -14,9 +14,10 @@ from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
-from ablatory.reporting.folder import ReportFolder, without_folders
+from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.formats.spreadsheet import sheets
 from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting.paths import without_folders
 from ablatory.reporting.requests import find_contrasts, find_quoted
 from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
@@ -231,10 +232,8 @@ class Conductor:
     def _replicate(self, run: Run) -> Replicate:
         failure = self.execution.failures.get(run.id)
         record = self.execution.records.get(run.id)
-        stored, is_stored = (
-            StoredRun(self.planner.store, run.id),
-            run.id not in self.execution.borrowed,
-        )
+        stored = StoredRun(self.planner.store, run.id)
+        is_stored = run.id not in self.execution.borrowed
         return Replicate(
             run.id,
             run.config.seed,

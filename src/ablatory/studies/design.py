@@ -9,7 +9,7 @@ from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.folder import relative
+from ablatory.reporting.paths import relative
 from ablatory.studies.naming import Choices, folder_name, is_told, telling
 from ablatory.studies.request_file import find_file, names_a_file
 from ablatory.studies.rows import Variant, design_rows

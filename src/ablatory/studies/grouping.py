@@ -10,8 +10,8 @@ from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
 from ablatory.files import Json, digest
 from ablatory.pipeline.catalog import StoredRun
-from ablatory.reporting.folder import without_folders
 from ablatory.reporting.layout import Replicate, Row, full_label
+from ablatory.reporting.paths import without_folders
 from ablatory.studies.naming import portable, portable_config, reproducing
 
 DEFAULT = "default"

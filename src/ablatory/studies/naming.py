@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ablatory.config.overrides import Override, spell
 from ablatory.config.schema import RunConfig
 from ablatory.files import Json, digest
-from ablatory.reporting.folder import relative
+from ablatory.reporting.paths import relative
 
 SHARED_GROUPS = ("launcher", "logger")
 """They hold for a whole study, and change none of its runs."""

@@ -29,9 +29,8 @@ class Publisher:
                 raise
             traceback.print_exc()
             self.mode, self.as_asked = "offline", False
-            self.runs[run_id] = self._init(
-                f"{run_id}-offline", about
-            )  # the failed try holds the id
+            # The failed try holds the id.
+            self.runs[run_id] = self._init(f"{run_id}-offline", about)
 
     def log(self, run_id: str, points: list[Json]) -> None:
         run = self.runs[run_id]

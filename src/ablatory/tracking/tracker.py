@@ -120,16 +120,10 @@ class Tracker:
     def _start_publisher(self) -> "subprocess.Popen[bytes]":
         self._log.parent.mkdir(exist_ok=True)
         where = {"dir": str(self.store.home), "project": self.project, "entity": self.entity}
+        publisher = [sys.executable, "-P", "-m", "ablatory.tracking.publisher"]
         with self._log.open("ab") as log:
             return subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-m",
-                    "ablatory.tracking.publisher",
-                    self.mode,
-                    json.dumps(where),
-                ],
+                [*publisher, self.mode, json.dumps(where)],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -30,12 +30,9 @@ def records_table(name: str, records: Records, how: Json, reading: Reading, unit
             else:
                 yield number, {"1": _cell(record, where, reading)}
 
-    sample = sorted(
-        (fields for _, fields in islice(flat(Counter()), SAMPLE)), key=len, reverse=True
-    )
-    keys = list(
-        dict.fromkeys(key for fields in sample for key in fields)
-    )  # the fullest give the order
+    sample = [fields for _, fields in islice(flat(Counter()), SAMPLE)]
+    sample.sort(key=len, reverse=True)  # the fullest give the order
+    keys = list(dict.fromkeys(key for fields in sample for key in fields))
     if len(keys) > MOST_COLUMNS:
         raise InputError(f"{name} has {len(keys)} different fields; it is no list of like records")
     of_words = [key for key in keys if _are_words([fields.get(key) for fields in sample])]

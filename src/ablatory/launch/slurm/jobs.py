@@ -126,9 +126,8 @@ class SlurmWorkers:
 
         options = options_for(self.launcher, step)
         threads = int(options["cpus_per_task"] or 1)
-        unbound = ["--gpu-bind=none"] * (
-            "gpus_per_task" in options
-        )  # a rank picks among its node's
+        # A rank picks its GPU among those of its node.
+        unbound = ["--gpu-bind=none"] if "gpus_per_task" in options else []
         python = f"{shlex.quote(sys.executable)} -P"
         executor = SlurmExecutor(queue.job_folder(self.store, step.id), python=python)
         executor.update_parameters(

@@ -28,10 +28,8 @@ class Layer(nn.Module):
     def __init__(self, parts: Parts, kernel: int) -> None:
         super().__init__()
         shape = parts.shape
-        self.convolve, self.around_convolution = (
-            GatedConvolution(shape.width, kernel),
-            Residual(shape),
-        )
+        self.convolve = GatedConvolution(shape.width, kernel)
+        self.around_convolution = Residual(shape)
         self.attention, self.around_attention = parts.cross_attention(), Residual(shape)
 
     def start(self, memory: Memory) -> Window:

@@ -54,10 +54,8 @@ class PointerDecoder(Decoder):
         source, state.taken = state.source, torch.cat([state.taken, tokens], 1)
         chosen = source.gather(1, (tokens - RESERVED).clamp(0, source.size(1) - 1))
         states = self.body.advance(chosen.where(tokens >= RESERVED, tokens), state.body)
-        scores, is_point = (
-            self.point(states, state.keys, source == PAD),
-            source[:, None] >= RESERVED,
-        )
+        scores = self.point(states, state.keys, source == PAD)
+        is_point = source[:, None] >= RESERVED
         ending = scores.masked_fill(is_point, -torch.inf).amax(-1, keepdim=True)
         if self.tours_only:
             open_cities, complete = (x[:, -tokens.size(1) :] for x in _next_in_tour(state))

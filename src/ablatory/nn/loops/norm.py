@@ -17,10 +17,8 @@ class Normalise(torch.autograd.Function):
     def forward(
         ctx: Any, states: Tensor, gain: Tensor, bias: Tensor, eps: float, dtype: torch.dtype
     ) -> Tensor:
-        rows, output = (
-            states.flatten(0, -2).contiguous(),
-            states.new_empty(states.shape, dtype=dtype),
-        )
+        rows = states.flatten(0, -2).contiguous()
+        output = states.new_empty(states.shape, dtype=dtype)
         moments = torch.empty(len(rows), 2)
         normalise(rows, gain, bias, eps, moments, output.view_as(rows))
         ctx.save_for_backward(rows, gain, moments)

@@ -144,10 +144,8 @@ def _scorers(loaded: LoadedRun, most: int | None, work: Path) -> list[Scorer]:
     scorers = []
     for sources, references in splits:
         rows = _spread(len(sources), most)
-        lines, wanted = (
-            [sources[row] for row in rows],
-            [[x[row] for row in rows] for x in references],
-        )
+        lines = [sources[row] for row in rows]
+        wanted = [[x[row] for row in rows] for x in references]
         scorers.append(Scorer(translator, metric, lines, wanted, work / digest([system, lines])))
     return scorers
 

@@ -72,5 +72,4 @@ def draw(found: list[Panel], results: Json, path: Path) -> None:
 
 
 def _validations(row: Row) -> list[list[Json]]:
-    curves = (record.run["curve"] for record in row.records if record.run)
-    return [[point for point in curve if "valid/loss" in point] for curve in curves]
+    return [[point for point in run["curve"] if "valid/loss" in point] for run in row.runs]

@@ -8,8 +8,9 @@ from pathlib import Path
 from ablatory.errors import InputError
 from ablatory.files import Json, write_json
 from ablatory.reporting import rendering
-from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, read_results, relative, set_aside
+from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, read_results, set_aside
 from ablatory.reporting.formats import spreadsheet
+from ablatory.reporting.paths import relative
 from ablatory.reporting.sweep import cells, plots
 from ablatory.reporting.sweep.outline import outline
 

@@ -21,10 +21,8 @@ MARKS = {"pruned": ("v", "C7", "pruned"), "fail": ("x", "C3", "failed")}
 def history(results: Json, path: Path) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    objectives, trials = (
-        results["definition"]["objectives"],
-        distinct(results["trials"], "complete"),
-    )
+    objectives = results["definition"]["objectives"]
+    trials = distinct(results["trials"], "complete")
     with figure(path, 6, 3 * len(objectives)) as drawn:
         for index, axes in enumerate(
             drawn.subplots(len(objectives), squeeze=False, sharex=True).flat

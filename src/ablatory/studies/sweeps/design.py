@@ -13,7 +13,7 @@ from ablatory.config.settings import Count, Natural, Settings, validate
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.folder import relative
+from ablatory.reporting.paths import relative
 from ablatory.studies.naming import folder_name, is_told, portable
 from ablatory.studies.precedence import settle
 from ablatory.studies.request_file import (

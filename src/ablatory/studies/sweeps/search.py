@@ -11,7 +11,7 @@ from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.notices import say
 from ablatory.pipeline.planner import Run
-from ablatory.reporting.folder import without_folders
+from ablatory.reporting.paths import without_folders
 from ablatory.studies.execution import Execution
 from ablatory.studies.naming import reproducing
 from ablatory.studies.sweeps.ledger import Ledger

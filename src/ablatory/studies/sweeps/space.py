@@ -14,7 +14,7 @@ from ablatory.config.overrides import Override, parse_choices, parse_sweep, spel
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.folder import relative
+from ablatory.reporting.paths import relative
 from ablatory.studies.naming import Choices, is_shared, listing
 from ablatory.studies.request_file import WHOLE_VALUES
 
