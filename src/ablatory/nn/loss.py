@@ -63,7 +63,7 @@ def _log_partition(
     matrix = weight.to(dtype)
     result = states.new_empty(len(states), 1)
     states_grad, weight_grad = torch.empty_like(states), torch.zeros_like(weight)
-    rows = max(1, kernels_for(states.device).logits_per_chunk // len(weight) // 128) * 128
+    rows = max(2, kernels_for(states.device).logits_per_chunk // len(weight) // 128) * 128
     space = matrix.new_empty(min(rows, len(states)), len(weight))
     for start in range(0, len(states), rows):
         chunk = slice(start, start + rows)
@@ -73,8 +73,15 @@ def _log_partition(
         if with_gradient:
             # Dividing the narrow factors by the total spares a pass over the wide one.
             torch.div(odds @ matrix, total, out=states_grad[chunk])
-            weight_grad += odds.T @ (states[chunk] / total).to(dtype)
+            _add_product(weight_grad, odds.T, (states[chunk] / total).to(dtype))
     return result[:, 0], states_grad, weight_grad
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    if total.dtype == left.dtype:
+        total.addmm_(left, right)
+    else:
+        total.add_(left @ right)
 
 
 def _odds_in_place(logits: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,8 @@ NOTHING = torch.empty(0)
 # Without Numba's runtime nothing can be allocated, and taking a row of an array costs nothing.
 OPTIONS = {"_nrt": False, "error_model": "numpy"}
 inlined: Callable[[Callable[..., Any]], Any] = numba.njit(forceinline=True, **OPTIONS)
+called: Callable[[Callable[..., Any]], Any] = numba.njit(**OPTIONS)
+"""For a long helper that a loop uses in several places, which would be slow to compile in each."""
 SOURCES = sorted(Path(__file__).parent.glob("*.py"))
 EDITION = str(zlib.crc32(b"".join(map(Path.read_bytes, SOURCES))))
 

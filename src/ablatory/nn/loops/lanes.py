@@ -1,7 +1,7 @@
 """Sixteen float32 numbers as one value inside a loop. LLVM fits them to the processor's registers.
 
 Numba's own vectoriser gives up on rows as short as a head. Arithmetic works lane by lane, and a
-plain number stands for itself in every lane.
+plain number stands for itself in every lane. An unsigned 16-bit one is the bits of a bfloat16.
 """
 
 import operator
@@ -51,6 +51,8 @@ def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]],
 def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> Any:
     if wanted is None:
         return context.make_array(kind)(context, builder, value)
+    if wanted == lanes and kind == types.uint16:
+        return _widened(builder, _repeat(builder, value))
     if wanted == lanes and kind != lanes:
         return _repeat(builder, context.cast(builder, value, kind, types.float32))
     return context.cast(builder, value, kind, wanted)
@@ -59,6 +61,12 @@ def _convert(context: Any, builder: Any, value: Any, kind: Any, wanted: Any) -> 
 def _repeat(builder: Any, value: Any) -> Any:
     first = builder.insert_element(ir.VectorType(value.type, LANES)(None), value, WORD(0))
     return builder.shuffle_vector(first, first, WORDS(0))
+
+
+def _widened(builder: Any, bits: Any) -> Any:
+    if bits.type == FLOATS:
+        return bits
+    return builder.bitcast(builder.shl(builder.zext(bits, WORDS), WORDS(16)), FLOATS)
 
 
 def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
@@ -87,18 +95,12 @@ def load_or(builder: Any, row: Any, at: Any, beyond: Any) -> Any:
     """A row's elements from `at` on, and `beyond` in the lanes past its end."""
     place, whole, inside = _span(builder, row, at)
     kind, found = place.type.pointee, cgutils.alloca_once(builder, FLOATS)
-
-    def widened(bits: Any) -> Any:
-        if kind == FLOATS:
-            return bits
-        return builder.bitcast(builder.shl(builder.zext(bits, WORDS), WORDS(16)), FLOATS)
-
     with builder.if_else(whole, likely=True) as (then, otherwise):
         with then:
-            builder.store(widened(builder.load(place, align=1)), found)
+            builder.store(_widened(builder, builder.load(place, align=1)), found)
         with otherwise:
             some = _call(builder, _masked("load", kind), kind, place, WORD(1), inside, kind(None))
-            builder.store(builder.select(inside, widened(some), beyond), found)
+            builder.store(builder.select(inside, _widened(builder, some), beyond), found)
     return builder.load(found)
 
 
@@ -116,6 +118,20 @@ def store(builder: Any, row: Any, at: Any, value: Any) -> None:
             builder.store(value, place, align=1)
         with otherwise:
             _call(builder, _masked("store", kind), ir.VoidType(), value, place, WORD(1), inside)
+
+
+@instruction(types.void, None)
+def transpose_square(builder: Any, square: Any) -> None:
+    """In place, the first sixteen rows of a dense float32 array that is sixteen wide."""
+    first, half = builder.bitcast(square.data, FLOATS.as_pointer()), LANES // 2
+    places = [builder.gep(first, [WORD(row)]) for row in range(LANES)]
+    rows = [builder.load(place, align=1) for place in places]
+    riffles = [WORDS([at + i // 2 + i % 2 * LANES for i in range(LANES)]) for at in (0, half)]
+    for _ in range(4):  # each round moves one bit of the row's number into the lane's
+        pairs = list(zip(rows[:half], rows[half:], strict=True))
+        rows = [builder.shuffle_vector(*pair, riffle) for pair in pairs for riffle in riffles]
+    for place, row in zip(places, rows, strict=True):
+        builder.store(row, place, align=1)
 
 
 @instruction(lanes, lanes)
@@ -173,6 +189,6 @@ def _define(symbol: Callable[[Any, Any], Any], name: str) -> None:
     overload(symbol)(lambda a, b: (lambda a, b: apply(a, b)) if lanes in (a, b) else None)
 
 
-for _name in ("add", "sub", "mul"):
-    _define(getattr(operator, _name), f"f{_name}")
-    _define(getattr(operator, f"i{_name}"), f"f{_name}")
+for _name, _verb in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
+    _define(getattr(operator, _name), _verb)
+    _define(getattr(operator, f"i{_name}"), _verb)

@@ -5,7 +5,7 @@ from typing import Any
 
 from numba import uintp
 
-from ablatory.nn.loops.compiling import Array, inlined
+from ablatory.nn.loops.compiling import Array, called, inlined
 from ablatory.nn.loops.lanes import (
     LANES,
     everywhere,
@@ -15,6 +15,7 @@ from ablatory.nn.loops.lanes import (
     mantissa_as_exponent,
     store,
     total,
+    transpose_square,
     where_less,
 )
 
@@ -41,14 +42,6 @@ def exp(x: Any) -> Any:
     series = 1 / 24 + rest * (1 / 120 + rest * (1 / 720))
     series = 1 + rest * (1 + rest * (1 / 2 + rest * (1 / 6 + rest * series)))
     return where_less(x, -87.0, 0.0, series * mantissa_as_exponent(shifted))
-
-
-@inlined
-def dot(a: Array, b: Array) -> Any:
-    sums = everywhere(0.0)
-    for at in range(0, len(a), LANES):
-        sums += load(a, at) * load(b, at)
-    return total(sums)
 
 
 @inlined
@@ -86,6 +79,15 @@ def softmax(rows: Array) -> None:
 
 
 @inlined
+def lay_across(columns: Array, rows: Array) -> None:
+    """Gives each of the first sixteen rows a lane of the (width, 16) columns. Other lanes get 0."""
+    for at in range(0, rows.shape[1], LANES):
+        for i in range(LANES):
+            store(columns[at + i], 0, load(rows[i], at) if i < len(rows) else everywhere(0.0))
+        transpose_square(columns[at:])
+
+
+@inlined
 def four_from(start: int, count: int) -> Any:
     """Rows to work on at once, so that no sum waits for itself. The last one may repeat."""
     last = count - 1
@@ -115,18 +117,34 @@ def dots(out: Array, left: Array, right: Array) -> None:
             out[i, p], out[i, q], out[i, r], out[i, s] = found
 
 
-@inlined
+@called
 def blend(out: Array, weights: Array, rows: Array, scale: float) -> None:
     """out = scale * weights @ rows"""
+    for at in range(0, out.shape[1], 2 * LANES):
+        if at + LANES < out.shape[1]:  # two calls, so that each is compiled without the question
+            _blend_span(out, weights, rows, scale, at, True)
+        else:
+            _blend_span(out, weights, rows, scale, at, False)
+
+
+@inlined
+def _blend_span(out: Array, weights: Array, rows: Array, scale: float, at: int, wide: bool) -> None:
     for start in range(0, len(out), 4):
         p, q, r, s = four_from(start, len(out))
-        for at in range(0, out.shape[1], LANES):
-            w = x = y = z = everywhere(0.0)
-            for j in range(len(rows)):
-                shared = load(rows[j], at)
-                w += shared * weights[p, j]
-                x += shared * weights[q, j]
-                y += shared * weights[r, j]
-                z += shared * weights[s, j]
-            for i, sums in ((p, w), (q, x), (r, y), (s, z)):
-                store(out[i], at, sums * scale)
+        a = b = c = d = w = x = y = z = everywhere(0.0)
+        for j in range(len(rows)):
+            low = load(rows[j], at)
+            a += low * weights[p, j]
+            b += low * weights[q, j]
+            c += low * weights[r, j]
+            d += low * weights[s, j]
+            if wide:
+                high = load(rows[j], at + LANES)
+                w += high * weights[p, j]
+                x += high * weights[q, j]
+                y += high * weights[r, j]
+                z += high * weights[s, j]
+        for i, low, high in ((p, a, w), (q, b, x), (r, c, y), (s, d, z)):
+            store(out[i], at, low * scale)
+            if wide:
+                store(out[i], at + LANES, high * scale)
