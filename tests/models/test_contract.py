@@ -183,3 +183,24 @@ def test_rdrop_is_the_usual_loss_plus_the_divergence_of_two_passes():
         for a, b in permutations([first, second])
     ]
     assert_close(losses["loss"] - losses["token"], 2.0 * sum(ways) / 2)
+
+
+@pytest.mark.parametrize("decoder", ["at", "lstm", "cnn"])
+def test_rdrop_fuses_nothing_for_a_decoder_with_chances_of_its_own(decoder):
+    subject = Subject(config_of(*SMALL, "model.dropout=0.3", f"decoder={decoder}"))
+    model, batch, asked = subject.model().train(), subject.batch(), []
+
+    def outcome():
+        torch.manual_seed(0)
+        losses = RDrop(2.0)(model, batch, 0.1)
+        return losses, torch.autograd.grad(losses["loss"], model.parameters(), allow_unused=True)
+
+    class Own(type(model.decoder)):
+        def log_probs(self, memory, target):
+            asked.append(len(target))
+            return super().log_probs(memory, target)
+
+    fused = outcome()
+    model.decoder.__class__ = Own
+    assert_close(fused, outcome())
+    assert asked == [2 * len(batch.target)]

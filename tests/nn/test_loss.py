@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from ablatory.nn.loss import output_cross_entropy
+from ablatory.nn.paired_loss import output_paired_loss
 
 
 def plain(states, weight, targets, smoothing):
@@ -57,3 +58,25 @@ def test_the_value_needs_no_gradient():
         assert_close(
             output_cross_entropy(states, weight, targets, 0), plain(states, weight, targets, 0)
         )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "tolerance"), [(torch.float64, 1e-10), (torch.float32, 1e-4), (torch.bfloat16, 0.02)]
+)
+@pytest.mark.parametrize(
+    ("tokens", "vocabulary", "scale"), [(1, 2, 1.0), (7, 35, 1.0), (150, 9000, 0.5), (5, 40, 30.0)]
+)
+def test_the_paired_loss_equals_its_plain_form(dtype, tolerance, tokens, vocabulary, scale):
+    """In float64 it takes torch's operations, and otherwise the loop."""
+    stored = torch.promote_types(dtype, torch.float32)
+    rows, weight, targets = problem(2 * tokens, vocabulary, scale, stored)
+    states, targets = rows.view(tokens, 2, -1), targets[:tokens]
+    with torch.autocast("cpu", torch.bfloat16, enabled=dtype == torch.bfloat16):
+        loss, divergence = output_paired_loss(states, weight, targets, 0.1, 1.5)
+
+    log_probs = (states @ weight.T).log_softmax(-1)
+    both = F.kl_div(log_probs, log_probs.flip(1), log_target=True, reduction="sum")
+    exact = plain(rows, weight, targets.repeat_interleave(2), 0.1) + 1.5 * both
+    found = [divergence, *with_gradients(loss, rows, weight)]
+    for ours, theirs in zip(found, [both, *with_gradients(exact, rows, weight)], strict=True):
+        assert (ours - theirs).norm() < tolerance * max(1, scale / 3) * (1 + theirs.norm())

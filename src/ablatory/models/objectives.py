@@ -10,6 +10,8 @@ from ablatory.corpora.symbols import PAD
 from ablatory.models.parallel.fertility import FertilityDecoder, within
 from ablatory.models.protocols import Batch, Loss, Memory, Rescoring
 from ablatory.models.seq2seq import Seq2Seq
+from ablatory.models.sequential.base import SequentialDecoder
+from ablatory.nn.paired_loss import output_paired_loss
 
 Objective = Callable[[Seq2Seq, Batch, float], Loss]
 """Of a model, a batch and the label smoothing."""
@@ -30,13 +32,22 @@ class RDrop:
 
     def __call__(self, model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
         memory, target = model.encoder(batch.source.repeat(2, 1)), batch.target.repeat(2, 1)
-        log_probs = model.decoder_as(Rescoring).log_probs(memory, target)
-        passes = log_probs.view(2, batch.target.numel(), -1).index_select(1, batch.real)
-        wanted = batch.target.flatten()[batch.real].expand(2, -1)[..., None]
-        token = -torch.lerp(passes.gather(2, wanted).mean(), passes.mean(), smoothing)
-        (first, second), (chances, other_chances) = passes, passes.exp()
-        divergence = ((chances - other_chances) * (first - second)).sum(-1).mean() / 2
-        return {"loss": token + self.weight * divergence, "token": token, "divergence": divergence}
+        decoder, wanted = model.decoder_as(Rescoring), batch.target.flatten()[batch.real]
+
+        def real(values: Tensor) -> Tensor:
+            """(2 * batch, length, size) -> (2, tokens, size)"""
+            return values.reshape(2, batch.target.numel(), -1).index_select(1, batch.real)
+
+        if isinstance(decoder, SequentialDecoder) and decoder.predicts_by_words:
+            states = real(decoder(memory, target)).transpose(0, 1)
+            sums = output_paired_loss(states, decoder.words.weight, wanted, smoothing, self.weight)
+            loss, divergence = (each / (2 * len(wanted)) for each in sums)
+        else:
+            first, second = passes = real(decoder.log_probs(memory, target))
+            picked = passes.gather(2, wanted.expand(2, -1)[..., None])
+            divergence = ((first.exp() - second.exp()) * (first - second)).sum(-1).mean() / 2
+            loss = self.weight * divergence - torch.lerp(picked.mean(), passes.mean(), smoothing)
+        return {"loss": loss, "token": loss - self.weight * divergence, "divergence": divergence}
 
 
 @dataclass(frozen=True)

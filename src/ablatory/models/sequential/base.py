@@ -59,5 +59,10 @@ class SequentialDecoder(Decoder, Generic[S]):
     def log_probs(self, memory: Memory, target: Tensor) -> Tensor:
         return self.words.logits(self(memory, target)).float().log_softmax(-1)
 
+    @property
+    def predicts_by_words(self) -> bool:
+        """Whether `log_probs` is the plain output layer's, so that a fused loss may stand in."""
+        return type(self).log_probs is SequentialDecoder.log_probs and type(self.words) is Words
+
     def step(self, tokens: Tensor, state: S) -> Tensor:
         return self.words.logits(self.advance(tokens[:, None], state)[:, 0])
