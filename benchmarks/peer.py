@@ -1,6 +1,7 @@
 """Trains the peer, transformers' Pegasus, in a plain loop on a run's own batches.
 
-Usage: python benchmarks/peer.py RUN_FOLDER shipped|tuned [score]. Prints one JSON object.
+Usage: python benchmarks/peer.py RUN_FOLDER shipped|tuned [FIRST_WEIGHTS]. Prints one JSON object.
+Given weights to start from, it is also scored.
 """
 
 import json
@@ -55,7 +56,7 @@ def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
     return model.train()
 
 
-def train(folder: Path, tuned: bool, scored: bool) -> dict[str, float]:
+def train(folder: Path, tuned: bool, first_weights: Path | None) -> dict[str, float]:
     config = find_run(folder, Store()).config
     torch.set_num_threads(1)
     torch.manual_seed(config.seed)
@@ -65,15 +66,22 @@ def train(folder: Path, tuned: bool, scored: bool) -> dict[str, float]:
     in_bf16 = tuned and choose_precision("auto", device) == "bf16-mixed"
     tokenizer = Tokenizer.load(folder / "prepare")
     model = pegasus(config, len(tokenizer), eager=tuned and device.type == "cpu").to(device)
+    if first_weights:
+        model.load_state_dict(torch.load(first_weights))
+    groups: list[dict[str, Any]] = [
+        {"params": [each for each in model.parameters() if each.dim() > 1]},
+        {"params": [each for each in model.parameters() if each.dim() == 1], "weight_decay": 0},
+    ]
     optimizer = torch.optim.AdamW(
-        model.parameters(), betas=(0.9, 0.98), weight_decay=config.optim.weight_decay, fused=True
+        groups, betas=(0.9, 0.98), weight_decay=config.optim.weight_decay, fused=True
     )
     feed = Feed(EncodedSplit(folder / "prepare", "train"), config)
 
     tokens, started = 0, time.perf_counter()
     for piece in feed.train_dataloader():
         source, target = piece.batch.to(device)[:2]
-        optimizer.param_groups[0]["lr"] = learning_rate(config.optim, piece.update, feed.total)
+        for group in optimizer.param_groups:
+            group["lr"] = learning_rate(config.optim, piece.update, feed.total)
         with torch.autocast(device.type, torch.bfloat16, enabled=in_bf16):
             logits = model(
                 input_ids=source,
@@ -99,7 +107,7 @@ def train(folder: Path, tuned: bool, scored: bool) -> dict[str, float]:
         "seconds": time.perf_counter() - started,
         "parameters": sum(each.numel() for each in model.parameters() if each.requires_grad),
         "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
-        **({"bleu": test_bleu(model.eval(), config, tokenizer)} if scored else {}),
+        **({"bleu": test_bleu(model.eval(), config, tokenizer)} if first_weights else {}),
     }
 
 
@@ -119,8 +127,5 @@ def test_bleu(model: Any, config: RunConfig, tokenizer: Tokenizer) -> float:
 
 
 if __name__ == "__main__":
-    print(
-        json.dumps(
-            train(Path(sys.argv[1]), tuned=sys.argv[2] == "tuned", scored="score" in sys.argv)
-        )
-    )
+    run, mode, *weights = sys.argv[1:]
+    print(json.dumps(train(Path(run), mode == "tuned", Path(*weights) if weights else None)))

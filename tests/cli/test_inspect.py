@@ -98,6 +98,7 @@ def test_a_test_line_has_the_runs_own_output_and_its_reference(runs, at, capsys)
         ("at", ["--name", "../up"], "cannot name"),
         ("tsp", ["--text", "the cat"], "should be points"),
         ("tsp", ["--text", "0 0 1 1"], "three or more"),
+        ("tsp", ["--text", "0.5 " * 2000], "has 1000 points, more than"),
         ("tsp", ["--text", "0 0 1 1 0 1 output 1 4"], "from 1 to 3"),
     ],
 )

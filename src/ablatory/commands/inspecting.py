@@ -88,7 +88,7 @@ def _sentence(loaded: LoadedRun, text: str | None, line: int | None) -> Json:
     if text is None:
         text, reference = _test_line(loaded, line or 0)
     elif data.task in POINT_TASKS:
-        text, reference = _own_points(text)
+        text, reference = _own_points(text, data.max_length)
     loaded.use_threads()
     from ablatory.pipeline.inspection.sentence import examine
 
@@ -119,7 +119,7 @@ def _test_line(loaded: LoadedRun, line: int) -> tuple[str, str | None]:
     return sources[line - 1], references[0][line - 1]
 
 
-def _own_points(text: str) -> tuple[str, str | None]:
+def _own_points(text: str, most: int) -> tuple[str, str | None]:
     """`x1 y1 x2 y2 …`, and perhaps `output` and the right answer."""
     source, _, answer = (part.strip() for part in text.partition("output"))
     try:
@@ -128,6 +128,8 @@ def _own_points(text: str) -> tuple[str, str | None]:
         raise InputError(f"--text should be points, `x1 y1 x2 y2 …`: {error}") from None
     if count < 3:
         raise InputError(f"--text should be three or more points, and has {count}")
+    if count > most:
+        raise InputError(f"--text has {count} points, more than the run's data.max_length={most}")
     if parse_numbers(answer, count) is None:
         raise InputError(f"--text: the answer after `output` must be numbers from 1 to {count}")
     return source, answer or None
