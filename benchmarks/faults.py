@@ -59,7 +59,7 @@ class Outcome:
     faults: list[str] = field(default_factory=list)
 
 
-class Trial:
+class KilledStudy:
     """In the working folder."""
 
     def __init__(self, updates: int, seed: int) -> None:
@@ -166,7 +166,7 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     with TemporaryDirectory() as folder, chdir(folder):
-        outcome = Trial(asked.updates, asked.seed).run(asked.kills, asked.life)
+        outcome = KilledStudy(asked.updates, asked.seed).run(asked.kills, asked.life)
     print(f"{outcome.blows.total()} kills, in {outcome.studies} studies: {dict(outcome.blows)}")
     print(f"Steps under way: {dict(outcome.struck)}")
     print(*outcome.faults or ["Every study ended as the unbroken one did."], sep="\n")

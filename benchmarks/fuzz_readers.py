@@ -19,7 +19,6 @@ import traceback
 import zipfile
 from collections import Counter
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from types import FrameType
 from unittest.mock import patch
@@ -118,7 +117,7 @@ def attempts(parser: str, seed: int, folder: Path) -> Iterator[tuple[str, Path]]
     """What came of each input in turn: `data`, `refused`, or a traceback."""
     samples = {name: text.encode() for name, text in SAMPLES[parser].items()}
     draws = random.Random(f"{parser} {seed}")
-    for _ in count():
+    while True:
         name = draws.choice(list(samples))
         data = mutated(samples[name], list(samples.values()), draws)
         if draws.random() < 0.1:

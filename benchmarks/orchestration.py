@@ -13,6 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+from workload import timed
+
 from ablatory.files import Json, read_json, write_json
 from ablatory.pipeline.provenance import processor
 
@@ -27,15 +29,9 @@ class Measured(NamedTuple):
 
 
 def ablatory(*words: str) -> Measured:
-    started = time.perf_counter()
-    command = [sys.executable, "-m", "ablatory", *words, "--json"]
     with open("output.json", "wb") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    if status:
-        raise SystemExit(f"{' '.join(words)} failed")
-    return Measured(read_json(Path("output.json")), seconds, usage.ru_maxrss // 1024)
+        cost = timed(".", "ablatory", *words, "--json", output=output)
+    return Measured(read_json("output.json"), *cost)
 
 
 def between_trials() -> None:

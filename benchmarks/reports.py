@@ -4,13 +4,11 @@ The second part needs MultEval's example outputs in `$ABLATORY_DATA/multeval`.
 """
 
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
+from workload import timed
 
 from ablatory.metrics import Measurement
 from ablatory.pipeline.record import Record
@@ -18,19 +16,6 @@ from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Replicate, Row
 
 SENTENCES, SEEDS = 3000, 5
-
-
-def timed(folder: str, *words: str) -> tuple[float, int]:
-    """Seconds, and the peak in megabytes, of `python -m …`."""
-    started = time.perf_counter()
-    quiet = subprocess.DEVNULL
-    process = subprocess.Popen(
-        [sys.executable, "-m", *words], cwd=folder, stdout=quiet, stderr=quiet
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{' '.join(words)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
 
 
 def made_up_run(number: int) -> Replicate:

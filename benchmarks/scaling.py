@@ -13,7 +13,9 @@ from workload import VOCABULARY, config_of, pin_to_one_core, print_table
 from ablatory.pipeline.provenance import peak_megabytes, processor
 from ablatory.training.hardware import tune_process
 
-BASE = "model=base", "model.width=512", "model.ffn=2048", "attention.heads=8"
+BASE = """model=base model.width=512 model.ffn=2048 model.encoder_layers=6 model.decoder_layers=6
+    attention.heads=8""".split()
+"""Its sizes are spelt out, or the workload's would win."""
 
 
 class Case(NamedTuple):
@@ -28,9 +30,7 @@ CASES = {
     "10× the batch": Case(tokens=20480),
     "10× the vocabulary": Case(vocabulary=10 * VOCABULARY),
     "10× the length, as many sentences": Case(tokens=20480, length=160),
-    "`model=base`, 32,000 words, 4,096 tokens": Case(
-        4096, 32, 32000, (*BASE, "model.encoder_layers=6", "model.decoder_layers=6")
-    ),
+    "`model=base`, 32,000 words, 4,096 tokens": Case(4096, 32, 32000, tuple(BASE)),
 }
 
 

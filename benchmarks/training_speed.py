@@ -12,7 +12,8 @@ from statistics import median
 from typing import Any
 
 import torch
-from workload import PEER, WORKLOAD, call, pin_to_one_core, print_table
+from twins import hand_over
+from workload import PEER, PEERS, WORKLOAD, call, pin_to_one_core, print_table
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 
@@ -29,12 +30,13 @@ def one_round(steps: int, trainer: str) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as home:
         run, figures = ours(home, *words)
         found = {f"ablatory, {run['context']['precision']}": figures}
-        found["transformers as it ships"] = call(home, PEER, run["dir"], "shipped")
-        found["transformers tuned by hand"] = call(home, PEER, run["dir"], "tuned")
-        if trainer == "gpu":
-            found["ablatory with graphs"] = ours(
-                home, *words, "trainer.cuda_graphs=true", "--fresh"
-            )[1]
+        given = hand_over(Path(run["dir"]), home)
+        found |= {name: call(home, PEER, given, mode) for mode, name in PEERS.items()}
+    if trainer == "gpu":
+        with (
+            tempfile.TemporaryDirectory() as home
+        ):  # the first store would serve the same run again
+            found["ablatory with graphs"] = ours(home, *words, "trainer.cuda_graphs=true")[1]
     return found
 
 

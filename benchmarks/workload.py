@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ablatory.config.overrides import parse_override
 from ablatory.config.schema import RunConfig
 
 PEER = str(Path(__file__).with_name("peer.py"))
+PEERS = {"shipped": "transformers as it ships", "tuned": "transformers tuned by hand"}
 VOCABULARY = 8000
 WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULARY} model.width=128
     model.ffn=256 model.encoder_layers=4 model.decoder_layers=4 model.dropout=0.1 attention.heads=4
@@ -34,6 +36,16 @@ def call(home: str, *words: str) -> Any:
     command = [sys.executable, *words]
     done = subprocess.run(command, env=environment, cwd=home, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
+
+
+def timed(folder: str, *words: str, output: Any = subprocess.DEVNULL) -> tuple[float, int]:
+    """Seconds, and the peak in megabytes, of `python -m …`."""
+    started, command = time.perf_counter(), [sys.executable, "-m", *words]
+    process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{' '.join(words)} failed")
+    return time.perf_counter() - started, usage.ru_maxrss // 1024
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

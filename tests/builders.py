@@ -13,7 +13,7 @@ import torch
 
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.contract.subject import Subject
+from ablatory.contract.subject import SMALL, Subject
 from ablatory.corpora import demo
 from ablatory.files import digest
 from ablatory.metrics import Bleu, Chrf, Conventions
@@ -26,7 +26,7 @@ from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.results import tabulate
 
 REPOSITORY = Path(__file__).parents[1]
-SMALL = ["model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=1"]
+TOY_MODEL = ["model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=1"]
 ABLATORY = [sys.executable, "-m", "ablatory"]
 
 packaged_composer = cache(Composer)
@@ -41,7 +41,7 @@ def options(group):
 
 
 def small_model(*overrides, seed=0):
-    return Subject(config_of(*SMALL, "model.decoder_layers=2", *overrides)).model(seed)
+    return Subject(config_of(*SMALL, *overrides)).model(seed)
 
 
 def write_lines(path, lines):
@@ -62,7 +62,7 @@ def toy(*overrides):
     data = ["data=files", "data.train=train.tsv", "data.valid=valid.tsv", "data.test=test.tsv"]
     short = ["tokenizer.vocab_size=200", "optim.batch_tokens=300", "trainer.max_steps=6"]
     quiet = ["metrics=[bleu,chrf]", "logger=none", "trainer=cpu", "launcher.threads=1"]
-    return [*data, *SMALL, *short, *quiet, *overrides]
+    return [*data, *TOY_MODEL, *short, *quiet, *overrides]
 
 
 def plan(*overrides):
@@ -83,6 +83,11 @@ def list_as_published(file):
 
 def curve_of(run):
     return json.loads(Path(run["dir"], "train", "step.json").read_text())["summary"]["curve"]
+
+
+def contents(folder, but=None):
+    files = (file for file in Path(folder).rglob("*") if file.is_file() and file.name != but)
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
 def command_line(*words, **options):

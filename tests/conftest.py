@@ -53,6 +53,7 @@ def undrawn(request, monkeypatch):
     """A study's figures take longer than a toy study, so only the tests about them draw them."""
     if not request.node.get_closest_marker("figures"):
         monkeypatch.setattr("ablatory.reporting.plots.available", lambda *_: {})
+        monkeypatch.setattr("ablatory.reporting.sweep.plots.available", lambda _: {})
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -200,9 +201,13 @@ def compile_latex(tmp_path):
 @pytest.fixture
 def inline(monkeypatch):
     """Makes steps in this process, which spares each launch the import of torch."""
+    make_inline(monkeypatch)
+
+
+def make_inline(patch):
     from builders import InlinePool
 
-    monkeypatch.setattr("ablatory.launch.local.Pool", InlinePool)
-    monkeypatch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
-    monkeypatch.setattr("torch.set_flush_denormal", lambda _: None)
-    monkeypatch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)
+    patch.setattr("ablatory.launch.local.Pool", InlinePool)
+    patch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
+    patch.setattr("torch.set_flush_denormal", lambda _: None)
+    patch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 import sacrebleu
 import torch
-from builders import SMALL, InlinePool, list_as_published, toy, write_pairs
-from conftest import isolate
+from builders import TOY_MODEL, contents, list_as_published, toy, write_pairs
+from conftest import isolate, make_inline
 
 import ablatory
 from ablatory import InputError
@@ -39,15 +39,19 @@ def runs(tmp_path_factory):
     """Folders of runs by name. Their corpus holds each character of HOSTILE."""
     with pytest.MonkeyPatch.context() as patch:
         isolate(patch, folder := tmp_path_factory.mktemp("inspected"))
-        patch.setattr("ablatory.launch.local.Pool", InlinePool)
-        patch.setattr("torch.set_num_threads", lambda _: None)
-        patch.setattr("torch.set_flush_denormal", lambda _: None)
-        patch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)
+        make_inline(patch)
         write_pairs("train.tsv", [*demo.generate(200)["train"], (HOSTILE, HOSTILE)])
         write_pairs("test.tsv", [*demo.generate(200)["test"][:9], (HOSTILE, HOSTILE)])
         files = [f"data.{split}={folder}/{split}.tsv" for split in ("train", "valid", "test")]
         short = ["trainer.max_steps=2", "trainer=cpu", "logger=none"]
-        points = ["data=tsp", "decoder=pointer", "data.points=5", "data.pairs=20", *SMALL, *short]
+        points = [
+            "data=tsp",
+            "decoder=pointer",
+            "data.points=5",
+            "data.pairs=20",
+            *TOY_MODEL,
+            *short,
+        ]
         asked = {
             "at": toy(*files, *LEARNING, *QUICK, "metrics=[chrf]"),
             "nat": toy(*files, *LEARNING[2:], "decoder=nat_fertility"),
@@ -59,10 +63,6 @@ def runs(tmp_path_factory):
 @pytest.fixture
 def at(runs):
     return runs["at"]["dir"]
-
-
-def contents(folder):
-    return {file.name: file.read_bytes() for file in Path(folder).iterdir()}
 
 
 @pytest.mark.slow

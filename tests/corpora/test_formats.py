@@ -1,14 +1,14 @@
 import gzip
 import json
-import runpy
 import unicodedata
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 import pytest
-from builders import REPOSITORY, config_of, write_lines
+from builders import config_of, write_lines
 from corpus_files import PACKERS, WRITERS, put, records, rows_of, segments, tmx, workbook, zipped
+from fuzz_readers import attempts
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -299,7 +299,6 @@ def test_a_data_set_on_the_hub_is_asked_for_by_name_and_subset(monkeypatch):
 
 @pytest.mark.parametrize("parser", ["table", "json", "sgml", "xml"])
 def test_a_mutated_file_gives_data_or_a_clear_error(parser, tmp_path):
-    attempts = runpy.run_path(REPOSITORY / "benchmarks/fuzz_readers.py")["attempts"]
     outcomes = Counter(outcome for outcome, _ in islice(attempts(parser, 0, tmp_path), 150))
     assert set(outcomes) == {"data", "refused"}
 

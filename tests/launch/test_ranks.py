@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from builders import InlinePool, curve_of, toy, weights_of, write_pairs
+from builders import curve_of, toy, weights_of, write_pairs
+from conftest import make_inline
 from processes import OFTEN_SEEN, result_of, running, updates, wait_until
 from torch.testing import assert_close
 from warm import children, is_alive
@@ -36,8 +37,7 @@ def test_two_ranks_train_distil_and_decode_as_one_does(monkeypatch):
     assert (shared["error"], shared["context"]["devices"]) == (None, 2)
 
     monkeypatch.setenv("ABLATORY_HOME", "alone")
-    monkeypatch.setattr("ablatory.launch.local.Pool", InlinePool)
-    monkeypatch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)
+    make_inline(monkeypatch)
     alone = ablatory.train(*words)
     assert shared["id"] == alone["id"]
     assert_close(weights_of(shared), weights_of(alone), atol=1e-4, rtol=0)

@@ -41,7 +41,7 @@ def test_a_job_outlives_its_coordinator_a_time_limit_and_pre_emption(slurm, inli
     words = toy("trainer.max_steps=500", "model.dropout=0.1", *OFTEN_SEEN)
     on_cluster = [*words, *SLURM, "logger=wandb", "launcher.setup=['echo set up']"]
     with running("train", *on_cluster) as process:
-        [reached] = wait_until(updates)
+        wait_until(updates)
         process.kill()
     [job] = jobs("train")
     with running("train", *on_cluster, "--json") as process:

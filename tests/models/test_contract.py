@@ -1,17 +1,13 @@
 """Every packaged encoder, decoder, position encoding and attention score passes the contract."""
 
-from itertools import permutations
-
 import pytest
 import torch
-import torch.nn.functional as F
 from builders import config_of, options, small_model
 from torch.testing import assert_close
 
 from ablatory.contract.checks import checks_for
 from ablatory.contract.subject import SMALL, Subject, gradients
 from ablatory.models.batching import make_batch
-from ablatory.models.objectives import RDrop
 from ablatory.models.sequential.base import shifted
 from ablatory.nn import kernels
 from ablatory.search.stepping import begin
@@ -164,43 +160,3 @@ def test_a_replayed_pass_is_the_plain_one(subject):
             for parameter in model.parameters():
                 parameter.mul_(0.9)
     assert len(replayer.recordings) == 2
-
-
-def test_rdrop_is_the_usual_loss_plus_the_divergence_of_two_passes():
-    subject = Subject(config_of(*SMALL, "model.dropout=0.3"))
-    model, batch = subject.model(), subject.batch()
-    assert_close(RDrop(2.0)(model, batch, 0.1)["loss"], model(batch, 0.1)["loss"])
-
-    torch.manual_seed(0)
-    losses = RDrop(2.0)(model.train(), batch, 0.1)
-    torch.manual_seed(0)
-    both = model.decoder.log_probs(
-        model.encoder(batch.source.repeat(2, 1)), batch.target.repeat(2, 1)
-    )
-    first, second = (each.flatten(0, 1)[batch.real] for each in both.chunk(2))
-    ways = [
-        F.kl_div(a, b, reduction="batchmean", log_target=True)
-        for a, b in permutations([first, second])
-    ]
-    assert_close(losses["loss"] - losses["token"], 2.0 * sum(ways) / 2)
-
-
-@pytest.mark.parametrize("decoder", ["at", "lstm", "cnn"])
-def test_rdrop_fuses_nothing_for_a_decoder_with_chances_of_its_own(decoder):
-    subject = Subject(config_of(*SMALL, "model.dropout=0.3", f"decoder={decoder}"))
-    model, batch, asked = subject.model().train(), subject.batch(), []
-
-    def outcome():
-        torch.manual_seed(0)
-        losses = RDrop(2.0)(model, batch, 0.1)
-        return losses, torch.autograd.grad(losses["loss"], model.parameters(), allow_unused=True)
-
-    class Own(type(model.decoder)):
-        def log_probs(self, memory, target):
-            asked.append(len(target))
-            return super().log_probs(memory, target)
-
-    fused = outcome()
-    model.decoder.__class__ = Own
-    assert_close(fused, outcome())
-    assert asked == [2 * len(batch.target)]

@@ -7,7 +7,6 @@ from torch.testing import assert_close
 from ablatory.contract.subject import aligned_batch, sentences
 from ablatory.corpora.symbols import EOS, PAD
 from ablatory.models.batching import pad
-from ablatory.models.objectives import FineTuning, WordLevel
 from ablatory.models.parallel.fertility import within
 from ablatory.search import Argmax, MaskPredict, NoisyParallel, translate
 
@@ -175,36 +174,3 @@ def test_repeats_and_blanks_change_only_when_asked():
         translate(model, Argmax(x, 0), sentences(20), 99, 99)[0] for x in (False, True)
     )
     assert single == [x for at, x in enumerate(plain) if not at or plain[at - 1] != x] != plain
-
-
-def test_word_level_distillation_has_no_gradient_at_the_teacher():
-    student, teacher = small_model(), small_model()
-    assert_close(WordLevel(teacher, 0.0)(student, BATCH, 0.1), student(BATCH, 0.1))
-    for model, moves in ((student, False), (small_model(seed=1), True)):
-        WordLevel(teacher, 1.0)(model, BATCH, 0.1)["loss"].backward()
-        assert (model.decoder.words.weight.grad.norm() > 1e-3) == moves
-
-
-def test_reinforce_moves_fertilities_towards_what_the_teacher_likes(monkeypatch):
-    torch.manual_seed(0)
-    model = small_model(*FERTILITY)
-    monkeypatch.setattr(FineTuning, "surprise", lambda *x: (x[-1] != 2).float().mean(1))
-    optimizer = torch.optim.Adam(model.decoder.predictor.parameters(), 0.1)
-    batch = aligned_batch(sentences(*[3] * 32), sentences(*[3] * 32))
-    for _ in range(40):
-        optimizer.zero_grad()
-        FineTuning(model, weight=1.0, limit=99)(model, batch, 0.0)["loss"].backward()
-        optimizer.step()
-    assert (model.decoder.plan(model.encoder(batch.source), 99) == 2).float().mean() > 0.9
-
-
-def test_fine_tuning_lowers_the_teachers_surprise():
-    model, objective = small_model(*FERTILITY), FineTuning(small_model(seed=1), 1.0, 99)
-    optimizer, found = torch.optim.Adam(model.parameters(), 0.01), []
-    for _ in range(15):
-        optimizer.zero_grad()
-        losses = objective(model, BATCH, 0.1)
-        losses["loss"].backward()
-        optimizer.step()
-        found.append(losses["surprise"].item())
-    assert found[-1] < 0.8 * found[0]

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from builders import SMALL, config_of, small_model
+from builders import TOY_MODEL, config_of, small_model
 from torch.testing import assert_close
 
 from ablatory.contract.subject import Subject
@@ -50,7 +50,7 @@ def test_without_attention_a_decoder_sees_the_summary_alone(decoder):
 
 @pytest.mark.parametrize("search", ["greedy", "beam"])
 def test_an_untrained_pointer_writes_whole_tours_of_any_size(search):
-    subject = Subject(config_of(*SMALL, "data=tsp", "decoder=pointer", f"search={search}"))
+    subject = Subject(config_of(*TOY_MODEL, "data=tsp", "decoder=pointer", f"search={search}"))
     sources, _ = subject.examples((0, 0), (9, 0), (27, 0))
     tours = translate(subject.model(), subject.config.search.build(), sources, 50)
     for source, tour in zip(sources, tours, strict=True):

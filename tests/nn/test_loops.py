@@ -49,6 +49,32 @@ def test_attention_under_a_mask_of_any_broadcast(dtype, length, keys, width, val
     )
 
 
+@DTYPES
+@pytest.mark.parametrize("mask_shape", [(), (35,), (37, 35)])
+def test_attention_under_a_mask_that_learns_nothing(dtype, mask_shape):
+    mask = torch.randn(mask_shape)
+    assert_agree(
+        lambda *each: attend(*each, mask, 0.3),
+        lambda *each: F.scaled_dot_product_attention(
+            *each, mask.double().expand(37, 35), scale=0.3
+        ),
+        [torch.randn(2, 3, rows, 20).to(dtype) for rows in (37, 35, 35)],
+        dtype,
+    )
+
+
+@pytest.mark.parametrize(("width", "values"), [(4, 7), (4, 3), (6, 5)])
+def test_attention_refuses_what_would_overrun(width, values):
+    with pytest.raises(ValueError, match="do not fit"):
+        attend(
+            torch.ones(1, 1, 2, width),
+            torch.ones(1, 1, 5, 4),
+            torch.ones(1, 1, values, 4),
+            None,
+            1.0,
+        )
+
+
 def test_attention_takes_no_mask_shared_keys_and_channels_that_lie_apart():
     assert_agree(
         lambda *each: attend(*each, None, 0.5),

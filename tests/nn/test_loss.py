@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from ablatory.nn import kernels
 from ablatory.nn.loss import output_cross_entropy
 from ablatory.nn.paired_loss import output_paired_loss
 
@@ -66,8 +69,12 @@ def test_the_value_needs_no_gradient():
 @pytest.mark.parametrize(
     ("tokens", "vocabulary", "scale"), [(1, 2, 1.0), (7, 35, 1.0), (150, 9000, 0.5), (5, 40, 30.0)]
 )
-def test_the_paired_loss_equals_its_plain_form(dtype, tolerance, tokens, vocabulary, scale):
-    """In float64 it takes torch's operations, and otherwise the loop."""
+@pytest.mark.parametrize("loops", [True, False])
+def test_the_paired_loss_equals_its_plain_form(
+    dtype, tolerance, tokens, vocabulary, scale, loops, monkeypatch
+):
+    monkeypatch.setattr(kernels, "CPU", replace(kernels.CPU, loops=loops))
+    scale = min(scale, 1) if dtype == torch.bfloat16 else scale  # or its logits would be far off
     stored = torch.promote_types(dtype, torch.float32)
     rows, weight, targets = problem(2 * tokens, vocabulary, scale, stored)
     states, targets = rows.view(tokens, 2, -1), targets[:tokens]
@@ -79,4 +86,4 @@ def test_the_paired_loss_equals_its_plain_form(dtype, tolerance, tokens, vocabul
     exact = plain(rows, weight, targets.repeat_interleave(2), 0.1) + 1.5 * both
     found = [divergence, *with_gradients(loss, rows, weight)]
     for ours, theirs in zip(found, [both, *with_gradients(exact, rows, weight)], strict=True):
-        assert (ours - theirs).norm() < tolerance * max(1, scale / 3) * (1 + theirs.norm())
+        assert (ours - theirs).norm() < tolerance * (1 + theirs.norm())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from builders import SMALL, config_of, plan, toy, write_pairs
+from builders import TOY_MODEL, config_of, plan, toy, write_pairs
 
 import ablatory
 from ablatory import InputError
@@ -17,7 +17,7 @@ from ablatory.files import file_sha256
 
 pytestmark = pytest.mark.usefixtures("inline")
 
-QUICK = [*SMALL, "logger=none", "trainer=cpu", "trainer.max_steps=4"]
+QUICK = [*TOY_MODEL, "logger=none", "trainer=cpu", "trainer.max_steps=4"]
 
 
 @pytest.mark.parametrize(("kind", "new"), [("word", "Zoë Ng"), ("char", "鑫淼"), ("bpe", "ЖЯ")])

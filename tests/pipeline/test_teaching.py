@@ -98,7 +98,7 @@ def test_a_stored_run_teaches_with_its_own_outputs_and_encoder():
     )
     written = Path(by_beam["dir"], "distil/train.target.txt").read_text().splitlines()
     assert written == ablatory.generate(teacher["id"], "search=beam", lines=[x for x, _ in PAIRS])
-    assert plan(*toy("teacher=run", f"teacher.id={teacher['id']}", "data.valid=test.tsv"))
+    plan(*toy("teacher=run", f"teacher.id={teacher['id']}", "data.valid=test.tsv"))  # is allowed
     with pytest.raises(InputError, match="needs the teacher's vocabulary"):
         plan(*toy("teacher=run", f"teacher.id={teacher['id']}", "tokenizer=char"))
 

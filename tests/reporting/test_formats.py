@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from builders import REFERENCES, command_line, noisy, row, table
+from builders import REFERENCES, command_line, contents, noisy, row, table
 from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -56,18 +56,13 @@ def report(tmp_path_factory):
     return folder.path
 
 
-def contents(folder, but="results.json"):
-    files = (file for file in folder.rglob("*") if file.is_file() and file.name != but)
-    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
-
-
 @pytest.mark.slow
 def test_another_process_renders_the_same_bytes_from_the_folder_alone(report):
     kept = shutil.ignore_patterns("figures", "report.*", "*.csv", "*.tex", ".*")
     shutil.copytree(report, "copy", ignore=kept)
     Path("matplotlibrc").write_text("lines.linewidth: 9\n")
     assert command_line("report", "copy").returncode == 0
-    assert contents(Path("copy")) == contents(report)
+    assert contents("copy", but="results.json") == contents(report, but="results.json")
 
 
 def test_an_unchanged_report_is_not_rendered_again_but_a_spoilt_one_is(report, monkeypatch):

@@ -1,17 +1,13 @@
-import json
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
-from builders import REFERENCES, noisy, record_of, row, table, write_lines
-from sacrebleu.metrics import CHRF
+from builders import REFERENCES, noisy, record_of, row, table
 
 import ablatory
 from ablatory.metrics import SentenceMean
 from ablatory.pipeline.record import HeldOut
 from ablatory.reporting import tables
-from ablatory.reporting.examples import differences
 from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.requests import find_contrasts, find_quoted
@@ -132,52 +128,6 @@ def test_without_a_baseline_nothing_is_compared():
     ]
 
 
-def test_score_makes_the_same_table_from_files():
-    systems = {
-        label: [write_lines(f"{label}{seed}", noisy(rate, seed)) for seed in (1, 2, 3)]
-        for label, rate in (("a", 0.2), ("b", 0.3))
-    }
-    results = ablatory.score(write_lines("ref", REFERENCES), systems)
-    expected = table(row("a"), row("b", 0.3))
-    assert [x["metrics"] for x in results["rows"]] == [x["metrics"] for x in expected["rows"]]
-    assert ablatory.report(results["report"]) == results
-    both = ablatory.score(["ref", "a1"], {"a": "a1"}, metric="ter")
-    assert (both["rows"][0]["metrics"]["ter"]["mean"], both["signatures"]["ter"][:7]) == (
-        0,
-        "nrefs:2",
-    )
-
-
-def test_score_names_a_file_of_the_wrong_length():
-    with pytest.raises(ablatory.InputError, match="ref has 80 lines, and short has 79"):
-        ablatory.score(write_lines("ref", REFERENCES), {"a": write_lines("short", REFERENCES[1:])})
-
-
-@pytest.mark.parametrize("pattern", ["results.json", "runs/*.npz"])
-def test_a_damaged_report_is_named_and_left_alone(pattern):
-    folder = Path(ablatory.score(write_lines("ref", REFERENCES), {"a": "ref"})["report"])
-    page, file = (folder / "report.md").read_text(), next(folder.glob(pattern))
-    file.write_bytes(file.read_bytes()[:50])
-    with pytest.raises(ablatory.InputError, match=file.stem):
-        ablatory.report(folder)
-    assert (folder / "report.md").read_text() == page
-
-
-def test_a_later_format_and_a_misshapen_one_are_named():
-    folder = Path(ablatory.score(write_lines("ref", REFERENCES), {"a": "ref"})["report"])
-    results = json.loads((folder / "results.json").read_text())
-    for change, message in [
-        ({"format": 2}, "written by a later version"),
-        ({"rows": [results["rows"][0] | {"label": None}]}, r"damaged \(rows.0.label"),
-        ({"rows": [results["rows"][0] | {"runs": ["../x"]}]}, r"damaged \(rows.0.runs"),
-        ({"rows": results["rows"] * 2}, "two rows have one label"),
-        ({"contrasts": [{"first": "a", "second": "z"}]}, "a contrast names no row"),
-    ]:
-        (folder / "results.json").write_text(json.dumps(results | change))
-        with pytest.raises(ablatory.InputError, match=message):
-            ablatory.report(folder)
-
-
 def test_each_row_gets_its_verdict():
     rows = [row("a", 0.3), row("copy", 0.3), row("peer", 0.3, seeds=(4, 5, 6)), row("good", 0.1)]
     rows += [row("bad", 0.6), row("one", 0.6, [1]), row("apart", references=REFERENCES[::-1])]
@@ -269,67 +219,9 @@ def test_main_effects_and_interactions_of_a_grid():
     assert table(*rows[:3])["main_effects"] == []
 
 
-def test_examples_are_the_lines_that_differ_most_in_each_direction():
-    first, second = list(REFERENCES), list(REFERENCES)
-    first[7], second[20] = "wholly wrong words here", "so are all of these"
-    second[30] = "x " + second[30].partition(" ")[2]
-    files = {"a": write_lines("a", first), "b": write_lines("b", second)}
-    folder = Path(ablatory.score(write_lines("ref", REFERENCES), files, examples=2)["report"])
-    [pair] = json.loads((folder / "examples.json").read_text())["examples"]
-    assert [(x["line"], x["shift"] > 0) for x in pair["sentences"]] == [(8, True), (21, False)]
-    ablatory.report(folder)
-    assert "<b>wholly wrong words here</b>" in (folder / "report.md").read_text()
-    ablatory.report(folder, "report.examples=0")
-    assert not any(b"wholly" in x.read_bytes() for x in folder.rglob("*") if x.is_file())
-
-
-def test_differences_are_marked_by_word_and_in_chinese_by_character():
-    assert differences("a big dog 在跑", "a dog 在走") == (
-        [("a ", False), ("big", True), (" dog 在", False), ("跑", True)],
-        [("a dog 在", False), ("走", True)],
-    )
-
-
-def test_score_takes_chrf_plus_plus_and_a_users_metric_that_reads_the_sources():
-    write_lines("conf/metrics/mine.yaml", ["mine:", "  _target_: my_metric.Share", "  scale: 2"])
-    write_lines(
-        "my_metric.py",
-        [
-            "from ablatory.metrics import SentenceMean",
-            "class Share(SentenceMean):",
-            "    def __init__(self, conventions, scale):",
-            "        self.scale = scale",
-            "    def sentences(self, hypotheses, references, sources):",
-            "        return [self.scale * len(h) / len(s) for h, s in zip(hypotheses, sources)]",
-        ],
-    )
-    outputs, ref = noisy(0.3, 1), write_lines("ref", REFERENCES)
-    systems = {"a": ref, "b": write_lines("b", outputs)}
-    first, second = ablatory.score(ref, systems, metric=["mine", "chrF++"], src=ref)["rows"]
-    assert first["metrics"]["mine"]["mean"] == 2
-    assert second["metrics"]["mine"]["interval"][1] < 0
-    expected = CHRF(word_order=2).corpus_score(outputs, [REFERENCES]).score
-    assert second["metrics"]["chrfpp"]["mean"] == pytest.approx(expected)
-
-
 def test_a_row_that_is_not_trained_adds_no_seed_noise_and_keeps_the_others():
     fixed = row("lead", 0.6, seeds=[1])
     fixed.replicates[0].seed = None
     twice = replace(fixed, replicates=2 * fixed.replicates)
     ours, expected = (table(row("a"), x)["rows"][1]["metrics"]["bleu"] for x in (fixed, twice))
     assert (ours["interval"], ours["significant"]) == (pytest.approx(expected["interval"]), True)
-
-
-@pytest.mark.parametrize("fate", ["unfinished", "made anew", "of a later format"])
-def test_results_that_would_be_lost_are_set_aside(fate):
-    rows = [row("a"), row("b", 0.3)]
-    ReportFolder.named("r").write(Layout("r", None, "bleu", rows), {})
-    if fate == "of a later format":
-        Path("reports/r/results.json").write_text('{"format": 2}')
-    else:
-        rows[1].replicates[0].record = record_of(REFERENCES) if fate == "made anew" else None
-    before = Path("reports/r/results.json").read_text()
-    for _ in range(2):
-        ReportFolder.named("r").write(Layout("r", None, "bleu", rows), {})
-    [kept] = Path("reports").glob("r--earlier-*/results.json")
-    assert kept.read_text() == before

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 import torch
-from builders import SMALL, config_of, options, small_model
+from builders import TOY_MODEL, config_of, options, small_model
 
 from ablatory.contract.subject import Subject, sentences
 from ablatory.corpora.symbols import BOS, EOS, PAD, UNK
@@ -99,7 +99,7 @@ def test_the_batch_size_changes_nothing(decode):
 
 
 def test_nor_does_it_for_a_pointer():
-    subject = Subject(config_of(*SMALL, "data=tsp", "decoder=pointer", "search=beam"))
+    subject = Subject(config_of(*TOY_MODEL, "data=tsp", "decoder=pointer", "search=beam"))
     sources, _ = subject.examples((3, 1), (20, 1), (9, 1), (6, 1))
     decode = partial(translate, subject.model(), subject.config.search.build())
     assert decode(sources, 50, 1000) == [decode([source], 50, 1)[0] for source in sources]

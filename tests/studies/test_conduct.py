@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from builders import toy
+from builders import contents, toy
 
 import ablatory
 from ablatory.reporting.folder import ReportFolder
@@ -12,10 +12,6 @@ from ablatory.reporting.folder import ReportFolder
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inline")]
 
 GRID = ["attention.heads=4,1", "seed=1,2", "study.name=heads"]
-
-
-def files_of(folder):
-    return {file.name: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
 
 
 def test_a_study_shares_steps_and_is_not_made_twice():
@@ -40,13 +36,13 @@ def test_the_printed_commands_ask_for_the_same_runs():
 
 def test_the_folder_outlives_the_store_and_holds_no_text_or_absolute_path(tmp_path):
     results = ablatory.study(*toy(*GRID, f"data.test={tmp_path}/test.tsv"))
-    written = files_of("reports/heads")
+    written = contents("reports/heads")
     sentence = Path("test.tsv").read_text().split("\t")[0]
     assert not any(str(tmp_path).encode() in x or sentence.encode() in x for x in written.values())
     shutil.rmtree("runs")
     Path("reports/heads/report.md").unlink()
     assert ablatory.report("heads") == results
-    assert files_of("reports/heads") == written
+    assert contents("reports/heads") == written
 
     assert ablatory.study(*toy(*GRID), dry_run=True)["steps"]["ran"].count("train") == 4
     more = ablatory.study(*toy(*GRID, "seed=1,2,3", "study.reuse=reports/heads"))

@@ -97,6 +97,19 @@ def test_bpe_dropout_trains_on_more_tokens_and_resumes_exactly(monkeypatch):
     assert_as_if_unbroken(run, monkeypatch, *words)
 
 
+@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
+def test_rdrop_logs_both_of_its_parts(precision):
+    run = ablatory.train(
+        *toy("model.dropout=0.3", "optim.rdrop=2", f"trainer.precision={precision}")
+    )
+    first, *_, last = curve_of(run)
+    assert last["train/loss"] < first["train/loss"]
+    assert last["train/loss"] - last["train/token"] == pytest.approx(
+        2 * last["train/divergence"], abs=1e-4
+    )
+    assert last["train/divergence"] > 0
+
+
 def test_validation_by_loss_alone_decodes_nothing_and_trains_the_same(monkeypatch):
     words = toy("trainer.monitor=loss")
     usual = ablatory.train(*words)

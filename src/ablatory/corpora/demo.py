@@ -4,8 +4,8 @@
   In the source, only order tells subject from object, and which noun an adjective describes.
 - Agreement: adjectives take their noun's gender and number, and verbs their subject's number.
 - Fertility: "the" and "does" become nothing; "not" and some nouns and verbs become two words.
-- Variety: a sentence is formal or plain throughout, and its place phrase may stand first or late.
-  The source shows neither, so it has up to four right translations.
+- Variety: a sentence is formal or plain throughout, and each place phrase may stand first or late.
+  The source shows neither, so it has up to eight right translations.
 """
 
 import random

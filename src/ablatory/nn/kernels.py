@@ -20,7 +20,7 @@ class Kernels:
     tokens_per_search: int
 
 
-# A chunk stays in the cache.
+# A chunk stays near the cache.
 CPU = Kernels(fused_attention=False, loops=True, logits_per_chunk=2**21, tokens_per_search=2048)
 # A search waits for the device at each step, however few sentences it holds.
 GPU = Kernels(fused_attention=True, loops=False, logits_per_chunk=2**27, tokens_per_search=16384)

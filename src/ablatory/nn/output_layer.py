@@ -15,6 +15,7 @@ from ablatory.nn.kernels import compute_dtype, kernels_for, refuse_second_order
 ROWS_IN_A_BLOCK = 128
 """Even, so that no chunk parts the two passes of a token."""
 FEWEST_BLOCKS = 2
+"""With fewer, a large vocabulary's weights would be read too often."""
 
 
 class OutputLayer:

@@ -22,16 +22,16 @@ def output_paired_loss(
     """
     with by_hand(weight) as layer:
         rows = states.flatten(0, 1).to(weight.dtype)
-        sums, by_rows = rows.new_zeros(2), torch.empty_like(rows)
+        sums, by_rows = [], torch.empty_like(rows)
         for chunk, logits in layer.logits_of(rows):
             in_place = pair_gradients_in_place if loops_suit(logits) else _gradients_in_place
-            sums += in_place(logits.unflatten(0, (-1, 2)), strength).sum(0)
+            sums.append(in_place(logits.unflatten(0, (-1, 2)), strength))
             by_rows[chunk] = layer.backward(logits, rows[chunk])
-        log_partition, divergence = sums
+        log_partition, divergence = torch.cat(sums).T
         wanted = targets_logits(layer, rows, targets.repeat_interleave(2), smoothing, by_rows)
-        loss = log_partition - wanted + strength * divergence
+        loss = (log_partition - wanted.view(-1, 2).sum(1) + strength * divergence).sum()
     gradients = by_rows.view_as(states), layer.gradient
-    return WithGradients.apply(loss, states, weight, *gradients), divergence
+    return WithGradients.apply(loss, states, weight, *gradients), divergence.sum()
 
 
 def _gradients_in_place(logits: Tensor, strength: float) -> Tensor:

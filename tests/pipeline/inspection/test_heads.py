@@ -4,7 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 import torch
-from builders import SMALL, config_of
+from builders import TOY_MODEL, config_of
 from torch.testing import assert_close
 
 from ablatory.contract.subject import Subject, aligned_batch
@@ -22,7 +22,7 @@ VARIANTS = [
 
 @pytest.fixture(params=VARIANTS)
 def case(request):
-    subject = Subject(config_of(*SMALL, *request.param.split()))
+    subject = Subject(config_of(*TOY_MODEL, *request.param.split()))
     model, (sources, targets) = subject.model().requires_grad_(False), subject.examples()
     recording = record(model, subject.config.decoder.validate_with.build(), sources[0], 8)
     pairs = [aligned_batch([x], [y]) for x, y in zip(sources, targets, strict=True)]

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import torch.nn.functional as F
-from builders import SMALL, config_of, options, small_model
+from builders import TOY_MODEL, config_of, options, small_model
 from torch import nn
 from torch.testing import assert_close
 
@@ -34,7 +34,7 @@ PRECISION = {"atol": 1e-4, "rtol": 0}
 
 def system(words="", model=None, search=None):
     """What `examine` needs of a translator, around an untrained model."""
-    config = config_of(*SMALL, *words.split())
+    config = config_of(*TOY_MODEL, *words.split())
     tokenizer = LETTERS if config.model.source == "words" else PointTokens.up_to(16)
     return SimpleNamespace(
         model=model or small_model(*words.split()),
@@ -256,7 +256,7 @@ def test_weights_that_are_not_finite_are_named():
 
 
 def test_inspection_leaves_the_model_on_its_fused_kernel(fused_weights):
-    x = system(model=Subject(config_of(*SMALL)).model())
+    x = system(model=Subject(config_of(*TOY_MODEL)).model())
     examine(x, TEXT)
     assert not fused_weights
     assert "step" not in vars(x.model.decoder)

@@ -34,12 +34,6 @@ def states(results):
     return [trial["state"] for trial in results["trials"]]
 
 
-@pytest.fixture(autouse=True)
-def without_figures(request, monkeypatch):
-    if "figures" not in request.node.name:
-        monkeypatch.setattr("ablatory.reporting.sweep.plots.available", lambda _: {})
-
-
 class PausingPool(InlinePool):
     """Training comes up for air at each validation, as a worker of its own would let one look."""
 
@@ -217,6 +211,7 @@ def test_a_report_carries_a_sweep_to_another_store(monkeypatch):
     assert ablatory.report(aside)["trials"] == more["trials"]
 
 
+@pytest.mark.figures
 def test_quality_against_latency_with_its_figures(monkeypatch):
     monkeypatch.setattr(timing, "WARM_UP_SENTENCES", 1)
     timed, time_systems = [], timing.time_systems

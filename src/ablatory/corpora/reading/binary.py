@@ -1,45 +1,23 @@
-"""Parquet, xlsx and Hugging Face data sets, each through its own optional library."""
+"""Parquet and xlsx, each through its own optional library."""
 
 import shutil
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from importlib.util import find_spec
 from itertools import chain, islice
 from typing import IO, Any
 
 from ablatory.corpora.reading.archives import check_ratio, open_zip
 from ablatory.corpora.reading.file import File
 from ablatory.corpora.reading.grid import Line, grid_table
-from ablatory.corpora.reading.records import checked, records_table
-from ablatory.corpora.reading.table import Dropped, Table
+from ablatory.corpora.reading.libraries import BATCH, library_faults, require
+from ablatory.corpora.reading.records import records_table
+from ablatory.corpora.reading.table import SPLIT_NAMES, Dropped, Table
+from ablatory.corpora.reading.text import checked
 from ablatory.errors import InputError, unknown
 
-BATCH = 2000  # records
-MOST_ROWS = 2**20
-SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "valid": ("validation", "valid", "dev", "val"),
-    "test": ("test",),
-}
-
-
-def require(module: str, extra: str, name: str) -> None:
-    if find_spec(module) is None:
-        raise InputError(f'{name} needs {module}: pip install ".[{extra}]"')
-
-
-@contextmanager
-def library_faults(name: str) -> Iterator[None]:
-    """These libraries raise whatever a damaged file happens to cause."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        reason = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(f"{name} cannot be read: {reason}") from None
+MOST_ROWS, ROWS_FOR_WIDTH = 2**20, 2000
 
 
 def parquet_table(file: File) -> Table:
@@ -75,7 +53,7 @@ def workbook_table(file: File, wanted: Sequence[str], split: str | None) -> tupl
                 yield number, cells + [""] * (width - len(cells))
 
     with _workbook(file) as book:
-        width = max(map(len, islice(_rows(book[sheet]), BATCH)), default=1)
+        width = max(map(len, islice(_rows(book[sheet]), ROWS_FOR_WIDTH)), default=1)
     return grid_table(name, lines, {"format": "xlsx"}, file.reading, wanted, "row"), len(named)
 
 

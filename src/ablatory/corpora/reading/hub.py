@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ablatory.corpora.reading.binary import BATCH, SPLIT_NAMES, library_faults, require
 from ablatory.corpora.reading.file import File
+from ablatory.corpora.reading.libraries import BATCH, library_faults, require
 from ablatory.corpora.reading.records import records_table
-from ablatory.corpora.reading.table import Dropped, Table
+from ablatory.corpora.reading.table import SPLIT_NAMES, Dropped, Table
 from ablatory.errors import InputError, unknown
 
 PREFIX = "hf:"
@@ -52,9 +52,8 @@ class DataSet:
                 batches = self._splits[chosen].with_format("arrow").iter(BATCH)
                 yield from enumerate((row for x in batches for row in x.to_pylist()), 1)
 
-        return records_table(name, records, {"format": "huggingface"}, file.reading, "row"), len(
-            named
-        )
+        table = records_table(name, records, {"format": "huggingface"}, file.reading, "row")
+        return table, len(named)
 
     @cached_property
     def _splits(self) -> dict[str, Any]:

@@ -10,9 +10,9 @@ from xml.parsers import expat
 
 from ablatory.corpora.languages import language_of, same_language
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.records import checked
-from ablatory.corpora.reading.segments import ROLES, Segments, version
+from ablatory.corpora.reading.segments import ROLE_OF_TAG, Segments, version
 from ablatory.corpora.reading.table import Column, Dropped, Role, Row, Table
+from ablatory.corpora.reading.text import checked
 from ablatory.errors import InputError
 
 LANGUAGES_REACH = 5000  # units
@@ -48,7 +48,7 @@ def tmx_table(file: File) -> Table:
 def wmt_table(file: File) -> Table:
     segments = Segments(file)
     for number, document in enumerate(_elements(file, "doc"), 1):
-        for text in (each for each in document if each.tag in ROLES):
+        for text in (each for each in document if each.tag in ROLE_OF_TAG):
             column = version(
                 text.tag, text.get("translator") or text.get("system"), text.get("lang")
             )

@@ -7,7 +7,7 @@ from typing import Any
 
 from ablatory.config.reading import Reading
 from ablatory.corpora.reading.table import SAMPLE, Cell, Column, Dropped, Row, Table
-from ablatory.corpora.reading.text import NOT_TEXT, one_line
+from ablatory.corpora.reading.text import checked
 from ablatory.errors import InputError
 from ablatory.files import Json
 
@@ -81,12 +81,3 @@ def _text(value: Any, where: str, reading: Reading) -> str:
     if value is None or value != value or isinstance(value, dict | bytes):  # NaN is pandas's null
         return ""
     return checked(str(value).lower() if isinstance(value, bool) else str(value), where, reading)
-
-
-def checked(text: str, where: str, reading: Reading) -> str:
-    """For text that has not passed as a line of a file, or may have held escapes."""
-    if len(text) > reading.limits.line_length:
-        raise InputError(f"{where} has too long a text; {reading.past('line_length')}")
-    if fault := NOT_TEXT.search(text):
-        raise InputError(f"{where} holds U+{ord(fault[0]):04X}, which is no character of text")
-    return one_line(text)

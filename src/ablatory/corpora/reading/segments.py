@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ablatory.corpora.languages import language_of
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.records import checked
 from ablatory.corpora.reading.table import Column, Dropped, Role, Row, Table
+from ablatory.corpora.reading.text import checked
 from ablatory.errors import InputError
 
-ROLES: dict[str, Role] = {"src": "source", "ref": "target", "hyp": "output"}
+ROLE_OF_TAG: dict[str, Role] = {"src": "source", "ref": "target", "hyp": "output"}
 
 
 class Segments:
@@ -38,4 +38,4 @@ def version(kind: str, author: str | None, language: str | None) -> Column:
     own = "" if kind == "src" or author in (None, "ref") else str(author)
     name = own if kind == "hyp" and own else kind + own.removeprefix(kind)
     code = None if language == "any" else language_of(language)
-    return Column(name, code, ROLES[kind], name if kind == "hyp" else f"{kind} {code}")
+    return Column(name, code, ROLE_OF_TAG[kind], name if kind == "hyp" else f"{kind} {code}")

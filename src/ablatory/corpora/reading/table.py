@@ -27,6 +27,11 @@ ROLE_NAMES: dict[Role, str] = {
     "answer response gold 译文",
     "output": "hyp hypothesis prediction pred candidate",
 }
+SPLIT_NAMES = {
+    "train": ("train", "training"),
+    "valid": ("validation", "valid", "dev", "val"),
+    "test": ("test",),
+}
 ROLES = {
     name + plural: role
     for role, names in ROLE_NAMES.items()

@@ -101,3 +101,12 @@ def one_line(text: str) -> str:
     if "\n" in text:
         text = " ".join(filter(None, map(str.strip, text.split("\n"))))
     return unicodedata.normalize("NFC", text.strip().lstrip(BOM).lstrip())
+
+
+def checked(text: str, where: str, reading: Reading) -> str:
+    """For text that has not passed as a line of a file, or may have held escapes."""
+    if len(text) > reading.limits.line_length:
+        raise InputError(f"{where} has too long a text; {reading.past('line_length')}")
+    if fault := NOT_TEXT.search(text):
+        raise InputError(f"{where} holds U+{ord(fault[0]):04X}, which is no character of text")
+    return one_line(text)

@@ -62,7 +62,8 @@ class SequentialDecoder(Decoder, Generic[S]):
     @property
     def predicts_by_words(self) -> bool:
         """Whether `log_probs` is the plain output layer's, so that a fused loss may stand in."""
-        return type(self).log_probs is SequentialDecoder.log_probs and type(self.words) is Words
+        own = (getattr(x, "__func__", None) for x in (self.log_probs, self.words.logits))
+        return tuple(own) == (SequentialDecoder.log_probs, Words.logits)
 
     def step(self, tokens: Tensor, state: S) -> Tensor:
         return self.words.logits(self.advance(tokens[:, None], state)[:, 0])

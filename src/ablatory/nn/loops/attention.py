@@ -19,7 +19,10 @@ def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float
 ) -> Tensor:
     """As torch's `scaled_dot_product_attention`, for (batch, heads, length, width) tensors."""
-    if not queries.shape[:2] == keys.shape[:2] == values.shape[:2]:  # a loop checks no bounds
+    if queries.size(3) != keys.size(3) or keys.size(2) != values.size(2):  # no loop checks bounds
+        shapes = ", ".join(str(tuple(each.shape)) for each in (queries, keys, values))
+        raise ValueError(f"queries, keys and values of {shapes} do not fit each other")
+    if not queries.shape[:2] == keys.shape[:2] == values.shape[:2]:
         shared = torch.broadcast_shapes(*(each.shape[:2] for each in (queries, keys, values)))
         queries, keys, values = (each.expand(*shared, -1, -1) for each in (queries, keys, values))
     inputs = dense_rows(queries), dense_rows(keys), dense_rows(values), mask, scale
@@ -64,7 +67,7 @@ class _Attention(torch.autograd.Function):
         above, (*inputs, weights) = dense_rows(upstream[0]), ctx.saved_tensors
         gradients, mask_learns = list(map(torch.empty_like, inputs)), ctx.needs_input_grad[3]
         # Unless the mask wants them, all heads take turns in one place, which stays in the cache.
-        by_scores = torch.empty_like(weights if mask_learns else weights[0, 0]).expand_as(weights)
+        by_scores = torch.empty(weights.shape[0 if mask_learns else 2 :]).expand_as(weights)
         _backward(above, *inputs, weights, ctx.scale, _columns_for(above), *gradients, by_scores)
         return *gradients, by_scores[..., : above.size(2)].mT if mask_learns else None, None
 

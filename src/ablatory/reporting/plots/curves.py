@@ -34,9 +34,8 @@ def panels(layout: Layout, metric: str) -> list[Panel]:
         if not any(len(seed) > 1 for seeds in trained.values() for seed in seeds):
             continue
         wanted = [f"valid/{metric}", *(x for x in watched[0] if x.startswith("valid/"))]
-        key = min(
-            (x for x in wanted if all(x in keys for keys in watched)), key="valid/loss".__eq__
-        )
+        shared = (x for x in wanted if all(x in keys for keys in watched))
+        key = next((x for x in shared if x != "valid/loss"), "valid/loss")
         curves = {
             line: np.array(
                 [

@@ -4,7 +4,7 @@ from collections import Counter
 
 from ablatory.config.overrides import spell
 from ablatory.files import Json
-from ablatory.reporting.cells import NOTHING, Cell, Grid, number, title
+from ablatory.reporting.cells import NOTHING, Cell, Grid, title
 from ablatory.reporting.formats.spreadsheet import Sheet
 from ablatory.reporting.sweep.ranking import costs, distinct
 
@@ -64,9 +64,10 @@ def trial_sheet(results: Json) -> Sheet:
 
 def confirmation(results: Json) -> str:
     found = results["confirmed"]
+    metric = found["metric"]
     scores = [
-        f"{split} {title(found['metric'])} {number(spread['mean'])}"
-        + ("" if spread["sd"] is None else f" ± {spread['sd']:.2f}")
+        f"{split} {title(metric)} {_score(metric, spread['mean'])}"
+        + ("" if spread["sd"] is None else f" ± {_score(metric, spread['sd'])}")
         for split, spread in (("validation", found["valid"]), ("test", found["test"]))
         if spread["values"]
     ]

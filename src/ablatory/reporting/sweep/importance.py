@@ -33,22 +33,22 @@ def _of_ranking(
 ) -> dict[str, float]:
     import optuna
 
-    spreads = {dimension["name"]: _distribution(dimension) for dimension in space}
+    by_name = {dimension["name"]: _distribution(dimension) for dimension in space}
     study = optuna.create_study()
     for rank, trial in ranked:
         params = {
             name: value
             for name, value in trial["params"].items()
-            if value in getattr(spreads[name], "choices", [value])
+            if value in getattr(by_name[name], "choices", [value])
         }
-        own = {name: spreads[name] for name in params}
+        own = {name: by_name[name] for name in params}
         study.add_trial(optuna.create_trial(value=rank, params=params, distributions=own))
     drawn = sorted({name for trial in study.trials for name in trial.params})
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=share)
         found = optuna.importance.get_param_importances(study, evaluator=evaluator, params=drawn)
-    return {name: round(float(x), 4) for name, x in found.items() if not spreads[name].single()}
+    return {name: round(float(x), 4) for name, x in found.items() if not by_name[name].single()}
 
 
 def _distribution(dimension: Json) -> Any:

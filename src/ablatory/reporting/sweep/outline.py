@@ -20,7 +20,7 @@ CAPTIONS = {
     "pareto": "The Pareto front.",
     "history": "Each trial's score, in order.",
     "curves": "Validation scores during training.",
-    "importances": "How much each setting decides whether a trial is in the best quarter.",
+    "importances": "How much each setting decides whether a trial is among the best.",
     "slices": "The score against each setting.",
 }
 

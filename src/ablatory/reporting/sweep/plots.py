@@ -67,7 +67,7 @@ def importances(results: Json, path: Path) -> None:
 
 
 def slices(results: Json, path: Path) -> None:
-    space = [x for x in results["definition"]["space"] if len(x.get("choices", "..")) > 1]
+    space = list(filter(_varies, results["definition"]["space"]))
     columns = min(SLICES_IN_A_ROW, len(space))
     rows = -(-len(space) // columns)
     with figure(path, 3.2 * columns, 3 * rows) as drawn:
@@ -110,7 +110,7 @@ def available(results: Json) -> dict[str, Callable[[Json, Path], None]]:
         history: True,
         curves: len(results["best"]["curve"]) > 1,
         importances: any((results["importances"] or {}).values()),
-        slices: any(len(x.get("choices", "..")) > 1 for x in definition["space"]),
+        slices: any(map(_varies, definition["space"])),
     }
     return {plot.__name__: plot for plot, shows in wanted.items() if shows}
 
@@ -150,3 +150,7 @@ def _scatter(axes: "Axes", results: Json, objective: int, place: Callable[[Json]
                 places, [0] * len(places), marker, transform=axes.get_xaxis_transform(), **style
             )
     axes.set_ylabel(objective_title(results["definition"]["objectives"][objective]["name"]))
+
+
+def _varies(dimension: Json) -> bool:
+    return "choices" not in dimension or len(dimension["choices"]) > 1
