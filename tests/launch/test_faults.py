@@ -1,8 +1,8 @@
 import pytest
-from faults import Trial
+from faults import KilledStudy
 
 
 @pytest.mark.slow
 def test_a_study_killed_at_random_moments_ends_as_an_unbroken_one():
-    outcome = Trial(updates=21, seed=1).run(kills=5, longest_life=3)
+    outcome = KilledStudy(updates=21, seed=1).run(kills=5, longest_life=3)
     assert (outcome.faults, outcome.blows.total()) == ([], 5)
