@@ -5,9 +5,9 @@ Usage: python benchmarks/peer.py FILE shipped|tuned [score]. Prints one JSON obj
 
 import json
 import math
-import resource
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import sacrebleu
@@ -80,9 +80,14 @@ def train(given: dict[str, Any], tuned: bool, scored: bool) -> dict[str, float]:
         "seconds": time.perf_counter() - started,
         "target_tokens": sum(int((target != PAD).sum()) for _, target, _ in given["updates"]),
         "parameters": sum(each.numel() for each in model.parameters() if each.requires_grad),
-        "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "peak_mb": own_peak_megabytes(),
         **({"bleu": bleu_on_test(model.eval(), tokenizer, *given["test"])} if scored else {}),
     }
+
+
+def own_peak_megabytes() -> float:
+    """`getrusage` would start from the parent's."""
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1024
 
 
 def loss_of(model: Any, source: Tensor, target: Tensor, smoothing: float) -> Tensor:

@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import mean
 
 from twins import hand_over
-from workload import PEER, PEERS, call, print_table
+from workload import PEER, PEERS, call, compile_loops, print_table
 
 RUN = "data=multi30k data.tokenized=true trainer=cpu trainer.keep=last".split()
 HEADS = 4, 1, 2, 8
@@ -40,14 +40,13 @@ def main() -> None:
         f"trainer.max_epochs={asked.epochs}",
     ]
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
-    with tempfile.TemporaryDirectory() as home:  # the loops compile once for each installation
-        first = call(home, "-m", "ablatory", "train", *RUN, "trainer.max_steps=1", "--json")
+    precision = compile_loops()
     with tempfile.TemporaryDirectory() as home:
         started = time.perf_counter()
         rows = call(home, "-m", "ablatory", "study", *RUN, *study, "--json")["rows"]
         ours, bleu = time.perf_counter() - started, mean(x["metrics"]["bleu"]["mean"] for x in rows)
         files = [hand_over(Path(home, "runs", run), home) for row in rows for run in row["runs"]]
-        systems = {f"ablatory, {first['context']['precision']}": (ours, bleu)}
+        systems = {f"ablatory, {precision}": (ours, bleu)}
         systems |= {name: peer(home, files, mode) for mode, name in PEERS.items()}
     print_table(
         [f"{len(files)} runs", "seconds", "mean test BLEU", "ablatory's speed-up"],

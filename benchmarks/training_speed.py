@@ -1,5 +1,6 @@
 """`ablatory train` against transformers on the reference workload, in turns on one pinned core.
 
+The peer gets its batches ready-made, and ours makes them as it goes.
 Needs the `benchmark` extra, Multi30k, Linux, and a machine that is doing nothing else.
 """
 
@@ -13,7 +14,7 @@ from typing import Any
 
 import torch
 from twins import hand_over
-from workload import PEER, PEERS, WORKLOAD, call, pin_to_one_core, print_table
+from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core, print_table
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 
@@ -33,9 +34,7 @@ def one_round(steps: int, trainer: str) -> dict[str, Any]:
         given = hand_over(Path(run["dir"]), home)
         found |= {name: call(home, PEER, given, mode) for mode, name in PEERS.items()}
     if trainer == "gpu":
-        with (
-            tempfile.TemporaryDirectory() as home
-        ):  # the first store would serve the same run again
+        with tempfile.TemporaryDirectory() as home:  # the first store already holds this run
             found["ablatory with graphs"] = ours(home, *words, "trainer.cuda_graphs=true")[1]
     return found
 
@@ -61,6 +60,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.trainer == "cpu":
         pin_to_one_core()
+        compile_loops()
     tune_process(threads=1)
     rounds, peak_rate = [], best_product_rate(arguments.trainer)
     for _ in range(arguments.rounds):

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-import time
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from ablatory.config.overrides import parse_override
 from ablatory.config.schema import RunConfig
 
 PEER = str(Path(__file__).with_name("peer.py"))
+STOPWATCH = str(Path(__file__).resolve().with_name("stopwatch.py"))
 PEERS = {"shipped": "transformers as it ships", "tuned": "transformers tuned by hand"}
 VOCABULARY = 8000
 WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULARY} model.width=128
@@ -38,14 +39,21 @@ def call(home: str, *words: str) -> Any:
     return json.loads(done.stdout)
 
 
+def compile_loops() -> str:
+    """As an installation does once, in its first training. Returns the precision that it took."""
+    with tempfile.TemporaryDirectory() as home:
+        words = "trainer=cpu", "trainer.max_steps=1", "launcher.threads=1", "--json"
+        return str(call(home, "-m", "ablatory", "train", *WORKLOAD, *words)["context"]["precision"])
+
+
 def timed(folder: str, *words: str, output: Any = subprocess.DEVNULL) -> tuple[float, int]:
     """Seconds, and the peak in megabytes, of `python -m …`."""
-    started, command = time.perf_counter(), [sys.executable, "-m", *words]
-    process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    command = [sys.executable, STOPWATCH, sys.executable, "-m", *words]
+    done = subprocess.run(command, cwd=folder, stdout=output, stderr=subprocess.PIPE, check=False)
+    if done.returncode:
         raise SystemExit(f"{' '.join(words)} failed")
-    return time.perf_counter() - started, usage.ru_maxrss // 1024
+    seconds, peak = json.loads(done.stderr)
+    return seconds, peak
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

@@ -1,5 +1,10 @@
 # NOT YET RUN, and the second row is not yet tuned.
-# The baseline is the Transformer-tiny recipe of Wu et al. 2021, with SentencePiece's BPE.
+# The baseline is the Transformer-tiny recipe of Wu et al. 2021, which ran in fairseq. It differs in:
+# - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges;
+# - the first weights, which are smaller in the embeddings and in each sublayer's output;
+# - an update, which is one batch of like lengths in place of two;
+# - patience, which watches the loss without label smoothing;
+# - the beam, which stops only when no better hypothesis can come.
 question: How far can a tiny Transformer go on Multi30k en→de?
 base:
   data: multi30k

@@ -50,6 +50,15 @@ def test_two_ranks_train_distil_and_decode_as_one_does(monkeypatch):
     assert outputs_of(shared).count("\n") == 7
 
 
+def test_two_ranks_share_the_gradients_of_rdrop(monkeypatch):
+    words = toy(*EXACT, "optim.rdrop=2", "model.dropout=1e-12")  # too rare to drop anything
+    shared = result_of("train", *words, *TWO)
+    monkeypatch.setenv("ABLATORY_HOME", "alone")
+    make_inline(monkeypatch)
+    assert shared["context"]["devices"] == 2
+    assert_close(weights_of(shared), weights_of(ablatory.train(*words)), atol=1e-4, rtol=0)
+
+
 def test_each_row_on_two_ranks_trains_once_with_its_own_settings():
     results = result_of("train", "-m", *toy(*TWO, "model.ffn=8,16", "trainer.max_steps=2"))
     assert results["steps"]["ran"].count("train") == len(list(Path("runs/steps").glob("tr*"))) == 2

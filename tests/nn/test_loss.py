@@ -55,6 +55,14 @@ def test_bfloat16_stays_close_to_float32():
         assert 0 < (ours - theirs).norm() / theirs.norm() < 0.01
 
 
+def test_float16_leaves_the_output_layer_in_float32():
+    states, weight, targets = problem(200, 500, 0.5, torch.float32)
+    with torch.autocast("cpu", torch.float16):
+        loss = output_cross_entropy(states, weight, targets, 0.1)
+    exact = with_gradients(plain(states, weight, targets, 0.1), states, weight)
+    assert_close(with_gradients(loss, states, weight), exact)
+
+
 def test_the_value_needs_no_gradient():
     states, weight, targets = problem(9, 30)
     with torch.inference_mode():
