@@ -1,4 +1,3 @@
-# NOT YET RUN, and the second row is not yet tuned.
 # The baseline is the Transformer-tiny recipe of Wu et al. 2021, which ran in fairseq. It differs in:
 # - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges;
 # - the first weights, which are smaller in the embeddings and in each sublayer's output;
@@ -32,6 +31,5 @@ report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2]
 rows:
   Transformer-tiny: {}
-  R-Drop: {optim.rdrop: 1.5, model.dropout: 0.2}
 quoted:
   Wu et al. 2021: {bleu: 41.02}
