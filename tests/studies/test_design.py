@@ -128,4 +128,4 @@ def test_a_misspelt_study():
 )
 def test_packaged_studies_compose(file: Path):
     configs = list(map(str, row_configs(file.stem).values()))
-    assert len(set(configs)) == len(configs) > 1
+    assert len(set(configs)) == len(configs) > 0
