@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from builders import ABLATORY, REPOSITORY, toy
+from builders import ABLATORY, REPOSITORY, toy, write_pairs
 
 import ablatory
 from ablatory import InputError
@@ -151,6 +151,15 @@ def test_an_edited_corpus_reuses_only_what_it_leaves_alone(finished):
         ablatory.compare(finished["id"])
     assert edit("train.tsv") == []
     assert ablatory.runs("show", finished["id"]) == finished
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_report_measures_nothing_on_an_edited_test_set(finished, side):
+    first, *others = (line.split("\t") for line in Path("test.tsv").read_text().splitlines())
+    first[side] += " again"
+    write_pairs("test.tsv", [first, *others])
+    with pytest.raises(InputError, match="not the one that was scored"):
+        ablatory.report(finished["id"], "report.metric=ter")
 
 
 def test_a_moved_store_keeps_its_runs_teachers_and_logs(finished, monkeypatch):

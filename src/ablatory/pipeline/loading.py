@@ -15,11 +15,11 @@ from ablatory.config.sources import find_source
 from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import InputError
-from ablatory.files import Json, digest
+from ablatory.files import Json
 from ablatory.notices import say
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.provenance import own_modules, processor
-from ablatory.pipeline.steps.job import content
+from ablatory.pipeline.record import HeldOut
 from ablatory.pipeline.store import read_record
 
 if TYPE_CHECKING:
@@ -73,9 +73,7 @@ class LoadedRun:
             raise InputError(
                 f"run {self.stored.id} needs its corpus, by the paths in its command: {error}"
             ) from None
-        decoded = self.stored.settings("decode")
-        same_sources = content(split, "source") == decoded.get("test", content(split, "source"))
-        if not same_sources or digest(references) != self.stored.record().test_set:
+        if not self.stored.record().was_scored_on(HeldOut(sources, references)):
             raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
         return sources, references
 

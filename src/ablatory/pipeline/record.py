@@ -51,6 +51,11 @@ class Record:
         sources = {each.run.get("test_sources") for each in (self, other)} - {None}
         return self.test_set == other.test_set and len(sources) < 2
 
+    def was_scored_on(self, test: HeldOut) -> bool:
+        """These references, and these sources if it knows its own."""
+        same_sources = self.run.get("test_sources") in (None, digest(test.sources))
+        return same_sources and self.test_set == digest(test.references)
+
     def resampled(self, metric: str) -> Array:
         """The score on each of the test's resamples. A study asks again whenever a run ends."""
         if metric not in self._resampled:

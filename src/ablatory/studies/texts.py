@@ -22,7 +22,7 @@ class Texts:
         return self._tests[key]
 
     def test_of(self, config: RunConfig, record: Record) -> HeldOut:
-        if digest((test := self.test(config)).references) != record.test_set:
+        if not record.was_scored_on(test := self.test(config)):
             raise InputError(
                 f"the test set of data={config.data.name} is not the one that was scored"
             )
