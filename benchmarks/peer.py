@@ -1,4 +1,4 @@
-"""Trains the peer, transformers' Pegasus, in a plain loop on what `twins.hand_over` has saved.
+"""Trains the peer, transformers' Pegasus, in a plain loop on what `handover.py` has saved.
 
 Usage: python benchmarks/peer.py FILE shipped|tuned [score]. Prints one JSON object.
 """
@@ -101,14 +101,15 @@ def loss_of(model: Any, source: Tensor, target: Tensor, smoothing: float) -> Ten
 def bleu_on_test(
     model: Any, tokenizer: Tokenizer, batches: list[Tensor], references: list[str]
 ) -> float:
-    """By greedy search, on tokenised text."""
+    """By greedy search within our limits of length, on tokenised text."""
     outputs: list[str] = []
     for source in (each.to(model.device) for each in batches):
-        limit = 2 * source.size(1) + 10
+        limits = (2 * ((source != PAD).sum(1) - 1) + 10).tolist()
         found = model.generate(
-            source, attention_mask=source != PAD, max_new_tokens=limit, use_cache=True
+            source, attention_mask=source != PAD, max_new_tokens=max(limits) + 1, use_cache=True
         )
-        outputs += map(tokenizer.decode, found.tolist())
+        rows = zip(found[:, 1:].tolist(), limits, strict=True)
+        outputs += (tokenizer.decode(row[:limit]) for row, limit in rows)
     return sacrebleu.corpus_bleu(outputs, [references], tokenize="none", force=True).score
 
 

@@ -7,26 +7,34 @@ extra, Multi30k and a quiet machine.
 
 import argparse
 import os
+import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
 
-from twins import hand_over
+from handover import hand_over
 from workload import PEER, PEERS, call, compile_loops, print_table
+
+from ablatory.pipeline.provenance import processor
 
 RUN = "data=multi30k data.tokenized=true trainer=cpu trainer.keep=last".split()
 HEADS = 4, 1, 2, 8
 EQUAL_BLEU = 1.0
 
 
-def peer(home: str, files: list[str], mode: str) -> tuple[float, float]:
+def time_peer(home: str, files: list[str], mode: str) -> tuple[float, float]:
     """Seconds, and the mean BLEU."""
     started = time.perf_counter()
     with ThreadPoolExecutor(2) as pool:
         bleu = mean(pool.map(lambda file: call(home, PEER, file, mode, "score")["bleu"], files))
-    return time.perf_counter() - started, bleu
+    return announce(PEERS[mode], time.perf_counter() - started, bleu)
+
+
+def announce(system: str, seconds: float, bleu: float) -> tuple[float, float]:
+    print(f"{system}: {seconds:.0f} s, {bleu:.2f} BLEU", file=sys.stderr, flush=True)
+    return seconds, bleu
 
 
 def main() -> None:
@@ -45,9 +53,10 @@ def main() -> None:
         started = time.perf_counter()
         rows = call(home, "-m", "ablatory", "study", *RUN, *study, "--json")["rows"]
         ours, bleu = time.perf_counter() - started, mean(x["metrics"]["bleu"]["mean"] for x in rows)
+        systems = {f"ablatory, {precision}": announce("ablatory", ours, bleu)}
         files = [hand_over(Path(home, "runs", run), home) for row in rows for run in row["runs"]]
-        systems = {f"ablatory, {precision}": (ours, bleu)}
-        systems |= {name: peer(home, files, mode) for mode, name in PEERS.items()}
+        systems |= {PEERS[mode]: time_peer(home, files, mode) for mode in ("tuned", "shipped")}
+    print(f"{asked.epochs} epochs a run, on {processor()}\n")
     print_table(
         [f"{len(files)} runs", "seconds", "mean test BLEU", "ablatory's speed-up"],
         [

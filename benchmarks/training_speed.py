@@ -13,7 +13,7 @@ from statistics import median
 from typing import Any
 
 import torch
-from twins import hand_over
+from handover import hand_over
 from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core, print_table
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process

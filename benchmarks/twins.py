@@ -8,19 +8,9 @@ from peer import pegasus
 from torch import Tensor, nn
 
 from ablatory.config.schema import RunConfig
-from ablatory.corpora.corpus import corpus_of
-from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.symbols import BOS, EOS, UNK
-from ablatory.corpora.tokenizer import Tokenizer
-from ablatory.models import build_model
-from ablatory.models.batching import pad
-from ablatory.pipeline.catalog import find_run
-from ablatory.pipeline.store import Store
-from ablatory.training.feed import Feed
-from ablatory.training.learner import seed_everything
-from ablatory.training.schedule import learning_rate
 
-LONGEST, TEST_BATCH = 1024, 128
+LONGEST = 1024
 
 
 def waves(stack: Any) -> Tensor:
@@ -56,29 +46,6 @@ def as_pegasus(model: Any, config: RunConfig) -> Any:
         for source, copy in pairs:
             copy.load_state_dict(source.state_dict())
     return twin
-
-
-def hand_over(run: Path, folder: str) -> str:
-    """Saves what the peer needs to repeat a run. From its own weights it learns far more slowly."""
-    config, tokenizer = find_run(run, Store()).config, Tokenizer.load(run / "prepare")
-    seed_everything(config.seed)
-    twin = as_pegasus(build_model(config, len(tokenizer)), config)
-    feed = Feed(EncodedSplit(run / "prepare", "train"), config)
-    pairs = sorted(zip(*corpus_of(config).test.sides(), strict=True), key=lambda x: len(x[0]))
-    sources = tokenizer.encode([source for source, _ in pairs])
-    batches = [pad(sources[at : at + TEST_BATCH]) for at in range(0, len(sources), TEST_BATCH)]
-    given = {
-        "config": config,
-        "tokenizer": tokenizer.model,
-        "weights": twin.state_dict(),
-        "updates": [
-            (*piece.batch[:2], learning_rate(config.optim, piece.update, feed.total))
-            for piece in feed.train_dataloader()
-        ],
-        "test": (batches, [target for _, target in pairs]),
-    }
-    torch.save(given, file := f"{folder}/{run.name}.pt")
-    return file
 
 
 def as_ctranslate2(model: Any, config: RunConfig, folder: Path) -> Any:

@@ -1,0 +1,43 @@
+"""One of our runs, in a file from which `peer.py` can repeat it."""
+
+from pathlib import Path
+
+import torch
+from twins import as_pegasus
+
+from ablatory.corpora.corpus import corpus_of
+from ablatory.corpora.encoded import EncodedSplit
+from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.models import build_model
+from ablatory.models.batching import pad
+from ablatory.pipeline.catalog import find_run
+from ablatory.pipeline.store import Store
+from ablatory.training.feed import Feed
+from ablatory.training.learner import seed_everything
+from ablatory.training.schedule import learning_rate
+
+TEST_BATCH = 128
+
+
+def hand_over(run: Path, folder: str) -> str:
+    """Saves what the peer needs to repeat a run. From its own weights it learns far more slowly."""
+    config, tokenizer = find_run(run, Store()).config, Tokenizer.load(run / "prepare")
+    seed_everything(config.seed)
+    twin = as_pegasus(build_model(config, len(tokenizer)), config)
+    feed = Feed(EncodedSplit(run / "prepare", "train"), config)
+    lines, references = corpus_of(config).test.sides()
+    pairs = sorted(zip(tokenizer.encode(lines), references, strict=True), key=lambda x: len(x[0]))
+    sources = [source for source, _ in pairs]
+    batches = [pad(sources[at : at + TEST_BATCH]) for at in range(0, len(sources), TEST_BATCH)]
+    given = {
+        "config": config,
+        "tokenizer": tokenizer.model,
+        "weights": twin.state_dict(),
+        "updates": [
+            (*piece.batch[:2], learning_rate(config.optim, piece.update, feed.total))
+            for piece in feed.train_dataloader()
+        ],
+        "test": (batches, [target for _, target in pairs]),
+    }
+    torch.save(given, file := f"{folder}/{run.name}.pt")
+    return file
