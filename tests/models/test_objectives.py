@@ -8,7 +8,9 @@ import torch.nn.functional as F
 from builders import config_of, small_model
 from torch.testing import assert_close
 
+from ablatory import InputError
 from ablatory.contract.subject import SMALL, Subject, aligned_batch, sentences
+from ablatory.models import AutoregressiveDecoder
 from ablatory.models.objectives import FineTuning, RDrop, WordLevel
 
 BATCH = aligned_batch(sentences(9, 4), sentences(10, 5, seed=1))
@@ -32,6 +34,17 @@ def test_rdrop_is_the_usual_loss_plus_the_divergence_of_two_passes():
         for a, b in permutations([first, second])
     ]
     assert_close(losses["loss"] - losses["token"], 2.0 * sum(ways) / 2)
+
+
+def test_rdrop_refuses_to_pass_over_a_decoders_own_loss():
+    class Penalised(AutoregressiveDecoder):
+        def loss(self, memory, batch, smoothing):
+            return {"loss": super().loss(memory, batch, smoothing)["loss"] + memory.states.var()}
+
+    model = Subject(config_of(*SMALL)).model()
+    model.decoder.__class__ = Penalised
+    with pytest.raises(InputError, match="Penalised's own `loss`"):
+        RDrop(2.0)(model, BATCH, 0.1)
 
 
 @pytest.mark.parametrize("decoder", ["at", "lstm", "cnn"])

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ablatory.corpora.symbols import PAD
+from ablatory.errors import InputError
 from ablatory.models.parallel.fertility import FertilityDecoder, within
 from ablatory.models.protocols import Batch, Loss, Memory, Rescoring
 from ablatory.models.seq2seq import Seq2Seq
@@ -31,14 +32,18 @@ class RDrop:
     weight: float
 
     def __call__(self, model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:
+        decoder = model.decoder
+        if not isinstance(decoder, SequentialDecoder) or decoder.has_own_loss:
+            name = type(decoder).__name__
+            raise InputError(f"optim.rdrop would pass over {name}'s own `loss`; set it to 0")
         memory, target = model.encoder(batch.source.repeat(2, 1)), batch.target.repeat(2, 1)
-        decoder, wanted = model.decoder_as(Rescoring), batch.target.flatten()[batch.real]
+        wanted = batch.target.flatten()[batch.real]
 
         def real(values: Tensor) -> Tensor:
             """(2 * batch, length, size) -> (2, tokens, size)"""
             return values.reshape(2, batch.target.numel(), -1).index_select(1, batch.real)
 
-        if isinstance(decoder, SequentialDecoder) and decoder.predicts_by_words:
+        if decoder.predicts_by_words:
             states = real(decoder(memory, target)).transpose(0, 1)
             sums = output_paired_loss(states, decoder.words.weight, wanted, smoothing, self.weight)
             loss, divergence = (each / (2 * len(wanted)) for each in sums)

@@ -60,6 +60,10 @@ class SequentialDecoder(Decoder, Generic[S]):
         return self.words.logits(self(memory, target)).float().log_softmax(-1)
 
     @property
+    def has_own_loss(self) -> bool:
+        return type(self).loss is not SequentialDecoder.loss
+
+    @property
     def predicts_by_words(self) -> bool:
         """Whether `log_probs` is the plain output layer's, so that a fused loss may stand in."""
         own = (getattr(x, "__func__", None) for x in (self.log_probs, self.words.logits))
