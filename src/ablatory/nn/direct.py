@@ -7,6 +7,7 @@ weights, and stands in only for a stack that is made of the parts named here, wi
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from itertools import chain
 from operator import contains
 from typing import Any
@@ -113,6 +114,35 @@ class DirectStack:
             rows = around.after(np.add(output, rows, out=output) if around.connected else output)
         self.kept += len(rows)
         return torch.from_numpy(rows).view(states.shape)
+
+
+@dataclass
+class Places:
+    """Where a direct stack keeps what each row sees. A beam reorders these, and no keys."""
+
+    stack: DirectStack
+    source: Array  # (rows, 1, source_length)
+    target: Array  # (rows, 1, length)
+
+    @classmethod
+    def start(cls, layers: Any, source: Tensor, mask: Tensor) -> "Places":
+        places = places_of(mask)
+        return cls(DirectStack(layers, source), places, places[..., :0])
+
+    @property
+    def length(self) -> int:
+        return int(self.target.shape[2])
+
+    def select(self, rows: Tensor) -> "Places":
+        return Places(self.stack, self.source[rows.numpy()], self.target[rows.numpy()])
+
+    def advance(self, states: Tensor) -> Tensor:
+        rows, length, _ = states.shape
+        new = self.stack.kept + np.arange(rows * length).reshape(rows, 1, length)
+        seen = self.target = np.concatenate([self.target, new], 2)
+        if length > 1:
+            seen = np.where(np.tri(length, dtype=bool), seen, -1)
+        return self.stack(states, seen, self.source)
 
 
 def _rows(states: Tensor) -> Array:

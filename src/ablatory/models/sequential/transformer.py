@@ -1,15 +1,13 @@
 from dataclasses import dataclass
 
-import numpy as np
 from torch import Tensor
 
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.protocols import Memory, Parts
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
-from ablatory.nn.direct import DirectStack, can_run_directly, places_of
+from ablatory.nn.direct import Places, can_run_directly
 from ablatory.nn.layers import DecoderLayer, LayerCache, final_norm, stack
-from ablatory.nn.loops.compiling import Array
 
 
 @dataclass
@@ -17,26 +15,6 @@ class Cache(Rows):
     layers: list[LayerCache]
     source_mask: Tensor
     length: int = 0
-
-
-@dataclass
-class Places:
-    """Where a direct stack keeps what each row sees. A beam reorders these, and no keys."""
-
-    stack: DirectStack
-    source: Array  # (rows, 1, source_length)
-    target: Array  # (rows, 1, length)
-
-    def select(self, rows: Tensor) -> "Places":
-        return Places(self.stack, self.source[rows.numpy()], self.target[rows.numpy()])
-
-    def advance(self, states: Tensor) -> Tensor:
-        rows, length, _ = states.shape
-        new = self.stack.kept + np.arange(rows * length).reshape(rows, 1, length)
-        seen = self.target = np.concatenate([self.target, new], 2)
-        if length > 1:
-            seen = np.where(np.tri(length, dtype=bool), seen, -1)
-        return self.stack(states, seen, self.source)
 
 
 class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache | Places]):
@@ -61,14 +39,13 @@ class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache | Places]):
         memory = memory.seen_by(readers[0])
         mask = padding_mask(memory.padding)
         if self.may_run_directly and can_run_directly(self.layers, memory.states[:, :1]):
-            source = places_of(mask)
-            return Places(DirectStack(self.layers, memory.states), source, source[..., :0])
+            return Places.start(self.layers, memory.states, mask)
         layers = [LayerCache(reader.read(memory.states, memory.steps)) for reader in readers]
         return Cache(layers, mask)
 
     def advance(self, tokens: Tensor, state: Cache | Places) -> Tensor:
         if isinstance(state, Places):
-            return self.norm(state.advance(self.embed(tokens, state.target.shape[2])[0]))
+            return self.norm(state.advance(self.embed(tokens, state.length)[0]))
         states, steps = self.embed(tokens, state.length)
         state.length += len(steps)
         mask = causal_mask(steps) if len(steps) > 1 else None
