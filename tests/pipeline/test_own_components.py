@@ -57,7 +57,7 @@ def test_the_documented_iterative_decoder_passes_the_contract_and_trains(inline)
 @pytest.mark.slow
 def test_the_documented_stepwise_decoder_passes_the_contract():
     found = ablatory.check("decoder=running_mean", "search=beam", config_dir="my_conf")
-    assert [each["error"] for each in found["checks"]] == [None] * 7
+    assert [each["error"] for each in found["checks"]] == [None] * 8
 
 
 @pytest.mark.slow
@@ -75,6 +75,27 @@ class Peeking(AutoregressiveDecoder):
     passed = {each["name"]: each["passed"] for each in checks}
     assert not passed["its steps give the loss of one pass"]
     assert passed["padding and neighbours change nothing"]
+
+
+@pytest.mark.slow
+def test_the_contract_catches_promises_that_a_decoder_has_only_inherited(monkeypatch):
+    monkeypatch.setattr("ablatory.contract.checks.MOST_UPDATES", 10)
+    code = """
+from ablatory.models import AutoregressiveDecoder
+
+class Heedless(AutoregressiveDecoder):
+    def start(self, memory):
+        return super().start(memory._replace(summary=memory.states[:, 0]))
+
+    def loss(self, memory, batch, smoothing):
+        return super().loss(memory, batch._replace(teacher=None), smoothing)
+"""
+    write_lines("heedless.py", [code])
+    checks = ablatory.check("decoder._target_=heedless.Heedless")["checks"]
+    assert {each["name"] for each in checks if not each["passed"]} - {"it learns a few pairs"} == {
+        "it imitates a teacher",
+        "without attention it reads the summary alone",
+    }
 
 
 def test_its_code_is_part_of_the_id_but_its_comments_are_not():

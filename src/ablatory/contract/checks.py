@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 from ablatory.config.schema import RunConfig
-from ablatory.contract.subject import Subject, aligned_batch, gradients
+from ablatory.contract.subject import VOCABULARY, Subject, aligned_batch, gradients
 from ablatory.corpora.symbols import PAD
 from ablatory.models.sequential.base import shifted
 from ablatory.search import translate
@@ -80,11 +80,37 @@ def its_state_follows_a_reordering(subject: Subject) -> None:
     assert_close(third_step(torch.arange(3), rows), third_step(rows, torch.arange(3)))
 
 
+def it_imitates_a_teacher(subject: Subject) -> None:
+    model, batch = subject.model(), subject.batch()
+    teacher = torch.randn(len(batch.real), VOCABULARY).softmax(-1)
+    taught = batch._replace(teacher=teacher, teacher_weight=0.5)
+    if torch.isclose(model(batch)["loss"], model(taught)["loss"]):
+        raise AssertionError("it provides `token_loss`, but its loss ignores `batch.teacher`")
+
+
+def without_attention_it_reads_the_summary_alone(subject: Subject) -> None:
+    model, batch = subject.without_attention().model(), subject.batch()
+    memory = model.encoder(batch.source)
+    blurred = memory._replace(states=torch.randn_like(memory.states), summary=memory.summarised())
+    before, after = (model.decoder.loss(each, batch, 0.0)["loss"] for each in (memory, blurred))
+    if not torch.isclose(before, after):
+        raise AssertionError(
+            "it provides `reads_summary`, but reads the states; take them from `memory.seen_by`"
+        )
+
+
 def checks_for(config: RunConfig) -> list[Callable[[Subject], None]]:
-    stepwise = [its_steps_give_the_loss_of_one_pass, its_state_follows_a_reordering]
+    promises = set(config.decoder.provides)
+    if "points" in config.decoder.needs:  # a pointer has to see what it points at
+        promises.discard("reads_summary")
+    by_promise = {
+        "stepwise": [its_steps_give_the_loss_of_one_pass, its_state_follows_a_reordering],
+        "token_loss": [it_imitates_a_teacher],
+        "reads_summary": [without_attention_it_reads_the_summary_alone],
+    }
     return [
         padding_and_neighbours_change_nothing,
-        *(stepwise if "stepwise" in config.decoder.provides else []),
+        *(check for word, checks in by_promise.items() if word in promises for check in checks),
         it_survives_saving_and_loading,
         it_trains_in_mixed_precision,
         extreme_lengths_give_finite_gradients,

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ablatory.config.components import Attention
 from ablatory.config.schema import POINT_TASKS, RunConfig
 from ablatory.corpora.points import solvers
 from ablatory.corpora.points.tokens import PointTokens
@@ -36,6 +37,11 @@ class Subject:
         for parameter in model.parameters():
             parameter.data += spread * torch.randn_like(parameter)
         return model
+
+    def without_attention(self) -> "Subject":
+        none = self.config.attention.model_dump(include=set(Attention.model_fields))
+        attention = Attention.model_validate(none | {"_target_": "ablatory.nn.SummaryOnly"})
+        return Subject(self.config.model_copy(update={"attention": attention}))
 
     def examples(self, *lengths: tuple[int, int]) -> tuple[Sentences, Sentences]:
         """Sources and targets of those lengths, as far as the task allows."""

@@ -5,12 +5,13 @@ from ablatory.models.encoders.bag import BagEncoder
 from ablatory.models.encoders.convolutional import ConvolutionalEncoder
 from ablatory.models.encoders.recurrent import RecurrentEncoder
 from ablatory.models.encoders.transformer import TransformerEncoder
+from ablatory.models.parallel.base import ParallelDecoder, SinglePass
 from ablatory.models.parallel.cmlm import MaskedDecoder
 from ablatory.models.parallel.ctc import CtcDecoder
 from ablatory.models.parallel.end import EndDecoder
 from ablatory.models.parallel.fertility import FertilityDecoder
 from ablatory.models.parallel.length import LengthDecoder
-from ablatory.models.parallel.stack import Slots
+from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.protocols import (
     Averaging,
     Batch,
@@ -53,6 +54,7 @@ __all__ = [
     "MaskedDecoder",
     "Memory",
     "Parallel",
+    "ParallelDecoder",
     "Parts",
     "PointerDecoder",
     "PointerGenerator",
@@ -64,7 +66,9 @@ __all__ = [
     "Rows",
     "Seq2Seq",
     "SequentialDecoder",
+    "SinglePass",
     "Slots",
+    "Stack",
     "State",
     "Stepwise",
     "TransformerEncoder",

@@ -1,6 +1,6 @@
 """Attention, positions, layers and the fused loss."""
 
-from ablatory.nn.attention import KeyValues, padding_mask
+from ablatory.nn.attention import KeyValues, causal_mask, padding_mask
 from ablatory.nn.distances import T5, Alibi, Relative
 from ablatory.nn.positions import Complex, Learned, Positions, Rotary, Sinusoidal
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
@@ -25,6 +25,7 @@ __all__ = [
     "Shape",
     "Sinusoidal",
     "SummaryOnly",
+    "causal_mask",
     "padding_mask",
     "show_attention",
     "show_choice",
