@@ -15,9 +15,10 @@ from statistics import median
 from typing import Any
 
 import torch
+from tables import print_table
 from torch import Tensor
 from twins import as_ctranslate2, as_pegasus
-from workload import VOCABULARY, config_of, pin_to_one_core, print_table
+from workload import VOCABULARY, config_of, pin_to_one_core
 
 from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.models import Seq2Seq, build_model

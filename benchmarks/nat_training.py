@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 from stepper import Stepper
-from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core, print_table
+from tables import print_table
+from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core
 
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.pipeline.provenance import processor

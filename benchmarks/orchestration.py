@@ -13,7 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from workload import timed
+from stopwatch import timed
 
 from ablatory.files import Json, read_json, write_json
 from ablatory.pipeline.provenance import processor

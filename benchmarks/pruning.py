@@ -6,7 +6,7 @@ The sweep runs, and then each trial that it pruned is resumed and trained to its
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from workload import print_table
+from tables import print_table
 
 import ablatory
 from ablatory.files import Json

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from workload import timed
+from stopwatch import timed
 
 from ablatory.metrics import Measurement
 from ablatory.pipeline.record import Record

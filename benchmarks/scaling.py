@@ -8,7 +8,8 @@ from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
 from stepper import Stepper, random_batch
-from workload import VOCABULARY, config_of, pin_to_one_core, print_table
+from tables import print_table
+from workload import VOCABULARY, config_of, pin_to_one_core
 
 from ablatory.pipeline.provenance import peak_megabytes, processor
 from ablatory.training.hardware import tune_process

@@ -7,7 +7,7 @@ import time
 from statistics import median
 
 from stepper import Stepper, random_batch
-from workload import print_table
+from tables import print_table
 
 from ablatory.commands.running import row_configs
 from ablatory.config.schema import RunConfig

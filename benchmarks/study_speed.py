@@ -15,7 +15,8 @@ from pathlib import Path
 from statistics import mean
 
 from handover import hand_over
-from workload import PEER, PEERS, call, compile_loops, print_table
+from tables import print_table
+from workload import PEER, PEERS, call, compile_loops
 
 from ablatory.pipeline.provenance import processor
 

@@ -14,7 +14,8 @@ from typing import Any
 
 import torch
 from handover import hand_over
-from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core, print_table
+from tables import print_table
+from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 

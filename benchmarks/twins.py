@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from peer import pegasus
+from pegasus import pegasus
 from torch import Tensor, nn
 
 from ablatory.config.schema import RunConfig

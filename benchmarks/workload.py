@@ -1,4 +1,4 @@
-"""The reference workload, and what benchmarks that run it share."""
+"""The reference workload, and how to run it in a process of its own."""
 
 import json
 import os
@@ -13,7 +13,6 @@ from ablatory.config.overrides import parse_override
 from ablatory.config.schema import RunConfig
 
 PEER = str(Path(__file__).with_name("peer.py"))
-STOPWATCH = str(Path(__file__).resolve().with_name("stopwatch.py"))
 PEERS = {"shipped": "transformers as it ships", "tuned": "transformers tuned by hand"}
 VOCABULARY = 8000
 WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULARY} model.width=128
@@ -44,18 +43,3 @@ def compile_loops() -> str:
     with tempfile.TemporaryDirectory() as home:
         words = "trainer=cpu", "trainer.max_steps=1", "launcher.threads=1", "--json"
         return str(call(home, "-m", "ablatory", "train", *WORKLOAD, *words)["context"]["precision"])
-
-
-def timed(folder: str, *words: str, output: Any = subprocess.DEVNULL) -> tuple[float, int]:
-    """Seconds, and the peak in megabytes, of `python -m …`."""
-    command = [sys.executable, STOPWATCH, sys.executable, "-m", *words]
-    done = subprocess.run(command, cwd=folder, stdout=output, stderr=subprocess.PIPE, check=False)
-    if done.returncode:
-        raise SystemExit(f"{' '.join(words)} failed")
-    seconds, peak = json.loads(done.stderr)
-    return seconds, peak
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for cells in (header, [":--", *["--:"] * (len(header) - 1)], *rows):
-        print(f"| {' | '.join(cells)} |")
