@@ -57,7 +57,7 @@ def main() -> None:
         systems = {f"ablatory, {precision}": announce("ablatory", ours, bleu)}
         files = [hand_over(Path(home, "runs", run), home) for row in rows for run in row["runs"]]
         systems |= {PEERS[mode]: time_peer(home, files, mode) for mode in ("tuned", "shipped")}
-    print(f"{asked.epochs} epochs a run, on {processor()}\n")
+    print(f"trainer.max_epochs={asked.epochs}, on {processor()}\n")
     print_table(
         [f"{len(files)} runs", "seconds", "mean test BLEU", "ablatory's speed-up"],
         [
