@@ -95,6 +95,18 @@ def test_a_repeated_point_costs_nothing():
     assert len({(trial["run"], trial["value"]) for trial in results["trials"]}) == 2
 
 
+def test_a_report_explains_a_setting_that_was_not_drawn():
+    conditional = "when: {optim.lr=0.01: {model.dropout: 'choice(0.1)'}}"
+    write_lines("sweeps/s.yaml", ["space: {optim.lr: 'choice(0.001, 0.01)'}", conditional])
+    ablatory.sweep(
+        "s", *toy("sweep.sampler=grid", "sweep.objective=loss", "metrics=[bleu]", "sweep.name=s")
+    )
+    report = Path("reports/s/report.md").read_text()
+    assert "| 0.001 | – | complete |" in report
+    assert "| 0.01 | 0.1 | complete |" in report
+    assert "did not draw shows a dash" in report
+
+
 def test_failures_are_recorded_and_never_win(capsys):
     words = toy("optim.lr=1000,0.001", "attention.heads=3,4", "sweep.sampler=grid", "--json")
     assert main(["sweep", *words]) == 1

@@ -16,10 +16,14 @@ from ablatory.reporting.document import (
 from ablatory.reporting.sweep import cells
 
 LEADERS = 5
+UNDRAWN = "A setting that a trial did not draw shows a dash. It is left as the base has it."
 CAPTIONS = {
     "pareto": "The Pareto front.",
     "history": "Each trial's score, in order.",
-    "curves": "Validation scores during training.",
+    "curves": (
+        "The objective at each validation. If training does not measure it, trainer.monitor "
+        "stands in, negated if it improves the other way."
+    ),
     "importances": "How much each setting decides whether a trial is among the best.",
     "slices": "The score against each setting.",
 }
@@ -46,4 +50,6 @@ def outline(results: Json, figures: Collection[str]) -> Iterator[Block]:
         yield from [Heading("Figures"), *(Figure(name, CAPTIONS[name]) for name in figures)]
     yield Heading("All trials")
     yield Table(cells.trial_table(results, results["trials"], states=True))
+    if any(dimension["when"] for dimension in results["definition"]["space"]):
+        yield Paragraph(UNDRAWN, "note")
     yield from [Heading("Command"), Code([results["command"]], "sh")]
