@@ -42,6 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["tuned", "shipped"])
     asked = parser.parse_args()
     study = [
         f"attention.heads={','.join(map(str, HEADS))}",
@@ -56,7 +57,7 @@ def main() -> None:
         ours, bleu = time.perf_counter() - started, mean(x["metrics"]["bleu"]["mean"] for x in rows)
         systems = {f"ablatory, {precision}": announce("ablatory", ours, bleu)}
         files = [hand_over(Path(home, "runs", run), home) for row in rows for run in row["runs"]]
-        systems |= {PEERS[mode]: time_peer(home, files, mode) for mode in ("tuned", "shipped")}
+        systems |= {PEERS[mode]: time_peer(home, files, mode) for mode in asked.peers}
     print(f"trainer.max_epochs={asked.epochs}, on {processor()}\n")
     print_table(
         [f"{len(files)} runs", "seconds", "mean test BLEU", "ablatory's speed-up"],
