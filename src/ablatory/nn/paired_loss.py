@@ -39,9 +39,12 @@ def _gradients_in_place(logits: Tensor, strength: float) -> Tensor:
 
     The logits become the gradient of the first plus `strength` times the second.
     """
-    wide = logits.to(torch.promote_types(logits.dtype, torch.float32))
-    chances, gaps = wide.softmax(-1), wide - wide.flip(1)
-    mean_gaps = (chances * gaps).sum(-1, keepdim=True)
-    sums = torch.stack([wide.logsumexp(-1).sum(1), mean_gaps.sum((1, 2))], 1)
-    logits.copy_(chances + strength * (chances * (1 + gaps - mean_gaps) - chances.flip(1)))
-    return sums
+    wide = torch.promote_types(logits.dtype, torch.float32)
+    chances, gap = logits.softmax(-1, dtype=wide), logits[:, 0].to(wide) - logits[:, 1]
+    log_partition = logits.amax(-1) - chances.amax(-1).log()  # in fewer passes than `logsumexp`
+    mean_gaps = chances @ gap[..., None]  # (tokens, 2, 1)
+    for own, other, signed in (0, 1, strength), (1, 0, -strength):
+        factor = torch.add(1 + strength - signed * mean_gaps[:, own], gap, alpha=signed)
+        factor *= chances[:, own]
+        torch.sub(factor, chances[:, other], alpha=strength, out=logits[:, own])
+    return torch.stack([log_partition.sum(1), mean_gaps[:, 0, 0] - mean_gaps[:, 1, 0]], 1)
