@@ -1,35 +1,45 @@
-# The baseline is the Transformer-tiny recipe of Wu et al. 2021, which ran in fairseq. It differs in:
-# - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges;
-# - the first weights, which are smaller in the embeddings and in each sublayer's output;
-# - an update, which is one batch of like lengths in place of two;
-# - patience, which watches the loss without label smoothing;
-# - the beam, which stops only when no better hypothesis can come.
 question: How far can a tiny Transformer go on Multi30k en→de?
 base:
   data: multi30k
   data.tokenized: true
-  tokenizer.vocab_size: 10000
-  model.encoder_layers: 4
-  model.decoder_layers: 4
-  model.norm: post
-  model.dropout: 0.3
-  optim.lr: 5.0e-3
-  optim.warmup: 2000
-  optim.schedule: inverse_sqrt
-  optim.weight_decay: 0.0
-  optim.batch_tokens: 6940  # the real target tokens in the paper's two batches of 4,096 padded ones
-  trainer.max_steps: 8000
-  trainer.gradient_clip_val: 25
   trainer.monitor: loss
   trainer.bleu_curve: false
-  trainer.patience: 10
-  trainer.keep: last
-  trainer.average: 10
   search: beam
-  search.beam_size: 5
 report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2]
 rows:
-  Transformer-tiny: {}
+  # The recipe of Wu et al. 2021, which ran in fairseq. This one differs in:
+  # - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges;
+  # - the first weights, which are smaller in the embeddings and in each sublayer's output;
+  # - an update, which is one batch of like lengths in place of two;
+  # - patience, which watches the loss without label smoothing;
+  # - the beam, which stops only when no better hypothesis can come.
+  Transformer-tiny:
+    tokenizer.vocab_size: 10000
+    model.encoder_layers: 4
+    model.decoder_layers: 4
+    model.norm: post
+    model.dropout: 0.3
+    optim.lr: 5.0e-3
+    optim.warmup: 2000
+    optim.schedule: inverse_sqrt
+    optim.weight_decay: 0.0
+    optim.batch_tokens: 6940  # the real target tokens in the paper's two batches of 4,096 padded ones
+    trainer.max_steps: 8000
+    trainer.gradient_clip_val: 25
+    trainer.patience: 10
+    trainer.keep: last
+    trainer.average: 10
+    search.beam_size: 5
+  # The winner of the sweep `regularisers`, with 30 epochs in place of 20 and averaged weights.
+  # Its beam is the winner of the sweep `beam`. Both chose on validation data, with seed 1.
+  Smaller, with RoPE:
+    positions: rope
+    model.dropout: 0.1
+    optim.batch_tokens: 2048
+    optim.warmup: 0.1
+    trainer.max_epochs: 30
+    trainer.average: 5
+    search.beam_size: 10
 quoted:
   Wu et al. 2021: {bleu: 41.02}
