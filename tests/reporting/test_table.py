@@ -83,6 +83,16 @@ def test_warnings(changes, warning):
 
 
 @pytest.mark.parametrize(
+    ("size", "scores", "warned"), [(90, {}, True), (50, {}, False), (90, {"valid/bleu": 1}, False)]
+)
+def test_curves_of_the_loss_over_other_vocabularies_are_warned_of(size, scores, warned):
+    curve = [{"update": update, "valid/loss": 2.0} | scores for update in (50, 100)]
+    rows = row("a", vocabulary=50, curve=curve), row("b", 0.3, vocabulary=size, curve=curve)
+    found = table(*rows)["warnings"]
+    assert ["differ in size (50, 90)" in text for text in found] == [True] * warned
+
+
+@pytest.mark.parametrize(
     ("epochs", "step", "said"),
     [
         ((1, 1), "train", "lasted 1 epoch."),

@@ -21,7 +21,7 @@ def cautions(layout: Layout) -> list[str]:
     checks = (
         _gaps,
         _one_seed,
-        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
+        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _vocabularies, _identical)),
         _unconverged,
         _data,
         _misfits,
@@ -104,6 +104,17 @@ def _sizes(rows: list[Row]) -> Iterator[str]:
         others = "".join(f"; {each}" for each in unequal[1:])
         baseline = sizes[0][0].label
         yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
+
+
+def _vocabularies(rows: list[Row]) -> Iterator[str]:
+    runs = [run for row in rows for run in row.runs]
+    sizes = sorted({run["vocabulary"] for run in runs if "vocabulary" in run})
+    watched = ({key for at in run["curve"] for key in at if "valid/" in key} for run in runs)
+    if len(sizes) > 1 and {"valid/loss"} in watched:
+        yield (
+            f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is per "
+            "token: the heights of these rows' learning curves do not compare."
+        )
 
 
 def _identical(rows: list[Row]) -> Iterator[str]:
