@@ -9,11 +9,13 @@ report: {examples: 0}  # its report is published, and the corpus is not
 seeds: [1, 2]
 rows:
   # The recipe of Wu et al. 2021, which ran in fairseq. This one differs in:
-  # - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges;
+  # - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges,
+  #   and splits words at punctuation;
   # - the first weights, which are smaller in the embeddings and in each sublayer's output;
   # - an update, which is one batch of like lengths in place of two;
   # - patience, which watches the loss without label smoothing;
-  # - the beam, which stops only when no better hypothesis can come.
+  # - the beam, where a hypothesis that ends takes up a place for that step, and which stops only
+  #   when no better one can come.
   Transformer-tiny:
     tokenizer.vocab_size: 10000
     model.encoder_layers: 4
@@ -31,8 +33,8 @@ rows:
     trainer.keep: last
     trainer.average: 10
     search.beam_size: 5
-  # The winner of the sweep `regularisers`, with 30 epochs in place of 20 and averaged weights.
-  # Its beam is the winner of the sweep `beam`. Both chose on validation data, with seed 1.
+  # The sweep `regularisers` chose its dropout over 20 epochs, and `beam` its search, both on
+  # validation data with seed 1. No sweep chose its size, batch, warm-up, epochs or averaging.
   Smaller, with RoPE:
     positions: rope
     model.dropout: 0.1
