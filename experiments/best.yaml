@@ -34,7 +34,8 @@ rows:
     trainer.average: 10
     search.beam_size: 5
   # The sweep `regularisers` chose its dropout over 20 epochs, and `beam` its search, both on
-  # validation data with seed 1. No sweep chose its size, batch, warm-up, epochs or averaging.
+  # validation data with seed 1. No sweep chose its positions, size, batch, warm-up, epochs or
+  # averaging.
   Smaller, with RoPE:
     positions: rope
     model.dropout: 0.1
