@@ -83,13 +83,23 @@ def test_warnings(changes, warning):
 
 
 @pytest.mark.parametrize(
-    ("size", "scores", "warned"), [(90, {}, True), (50, {}, False), (90, {"valid/bleu": 1}, False)]
+    ("size", "updates", "watched", "warned"),
+    [
+        (90, (50, 100), ("loss", "loss"), True),
+        (90, (50, 100), ("bleu", "chrf"), True),
+        (90, (50, 100), ("bleu", "bleu"), False),
+        (90, (100,), ("loss", "loss"), False),
+        (50, (50, 100), ("loss", "loss"), False),
+    ],
 )
-def test_curves_of_the_loss_over_other_vocabularies_are_warned_of(size, scores, warned):
-    curve = [{"update": update, "valid/loss": 2.0} | scores for update in (50, 100)]
-    rows = row("a", vocabulary=50, curve=curve), row("b", 0.3, vocabulary=size, curve=curve)
+def test_curves_of_the_loss_over_other_vocabularies_are_warned_of(size, updates, watched, warned):
+    first, second = (
+        [{"update": update, "valid/loss": 2.0, f"valid/{score}": 2.0} for update in updates]
+        for score in watched
+    )
+    rows = row("a", vocabulary=50, curve=first), row("b", 0.3, vocabulary=size, curve=second)
     found = table(*rows)["warnings"]
-    assert ["differ in size (50, 90)" in text for text in found] == [True] * warned
+    assert sum("differ in size (50, " in text for text in found) == warned
 
 
 @pytest.mark.parametrize(

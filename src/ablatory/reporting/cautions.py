@@ -9,6 +9,7 @@ from ablatory.corpora.corpus import notices
 from ablatory.files import Json
 from ablatory.reporting.comparisons import half_width
 from ablatory.reporting.layout import Layout, Row
+from ablatory.reporting.learning import curve_panels
 
 PARAMETER_TOLERANCE = 0.05
 STILL_IMPROVING = 0.01
@@ -18,10 +19,11 @@ Check = Callable[[list[Row]], Iterator[str]]
 
 
 def cautions(layout: Layout) -> list[str]:
-    checks = (
+    checks: tuple[Check, ...] = (
         _gaps,
         _one_seed,
-        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _vocabularies, _identical)),
+        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
+        lambda _: _vocabularies(layout),
         _unconverged,
         _data,
         _misfits,
@@ -106,15 +108,15 @@ def _sizes(rows: list[Row]) -> Iterator[str]:
         yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
 
 
-def _vocabularies(rows: list[Row]) -> Iterator[str]:
-    runs = [run for row in rows for run in row.runs]
-    sizes = sorted({run["vocabulary"] for run in runs if "vocabulary" in run})
-    watched = ({key for at in run["curve"] for key in at if "valid/" in key} for run in runs)
-    if len(sizes) > 1 and {"valid/loss"} in watched:
-        yield (
-            f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is per "
-            "token: the heights of these rows' learning curves do not compare."
-        )
+def _vocabularies(layout: Layout) -> Iterator[str]:
+    for panel in curve_panels(layout):
+        runs = (run for row in layout.columns[panel.column] for run in row.runs)
+        sizes = sorted({run["vocabulary"] for run in runs if "vocabulary" in run})
+        if panel.score == "loss" and len(sizes) > 1:
+            yield (
+                f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is "
+                "per token: the heights of these rows' learning curves do not compare."
+            )
 
 
 def _identical(rows: list[Row]) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ablatory.files import Json
 from ablatory.reporting.layout import Layout
+from ablatory.reporting.learning import curve_panels
 from ablatory.reporting.plots import costs, curves, effects, interactions, lengths
 
 Drawing = Callable[[Path], None]
@@ -13,7 +14,6 @@ Drawing = Callable[[Path], None]
 
 def available(layout: Layout, results: Json) -> dict[str, Drawing]:
     """By name. Each figure has a panel for each column that it applies to."""
-    metric = results["metric"]
     kinds: dict[str, tuple[Callable[..., None], object]] = {
         "effects": (effects.draw, effects.of_rows(results)),
         "main_effects": (effects.draw, effects.of_factors(results)),
@@ -21,7 +21,7 @@ def available(layout: Layout, results: Json) -> dict[str, Drawing]:
         "speed": (costs.draw_speed, costs.timed(results)),
         "parameters": (costs.draw_size, costs.sized(results)),
         "lengths": (lengths.draw, lengths.panels(results)),
-        "curves": (curves.draw, curves.panels(layout, metric)),
+        "curves": (curves.draw, curve_panels(layout)),
     }
     return {
         name: partial(draw, panels, results) for name, (draw, panels) in kinds.items() if panels
