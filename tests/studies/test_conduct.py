@@ -45,7 +45,10 @@ def test_the_folder_outlives_the_store_and_holds_no_text_or_absolute_path(tmp_pa
     assert contents("reports/heads") == written
 
     assert ablatory.study(*toy(*GRID), dry_run=True)["steps"]["ran"].count("train") == 4
-    more = ablatory.study(*toy(*GRID, "seed=1,2,3", "study.reuse=reports/heads"))
+    reusing = toy(*GRID, "seed=1,2,3", "study.reuse=reports/heads")
+    borrowed = ablatory.study(*reusing, dry_run=True)["borrowed"]
+    assert sorted(borrowed) == sorted(run for row in results["rows"] for run in row["runs"])
+    more = ablatory.study(*reusing)
     assert more["steps"]["ran"].count("train") == 2
     assert (
         more["rows"][1]["metrics"]["chrf"]["values"][:2]

@@ -74,6 +74,8 @@ def plan(preview: Json) -> None:
     print_table([["Action", "Step", "For", "Time", "Why not reused"], *lines], numbers=[3])
     print_warnings(preview["warnings"])
     print_line("{} steps would run, and {} be reused.".format(*map(len, preview["steps"].values())))
+    if borrowed := preview.get("borrowed"):
+        print_line(f"Runs that would come whole from the reused report: {len(borrowed)}.")
     if (estimate := preview["estimate"])["seconds"]:
         unknown = f", and {estimate['unknown']} steps like none of them" * bool(estimate["unknown"])
         print_line(

@@ -73,6 +73,7 @@ class Conductor:
         ]
         named = {"name": self.study.name, "report": str(self.folder.path), "rows": rows}
         preview: Json = self.execution.preview() | named
+        preview["borrowed"] = list(self.execution.borrowed)
         if more := sum(map(len, self.spare)):
             preview["warnings"].append(f"study.half_width may add up to {more} runs to this plan.")
         return preview
