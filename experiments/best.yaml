@@ -12,7 +12,8 @@ rows:
   # - the vocabulary, which is 10,000 SentencePiece pieces in place of 10,000 merges,
   #   and splits words at punctuation;
   # - the first weights, which are smaller in the embeddings and in each sublayer's output;
-  # - an update, which is one batch of like lengths in place of two;
+  # - the start token, which is not the end token, and the order and offset of the sinusoids;
+  # - an update, which is one batch sorted by target length in place of two sorted by source length;
   # - patience, which watches the loss without label smoothing;
   # - the beam, where a hypothesis that ends takes up a place for that step, and which stops only
   #   when no better one can come.
