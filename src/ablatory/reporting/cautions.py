@@ -8,8 +8,8 @@ from statistics import fmean
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
 from ablatory.reporting.comparisons import half_width
+from ablatory.reporting.curves import curve_panels
 from ablatory.reporting.layout import Layout, Row
-from ablatory.reporting.learning import curve_panels
 
 PARAMETER_TOLERANCE = 0.05
 STILL_IMPROVING = 0.01

@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from ablatory.files import Json
+from ablatory.reporting.curves import curve_panels
 from ablatory.reporting.layout import Layout
-from ablatory.reporting.learning import curve_panels
 from ablatory.reporting.plots import costs, curves, effects, interactions, lengths
 
 Drawing = Callable[[Path], None]

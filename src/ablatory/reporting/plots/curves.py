@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ablatory.files import Json
 from ablatory.reporting.cells import title
+from ablatory.reporting.curves import Panel
 from ablatory.reporting.figures import figure
-from ablatory.reporting.learning import Panel
 from ablatory.reporting.plots.panels import add_legend, height_of, looks, name_panel, stack
 
 MOST_MARKS = 8
