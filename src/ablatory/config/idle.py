@@ -9,8 +9,9 @@ from ablatory.errors import InputError
 
 
 def idle_settings(config: RunConfig) -> dict[str, str]:
-    """The reason for each such key. A user's component or a teacher may read any of them."""
-    if config.teacher.kind == "at" or any(x.is_own for x in config.components().values()):
+    """The reason for each such key. A user's part of the model, or a teacher, may read any."""
+    of_model = config.positions, config.attention, config.encoder, config.decoder
+    if config.teacher.kind == "at" or any(each.is_own for each in of_model):
         return {}
     encoder, decoder = config.encoder.arguments(), config.decoder.arguments()
     attention = config.attention

@@ -34,14 +34,17 @@ def find_source(target: str, roots: Sequence[str]) -> Source:
     return Source(module, Path(folders[0]) if folders else module)
 
 
-def check_keywords(target: str, keys: Iterable[str], where: str, roots: Sequence[str]) -> None:
-    """Refuse a key that the class's own `__init__` does not take."""
+def check_keywords(
+    target: str, keys: Iterable[str], where: str, given: int, roots: Sequence[str]
+) -> None:
+    """Refuse a key that the class's own `__init__` does not take after `given` arguments."""
     module = _parse(find_source(target, roots).module)
     name = target.rpartition(".")[2]
     classes = [node for node in module.body if isinstance(node, ast.ClassDef) and node.name == name]
     for node in classes[-1].body if classes else []:
         if isinstance(node, ast.FunctionDef) and node.name == "__init__" and not node.args.kwarg:
-            taken = [argument.arg for argument in (*node.args.args[1:], *node.args.kwonlyargs)]
+            free = [*node.args.posonlyargs, *node.args.args][1 + given :]
+            taken = [argument.arg for argument in (*free, *node.args.kwonlyargs)]
             for key in keys:
                 if key not in taken:
                     raise unknown("key", f"{where}.{key}", (f"{where}.{each}" for each in taken))

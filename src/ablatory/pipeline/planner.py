@@ -169,7 +169,9 @@ class Planner:
         """A search or a metric must not find fault with its settings after training."""
         for key, component in config.components().items():
             if component.is_own:
-                self._check_keywords(component.target, tuple(component.arguments()), key)
+                is_search = key in ("search", "decoder.validate_with")
+                given = int(not is_search or "teacher_model" in component.needs)
+                self._check_keywords(component.target, tuple(component.arguments()), key, given)
             elif key.startswith("metrics.") and component.arguments().get("tokenize"):
                 component.build(conventions)
 

@@ -31,7 +31,7 @@ def metric_named(name: str, conventions: Conventions, composer: Composer) -> Met
     component = validate(Component, next(iter(chosen["metrics"].values())), f"metrics.{name}")
     if component.is_own:
         arguments = tuple(component.arguments())
-        check_keywords(component.target, arguments, f"metrics.{name}", composer.import_roots)
+        check_keywords(component.target, arguments, f"metrics.{name}", 1, composer.import_roots)
     with OwnCode(composer.import_roots).importable():
         built: Metric = component.build(conventions)
     return built
