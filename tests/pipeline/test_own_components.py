@@ -193,3 +193,27 @@ class Copy:
     write_lines("same.tsv", ["the cat\tthe cat", "the dog\tthe cat"])
     overrides = toy("metrics=[bleu,exact]", "data.test=same.tsv", "search=greedy,copy")
     assert ablatory.study(*overrides)["rows"][1]["metrics"]["exact"]["delta"] == 50
+
+
+def test_the_argument_that_it_is_given_is_no_key():
+    with pytest.raises(InputError, match=r"unknown key 'positions\.shape'"):
+        planned("+positions.shape=1")
+    file = Path("fading.py")
+    file.write_text(file.read_text().replace("shape, slope", "shape, /, slope"))
+    assert planned("positions.slope=0.1")["config"]["positions"]["slope"] == 0.1
+
+
+def test_a_protocol_that_it_only_claims_is_refused_before_training(inline):
+    words = toy("decoder=running_mean", "decoder.provides=[stepwise,parallel]")
+    run = ablatory.train(*words, config_dir="my_conf")
+    assert "RunningMean is no Parallel decoder: it lacks `fill`, `plan`, `read`" in run["error"]
+    assert not list(Path("runs").glob("steps/train-*"))
+
+
+def test_only_a_part_of_the_model_may_read_a_setting_that_is_otherwise_idle():
+    write_lines("idle_metric.py", ["class Exact: ..."])
+    write_lines("my_conf/metrics/exact.yaml", ["exact: {_target_: idle_metric.Exact}"])
+    words = toy("encoder=lstm", "decoder=lstm", "model.ffn=32,64", "metrics=[bleu,exact]")
+    with pytest.raises(InputError, match=r"varying model\.ffn would change nothing"):
+        ablatory.study(*words, config_dir="my_conf", dry_run=True)
+    assert ablatory.study(*words, "positions=fading", config_dir="my_conf", dry_run=True)["plan"]

@@ -77,7 +77,11 @@ def its_state_follows_a_reordering(subject: Subject) -> None:
         decoder.step(inputs[before, 1], state)
         return decoder.step(inputs[before, 2][after], state.select(after))
 
-    assert_close(third_step(torch.arange(3), rows), third_step(rows, torch.arange(3)))
+    assert_close(
+        third_step(torch.arange(3), rows),
+        third_step(rows, torch.arange(3)),
+        msg=lambda detail: f"`select` leaves a part of the state in its old order\n{detail}",
+    )
 
 
 def it_imitates_a_teacher(subject: Subject) -> None:

@@ -1,5 +1,6 @@
 """Encoders and decoders. Each decoder brings its own loss."""
 
+from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.encoders.bag import BagEncoder
 from ablatory.models.encoders.convolutional import ConvolutionalEncoder
@@ -12,6 +13,7 @@ from ablatory.models.parallel.end import EndDecoder
 from ablatory.models.parallel.fertility import FertilityDecoder
 from ablatory.models.parallel.length import LengthDecoder
 from ablatory.models.parallel.stack import Slots, Stack
+from ablatory.models.parts import Parts
 from ablatory.models.protocols import (
     Averaging,
     Batch,
@@ -20,7 +22,6 @@ from ablatory.models.protocols import (
     Loss,
     Memory,
     Parallel,
-    Parts,
     Proposing,
     Refining,
     Rescoring,
@@ -37,6 +38,9 @@ from ablatory.models.sequential.transformer import AutoregressiveDecoder
 from ablatory.models.token_loss import token_loss
 
 __all__ = [
+    "BOS",
+    "EOS",
+    "PAD",
     "AutoregressiveDecoder",
     "Averaging",
     "BagEncoder",

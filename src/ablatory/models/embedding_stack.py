@@ -1,7 +1,7 @@
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.protocols import Parts
+from ablatory.models.parts import Parts
 from ablatory.nn.dropout import Dropout
 
 

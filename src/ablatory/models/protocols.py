@@ -2,47 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 
 import torch
 from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
-from ablatory.nn import Positions, Score, Shape
 from ablatory.nn.attention import Attention
-from ablatory.nn.embedding import Words
-
-
-@dataclass(frozen=True)
-class Parts:
-    """What an encoder or decoder is built from. Each method gives a new module."""
-
-    shape: Shape
-    words: Words
-    """This side's."""
-    source_words: Words
-    build_positions: Callable[[Shape], Positions]
-    build_score: Callable[[Shape], Score]
-    cross_shape: Shape
-    """That of a decoder's attention to the source."""
-
-    def positions(self) -> Positions:
-        return self.build_positions(self.shape)
-
-    def score(self) -> Score:
-        return self.build_score(self.shape)
-
-    def attention(self, positions: Positions) -> Attention:
-        return Attention(self.shape, self.score(), positions)
-
-    def cross_attention(self) -> Attention:
-        shape = self.cross_shape
-        return Attention(shape, self.build_score(shape), Positions(shape), role="cross")
-
-    def causal(self) -> "Parts":
-        return replace(self, shape=replace(self.shape, causal=True))
 
 
 class Batch(NamedTuple):

@@ -5,13 +5,16 @@ import torch
 from torch import nn
 
 from ablatory.config.schema import Architecture
-from ablatory.models.protocols import Batch, Decoder, Loss, Parts
+from ablatory.errors import InputError
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Decoder, Loss, Parallel, Stepwise
 from ablatory.nn import Shape
 from ablatory.nn.embedding import Words
 from ablatory.nn.points import Points
 
 D = TypeVar("D")
 NOT_OF_A_STACK = {"tied_embeddings", "source"}
+PROTOCOLS: dict[str, Callable[..., object]] = {"stepwise": Stepwise, "parallel": Parallel}
 
 
 class Seq2Seq(nn.Module):
@@ -27,7 +30,12 @@ class Seq2Seq(nn.Module):
 
     def decoder_as(self, protocol: Callable[..., D]) -> D:
         if not isinstance(self.decoder, cast(type, protocol)):
-            raise TypeError(f"{type(self.decoder).__name__} lacks a method of {protocol}")
+            wanted = (name for name in dir(protocol) if not name.startswith("_"))
+            lacking = ", ".join(f"`{name}`" for name in wanted if not hasattr(self.decoder, name))
+            raise InputError(
+                f"{type(self.decoder).__name__} is no {protocol.__name__} decoder: it lacks "
+                f"{lacking}; add that, or correct its `provides`"
+            )
         return cast(D, self.decoder)
 
     @property
@@ -59,4 +67,7 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
     elif model.tied_embeddings != "all":
         source = Words(shape("encoder"))
     encoder = architecture.encoder.build(parts("encoder", source))
-    return Seq2Seq(encoder, architecture.decoder.build(parts("decoder", target)))
+    built = Seq2Seq(encoder, architecture.decoder.build(parts("decoder", target)))
+    for promise in PROTOCOLS.keys() & architecture.decoder.provides:
+        built.decoder_as(PROTOCOLS[promise])  # a false one would show only after training
+    return built

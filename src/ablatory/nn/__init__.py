@@ -2,6 +2,7 @@
 
 from ablatory.nn.attention import KeyValues, causal_mask, padding_mask
 from ablatory.nn.distances import T5, Alibi, Relative
+from ablatory.nn.layers import DecoderLayer, LayerCache, Residual, final_norm, stack
 from ablatory.nn.positions import Complex, Learned, Positions, Rotary, Sinusoidal
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
 from ablatory.nn.shape import Shape
@@ -13,12 +14,15 @@ __all__ = [
     "Alibi",
     "Complex",
     "Cosine",
+    "DecoderLayer",
     "Dot",
     "General",
     "KeyValues",
+    "LayerCache",
     "Learned",
     "Positions",
     "Relative",
+    "Residual",
     "Rotary",
     "ScaledDot",
     "Score",
@@ -26,10 +30,12 @@ __all__ = [
     "Sinusoidal",
     "SummaryOnly",
     "causal_mask",
+    "final_norm",
     "padding_mask",
     "show_attention",
     "show_choice",
     "show_output",
     "show_source",
+    "stack",
     "watched",
 ]

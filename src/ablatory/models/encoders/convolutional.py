@@ -3,7 +3,8 @@ from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
 from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.protocols import Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Memory
 from ablatory.nn import Shape
 from ablatory.nn.convolution import GatedConvolution
 from ablatory.nn.layers import Residual, final_norm, stack

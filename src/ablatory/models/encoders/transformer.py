@@ -2,7 +2,8 @@ from torch import Tensor
 
 from ablatory.corpora.symbols import PAD
 from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.protocols import Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Memory
 from ablatory.nn.attention import padding_mask
 from ablatory.nn.direct import DirectStack, can_run_directly, places_of
 from ablatory.nn.layers import EncoderLayer, final_norm, stack

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Decoder, Draft, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Decoder, Draft, Memory
 from ablatory.models.token_loss import token_loss
 from ablatory.nn.ranking import likeliest
 
@@ -59,7 +60,7 @@ class SinglePass(ParallelDecoder):
         super().__init__(parts, stack)
         self.glancing, self.glancing_ratio = glancing, glancing_ratio
 
-    def token_loss(self, memory: Memory, slots: Slots, batch: Batch, smoothing: float) -> Tensor:
+    def slot_loss(self, memory: Memory, slots: Slots, batch: Batch, smoothing: float) -> Tensor:
         """For a decoder whose first slots are the target's positions."""
         length, hidden = batch.target.size(1), None
         if self.glancing and self.training:

@@ -5,7 +5,8 @@ from ablatory.corpora.symbols import PAD
 from ablatory.models.parallel.base import ParallelDecoder, draw_lots
 from ablatory.models.parallel.length import LengthPredictor
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Draft, Loss, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Draft, Loss, Memory
 from ablatory.models.token_loss import token_loss
 
 

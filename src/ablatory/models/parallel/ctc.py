@@ -6,7 +6,8 @@ from torch import Tensor, nn
 from ablatory.corpora.symbols import BLANK, PAD
 from ablatory.models.parallel.base import SinglePass, draw_lots
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Loss, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Loss, Memory
 from ablatory.nn import ctc
 
 

@@ -7,7 +7,8 @@ from torch import Tensor
 from ablatory.corpora.symbols import EOS
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Loss, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Loss, Memory
 
 
 class EndDecoder(SinglePass):
@@ -35,7 +36,7 @@ class EndDecoder(SinglePass):
         usual = self.plan(memory, self.max_slots)
         slots = self.slots(memory, usual.maximum(batch.lengths))
         return {
-            "loss": self.token_loss(memory, slots, batch, smoothing),
+            "loss": self.slot_loss(memory, slots, batch, smoothing),
             "too_long": (batch.lengths > usual).float().mean(),
         }
 

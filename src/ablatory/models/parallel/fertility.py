@@ -7,7 +7,8 @@ from torch import Tensor
 
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Loss, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Loss, Memory
 from ablatory.nn.initial import linear
 from ablatory.nn.watching import show_source
 
@@ -40,7 +41,7 @@ class FertilityDecoder(SinglePass):
         log_probs, aligned = self.fertility_log_probs(memory)[real], batch.fertilities[real]
         labels = aligned.clamp(max=self.max_fertility)
         fertility = F.nll_loss(log_probs, labels, reduction="sum") / len(batch.real)
-        token = self.token_loss(memory, self.slots(memory, batch.fertilities), batch, smoothing)
+        token = self.slot_loss(memory, self.slots(memory, batch.fertilities), batch, smoothing)
         return {
             "loss": token + self.fertility_weight * fertility,
             "token": token,

@@ -6,7 +6,8 @@ from torch import Tensor, nn
 
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.protocols import Batch, Loss, Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Loss, Memory
 from ablatory.nn.initial import linear
 
 
@@ -57,7 +58,7 @@ class LengthDecoder(SinglePass):
         self.predictor = LengthPredictor(parts.shape.width, max_offset, length_weight)
 
     def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
-        token = self.token_loss(memory, self.slots(memory, batch.lengths), batch, smoothing)
+        token = self.slot_loss(memory, self.slots(memory, batch.lengths), batch, smoothing)
         return self.predictor.add_loss(token, memory, batch)
 
     def plan(self, memory: Memory, limit: int) -> Tensor:

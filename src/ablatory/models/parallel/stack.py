@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.protocols import Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Memory
 from ablatory.nn import Positions, Sinusoidal
 from ablatory.nn.attention import Attention, padding_mask
 from ablatory.nn.direct import DirectStack, can_run_directly, places_of

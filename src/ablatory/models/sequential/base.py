@@ -17,7 +17,7 @@ S = TypeVar("S", bound=State)
 
 @dataclass
 class Rows:
-    """The base of a state whose tensors all have a row for each hypothesis."""
+    """The base of a state whose tensors, in any container, have a row for each hypothesis."""
 
     def select(self, rows: Tensor) -> Self:
         return replace(self, **{x.name: _select(getattr(self, x.name), rows) for x in fields(self)})
@@ -26,9 +26,14 @@ class Rows:
 def _select(value: Any, rows: Tensor) -> Any:
     if isinstance(value, Tensor):
         return value.index_select(0, rows)
-    if isinstance(value, list):
-        return [_select(each, rows) for each in value]
-    return value.select(rows) if hasattr(value, "select") else value
+    if hasattr(value, "select"):
+        return value.select(rows)
+    if isinstance(value, dict):
+        return {key: _select(each, rows) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        make = getattr(value, "_make", type(value))  # a named tuple takes no iterable
+        return make(_select(each, rows) for each in value)
+    return value
 
 
 def shifted(target: Tensor) -> Tensor:

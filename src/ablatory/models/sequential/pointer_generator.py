@@ -6,7 +6,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.corpora.symbols import PAD
-from ablatory.models.protocols import Batch, Decoder, Loss, Memory, Parts, State
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Batch, Decoder, Loss, Memory, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
 from ablatory.nn.initial import linear

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.protocols import Parts
+from ablatory.models.parts import Parts
 from ablatory.models.sequential.base import SequentialDecoder
 from ablatory.models.sequential.convolutional import ConvolutionalDecoder
 from ablatory.models.sequential.recurrent import RecurrentDecoder

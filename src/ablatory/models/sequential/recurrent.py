@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 
 from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.protocols import Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn import Shape
 from ablatory.nn.attention import KeyValues, padding_mask

@@ -3,7 +3,8 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.protocols import Memory, Parts
+from ablatory.models.parts import Parts
+from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
 from ablatory.nn.direct import Places, can_run_directly
