@@ -34,15 +34,15 @@ rows:
     trainer.keep: last
     trainer.average: 10
     search.beam_size: 5
-  # The sweep `regularisers` chose its dropout over 20 epochs, and `beam` its search, both on
-  # validation data with seed 1. No sweep chose its positions, size, batch, warm-up, epochs or
-  # averaging.
+  # The sweep `regularisers` chose its dropout over 20 epochs, and `beam` its search over 30, both on
+  # validation data with seed 1. Both seeds' validation BLEU chose 42 epochs over 30. No sweep
+  # chose its positions, size, batch, warm-up or averaging.
   Smaller, with RoPE:
     positions: rope
     model.dropout: 0.1
     optim.batch_tokens: 2048
     optim.warmup: 0.1
-    trainer.max_epochs: 30
+    trainer.max_epochs: 42
     trainer.average: 5
     search.beam_size: 10
 quoted:
