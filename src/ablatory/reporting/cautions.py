@@ -3,12 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from statistics import fmean
 
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
 from ablatory.reporting.comparisons import half_width
-from ablatory.reporting.curves import curve_panels
+from ablatory.reporting.curves import curve_panel
 from ablatory.reporting.layout import Layout, Row
 
 PARAMETER_TOLERANCE = 0.05
@@ -19,11 +20,11 @@ Check = Callable[[list[Row]], Iterator[str]]
 
 
 def cautions(layout: Layout) -> list[str]:
-    checks: tuple[Check, ...] = (
+    checks = (
         _gaps,
         _one_seed,
         *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
-        lambda _: _vocabularies(layout),
+        _in_each_column(partial(_vocabularies, metric=layout.metric)),
         _unconverged,
         _data,
         _misfits,
@@ -108,15 +109,13 @@ def _sizes(rows: list[Row]) -> Iterator[str]:
         yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
 
 
-def _vocabularies(layout: Layout) -> Iterator[str]:
-    for panel in curve_panels(layout):
-        runs = (run for row in layout.columns[panel.column] for run in row.runs)
-        sizes = sorted({run["vocabulary"] for run in runs if "vocabulary" in run})
-        if panel.score == "loss" and len(sizes) > 1:
-            yield (
-                f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is "
-                "per token: the heights of these rows' learning curves do not compare."
-            )
+def _vocabularies(rows: list[Row], metric: str) -> Iterator[str]:
+    sizes = sorted({run["vocabulary"] for row in rows for run in row.runs if "vocabulary" in run})
+    if len(sizes) > 1 and (panel := curve_panel(rows, metric)) and panel.score == "loss":
+        yield (
+            f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is per "
+            "token: the heights of these rows' learning curves do not compare."
+        )
 
 
 def _identical(rows: list[Row]) -> Iterator[str]:
