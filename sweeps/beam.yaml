@@ -1,4 +1,4 @@
-# All trials share one training, that of the second row of experiments/best.yaml.
+# All trials share one training, that of the second row of experiments/best.yaml over 30 epochs.
 question: Which beam and length penalty suit the default model with RoPE on Multi30k en→de?
 base:
   data: multi30k
