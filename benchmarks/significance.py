@@ -1,10 +1,14 @@
 """How often a table finds an effect that is not there, and one that is.
 
-Each repetition is a table of two rows, made by the code that makes reports, from simulated scores
-for each seed and sentence. The real effect is four standard errors of the difference.
+Each repetition is a table made by the code that makes reports, from simulated scores for each seed
+and sentence. The real effect is four standard errors of the difference, unless a regime says so.
 """
 
 import argparse
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -13,59 +17,153 @@ from ablatory.metrics.formulas import Array
 from ablatory.pipeline.record import Record
 from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.results import tabulate
+from ablatory.studies.seeding import seeds_wanted
 
-NOISES = {
-    "seeds": (1, 0, 0),
-    "seed × sentence": (0, 1, 0),
-    "row × sentence": (0, 0, 1),
-    "all three": (1, 1, 1),
+Noise = tuple[float, float, float]
+"""What seeds, seed × sentence and row × sentence add to the variance of a mean of three seeds."""
+SEEDS, ALL_THREE = (1, 0, 0), (1, 1, 1)
+SEED_DEVIATION = 3**0.5
+MOST_SEEDS = 10
+
+
+@dataclass
+class World:
+    """One repetition's random numbers, and its real effect as a share of the regime's."""
+
+    draws: np.random.Generator
+    effect: float
+    sentences: int = 500
+    difficulty: Array = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.difficulty = 30 * self.draws.normal(size=self.sentences)
+
+    def luck(self, noise: Noise, seeds: int) -> Array:
+        """(seeds, sentences)"""
+        by_seed, by_both, by_sentence = noise
+        scores: Array = (
+            (3 * by_seed) ** 0.5 * self.draws.normal(size=(seeds, 1))
+            + (3 * by_both * self.sentences) ** 0.5
+            * self.draws.normal(size=(seeds, self.sentences))
+            + (by_sentence * self.sentences) ** 0.5 * self.draws.normal(size=(1, self.sentences))
+        )
+        return scores
+
+    def row(self, label: str, luck: Array, model: str | None = None) -> Row:
+        """Rows of one `model` share each seed's training."""
+
+        def replicate(seed: int, own: Array) -> Replicate:
+            measured = {"score": Measurement(np.stack([own, np.ones_like(own)], 1), "mean", "")}
+            record = Record("test", f"{label}{seed}", measured, np.zeros(0, int), run={})
+            trainings = [f"{model or label}{seed}"]
+            return Replicate(record.outputs, seed, record=record, trainings=trainings)
+
+        return Row(label, [replicate(*each) for each in enumerate(self.difficulty + luck)])
+
+
+def table_of(*rows: Row) -> Layout:
+    return Layout("", None, "score", list(rows))
+
+
+def has_verdict(*rows: Row) -> bool:
+    return tabulate(table_of(*rows))["answers"][1]["verdict"] in ("better", "worse")
+
+
+def independent(world: World, noise: Noise, seeds: Sequence[int] = (3, 3)) -> bool:
+    error = sum(3 * (noise[0] + noise[1]) / count + noise[2] for count in seeds) ** 0.5
+    first, second = (world.luck(noise, count) for count in seeds)
+    return has_verdict(world.row("a", first), world.row("b", second + 4 * error * world.effect))
+
+
+def other_search(world: World, own: Noise, seeds: int = 3) -> bool:
+    """The gain is one seed deviation. `own` is the noise of the search's gain."""
+    model = world.luck(SEEDS, 3)
+    searched = model[:seeds] + world.luck(own, seeds) + SEED_DEVIATION * world.effect
+    return has_verdict(world.row("greedy", model, "model"), world.row("beam", searched, "model"))
+
+
+def crossed(world: World, searches: int) -> bool:
+    """The main effect of a training factor, crossed with searches that change next to nothing."""
+    models = {"a": world.luck(SEEDS, 3), "b": world.luck(SEEDS, 3) + 4 * 2**0.5 * world.effect}
+    rows = [
+        replace(
+            world.row(f"{name} {search}", models[name] + world.luck((0, 1e-4, 0), 3), name),
+            levels={"training": name, "search": str(search)},
+        )
+        for name, search in product(models, range(searches))
+    ]
+    low, high = tabulate(table_of(*rows))["main_effects"][0]["interval"]
+    return bool(low > 0 or high < 0)  # before the correction, which would hide a fault
+
+
+def until_narrow(world: World, noise: Noise, half_width: float) -> bool:
+    """Seeds are added as `study.half_width` adds them. The effect is twice that half-width."""
+    shifts = {"a": 0, "b": 2 * half_width * world.effect}
+    rows = [world.row(name, world.luck(noise, MOST_SEEDS) + x) for name, x in shifts.items()]
+    first = [replace(row, replicates=row.replicates[:3]) for row in rows]
+    wanted = seeds_wanted(table_of(*first), half_width, MOST_SEEDS)
+    for begun, row in zip(first, rows, strict=True):
+        added = row.replicates[3 : wanted[row.label]]
+        begun.replicates += [replace(each, is_added=True) for each in added]
+    return has_verdict(*first)
+
+
+def copied(world: World) -> bool:
+    """Each row's one file is given twice."""
+    first, second = (world.luck(SEEDS, 1).repeat(2, 0) for _ in range(2))
+    return has_verdict(world.row("a", first), world.row("b", second + 10 * world.effect))
+
+
+def diverging(world: World) -> bool:
+    """A row's seven worst seeds of ten fail."""
+    luck = world.luck(SEEDS, 10)
+    row = world.row("b", luck[np.argsort(-luck.mean(1))] + 4 * world.effect)
+    row.replicates[3:] = [replace(x, record=None, error="diverged") for x in row.replicates[3:]]
+    return has_verdict(world.row("a", world.luck(SEEDS, 10)), row)
+
+
+def small_test(world: World, sentences: int) -> bool:
+    return independent(replace(world, sentences=sentences), (0, 0.01, 1))
+
+
+REGIMES: dict[str, Callable[[World], bool]] = {
+    "noise from seeds": partial(independent, noise=SEEDS),
+    "noise from seed × sentence": partial(independent, noise=(0, 1, 0)),
+    "noise from row × sentence": partial(independent, noise=(0, 1e-4, 1)),
+    "noise from all three": partial(independent, noise=ALL_THREE),
+    "2 seeds against 10": partial(independent, noise=SEEDS, seeds=(2, 10)),
+    "2 against 10, all three noises": partial(independent, noise=ALL_THREE, seeds=(2, 10)),
+    "another search, its gain varying by seed": partial(other_search, own=(0.0625, 0, 0)),
+    "another search, by all three": partial(other_search, own=(0.02, 0.02, 0.02)),
+    "another search, one seed missing": partial(other_search, own=(0.0625, 0, 0), seeds=2),
+    "a main effect across 2 searches": partial(crossed, searches=2),
+    "a main effect across 4 searches": partial(crossed, searches=4),
+    "seeds added for `half_width`": partial(until_narrow, noise=SEEDS, half_width=2.5),
+    "the same, all three noises": partial(until_narrow, noise=ALL_THREE, half_width=4.5),
+    "one file given as two seeds": copied,
+    "7 of 10 seeds diverge": diverging,
+    "1 test sentence": partial(small_test, sentences=1),
+    "10 test sentences": partial(small_test, sentences=10),
 }
-"""What each source adds to the variance of a row's mean."""
 
 
-def simulate(draws: np.random.Generator, noise: tuple[int, ...], seeds: int, size: int) -> Array:
-    by_seed, by_both, by_sentence = noise
-    scores: Array = (
-        (by_seed * seeds) ** 0.5 * draws.normal(size=(seeds, 1))
-        + (by_both * seeds * size) ** 0.5 * draws.normal(size=(seeds, size))
-        + (by_sentence * size) ** 0.5 * draws.normal(size=(1, size))
-    )
-    return scores
-
-
-def row_of(label: str, scores: Array) -> Row:
-    def replicate(seed: int, own: Array) -> Replicate:
-        measured = {"score": Measurement(np.stack([own, np.ones_like(own)], 1), "mean", "")}
-        record = Record("test", f"{label}{seed}", measured, np.zeros(0, int), run={})
-        return Replicate(record.outputs, seed, record=record)
-
-    return Row(label, [replicate(seed, own) for seed, own in enumerate(scores)])
-
-
-def is_found(baseline: Row, row: Row) -> bool:
-    verdict = tabulate(Layout("", None, "score", [baseline, row]))["answers"][1]["verdict"]
-    return verdict in ("better", "worse")
+def rates(regime: Callable[[World], bool], repetitions: int) -> Iterator[float]:
+    """Yield the share of tables with a finding, without the real effect and with it."""
+    for effect in (0, 1):
+        draws = np.random.default_rng(0)
+        yield float(np.mean([regime(World(draws, effect)) for _ in range(repetitions)]))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the regimes that have one of these")
     parser.add_argument("--repetitions", type=int, default=2000)
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--sentences", type=int, default=500)
     arguments = parser.parse_args()
-    print("| the noise comes from | false positives | power |\n|:--|--:|--:|")
-    for name, noise in NOISES.items():
-        draws, effect, found = np.random.default_rng(0), 4 * (2 * sum(noise)) ** 0.5, []
-        for _ in range(arguments.repetitions):
-            difficulty = 30 * draws.normal(size=arguments.sentences)  # the same for both rows
-            first, second = (
-                difficulty + simulate(draws, noise, arguments.seeds, arguments.sentences)
-                for _ in range(2)
-            )
-            baseline = row_of("a", first)
-            found.append([is_found(baseline, row_of("b", second + x)) for x in (0, effect)])
-        alarms, power = np.mean(found, axis=0)
-        print(f"| {name} | {alarms:.1%} | {power:.0%} |")
+    print("| regime | false positives | power |\n|:--|--:|--:|")
+    for name, regime in REGIMES.items():
+        if any(word in name for word in arguments.words or [""]):
+            alarms, power = rates(regime, arguments.repetitions)
+            print(f"| {name} | {alarms:.1%} | {power:.0%} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -6,21 +6,18 @@ speed: true
 rows:
   AT, greedy: {}
   AT, beam 4: {search: beam}
-  AT, deep and shallow, distilled:
-    {model.encoder_layers: 5, model.decoder_layers: 1, teacher: at, teacher.init_encoder: false}
+  AT, deep and shallow, distilled: {model.encoder_layers: 5, model.decoder_layers: 1, teacher: at}
   Uniform copy: {decoder: nat_length}
-  Uniform copy, distilled: {decoder: nat_length, teacher: at}
+  # As in Gu et al. 2018, these students also start from their teacher's encoder.
+  Uniform copy, distilled + teacher's encoder: &taught
+    {decoder: nat_length, teacher: at, teacher.init_encoder: true}
   Fertility: {decoder: nat_fertility}
-  Fertility, distilled: {decoder: nat_fertility, teacher: at}
-  Cut at the end token, distilled: {decoder: nat_end, teacher: at}
-  Fertility, fine-tuned: {decoder: nat_fertility, teacher: at, decoder.finetune: true}
-  Fertility, fine-tuned, NPD-10:
-    {decoder: nat_fertility, teacher: at, decoder.finetune: true, search: npd}
-  CTC with glancing, distilled: {decoder: nat_ctc, decoder.glancing: true, teacher: at}
-  CMLM, distilled: {decoder: cmlm, teacher: at}
-contrasts:
-  - [Uniform copy, "Uniform copy, distilled"]
-  - [Fertility, "Fertility, distilled"]
-  - ["Uniform copy, distilled", Fertility]
-  - ["Fertility, distilled", "Fertility, fine-tuned"]
-  - ["Fertility, fine-tuned", "Fertility, fine-tuned, NPD-10"]
+  Fertility, distilled + teacher's encoder: {<<: *taught, decoder: nat_fertility}
+  Cut at the end token, distilled + teacher's encoder: {<<: *taught, decoder: nat_end}
+  Fertility, distilled + teacher's encoder, fine-tuned: &tuned
+    {<<: *taught, decoder: nat_fertility, decoder.finetune: true}
+  Fertility, distilled + teacher's encoder, fine-tuned, NPD-10: {<<: *tuned, search: npd}
+  CTC with glancing, distilled + teacher's encoder:
+    {<<: *taught, decoder: nat_ctc, decoder.glancing: true}
+  CMLM, distilled + teacher's encoder: {<<: *taught, decoder: cmlm}
+contrasts: [[4, 5], [6, 7], [5, 6], [7, 9], [9, 10]]  # by the rows' places

@@ -1,6 +1,7 @@
 """Small models, runs and records for the tests."""
 
 import json
+import shutil
 import subprocess
 import sys
 from collections import deque
@@ -34,6 +35,16 @@ packaged_composer = cache(Composer)
 
 def config_of(*overrides):
     return packaged_composer().compose(list(map(parse_override, overrides)))
+
+
+def tracked(*patterns):
+    """The repository's files that git knows; none outside a clone."""
+    if not (shutil.which("git") and (REPOSITORY / ".git").exists()):
+        return []
+    listed = subprocess.check_output(
+        ["git", "ls-files", "-z", *patterns], cwd=REPOSITORY, text=True
+    )
+    return listed.split("\0")[:-1]
 
 
 def options(group):

@@ -87,6 +87,20 @@ def real_data(monkeypatch):
     return folder
 
 
+@pytest.fixture(scope="session")
+def committed(tmp_path_factory):
+    """The README and the reports as git has them, whatever has been run in the checkout since."""
+    from builders import REPOSITORY, tracked
+
+    folder = tmp_path_factory.mktemp("committed")
+    if not (files := tracked("README.md", "reports")):
+        pytest.skip("this is no clone")
+    subprocess.run(
+        ["git", "checkout-index", f"--prefix={folder}/", *files], cwd=REPOSITORY, check=True
+    )
+    return folder
+
+
 def service(variable, name):
     """`.ci/services` starts it, and sets the variable. Inside that, nothing may skip."""
     if not os.environ.get(variable):

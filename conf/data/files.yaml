@@ -9,6 +9,7 @@ data:
   test: null  # the same, or a name from data.tests, or held_out
   tests: {}  # test sets by name, each given as data.test is
   held_out: 1000  # sources in each split that is cut off; at most a twentieth of them all
+  keep_overlap: false  # true also trains on pairs whose sources stand in a validation or test set
   alignments: null  # a file of i-j links for the training pairs; null uses the built-in aligner
   tokenized: false  # true scores the text as it stands
   train_words: null  # keeps longer sources out of training and validation, to test on unseen lengths

@@ -2,7 +2,7 @@ width: 128
 ffn: 256
 encoder_layers: 3
 decoder_layers: 2
-dropout: 0.0  # best for six epochs; raise it when you train for longer
+dropout: auto  # 0, or more where a small corpus gets many epochs; raise it when you train for longer
 norm: pre  # or post, or none
 residual: true
 feed_forward: true

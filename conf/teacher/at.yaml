@@ -3,5 +3,5 @@ overrides: null  # those of the teacher; null takes the ones that all rows share
 seed: null  # one teacher for all seeds; null gives each seed its own
 distil: true  # train on the outputs of the teacher, in place of the references
 beam_size: 1  # for those outputs
-init_encoder: true  # start from its encoder and embeddings
+init_encoder: false  # true starts from its encoder and embeddings
 word_weight: 0.0  # the share of the token loss that imitates its probabilities

@@ -2,8 +2,8 @@ accelerator: auto
 devices: 1
 num_nodes: 1
 precision: auto  # or 32-true, bf16-mixed, 16-mixed
-max_epochs: 6
-max_steps: null  # typed alone, either limit lifts the other
+max_epochs: auto  # 6, or more for a small corpus
+max_steps: null  # set alone, either limit lifts the other
 accumulate_grad_batches: 1
 gradient_clip_val: 1.0
 validate_every: null  # updates; null is once an epoch

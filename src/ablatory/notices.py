@@ -1,13 +1,41 @@
+"""What the user is told beside the results."""
+
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 # After the user's name, up to the last @ or in place of a port; or else among the parameters.
 PASSWORD = re.compile(r"(://[^:/@\s]*:)(?:.*(?=@)|(?!\d+\b)[^/\s]+)|(password=)[^&\s]*")
+
+_warnings: ContextVar[list[str]] = ContextVar("warnings")
 
 
 def say(text: str) -> None:
     """Tell the user something. Standard output is kept for results."""
     print(without_passwords(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    """Say a warning once, and keep it for the report of the command that is running."""
+    if (text := without_passwords(text)) not in (given := _warnings.get([])):
+        given.append(text)
+        say(f"warning: {text}")
+
+
+def warnings_so_far() -> list[str]:
+    return list(_warnings.get([]))
+
+
+@contextmanager
+def collecting_warnings() -> Iterator[None]:
+    """Mark a command's beginning and end, for `warnings_so_far`."""
+    token = _warnings.set([])
+    try:
+        yield
+    finally:
+        _warnings.reset(token)
 
 
 def without_passwords(text: str) -> str:

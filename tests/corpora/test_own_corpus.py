@@ -108,13 +108,14 @@ def test_data_counts_what_training_gets(inline, capsys):
     found = json.loads(capsys.readouterr().out)
     train = found["splits"]["train"]
     assert not Path("runs").exists()
-    assert train["pairs"] == ablatory.train(*words)["data"]["train"] == 51
+    assert train["pairs"] == ablatory.train(*words)["data"]["train"] == 49
     assert "1 malformed" in capsys.readouterr().err
-    assert train["dropped"] == {"malformed": 1, "empty": 1, "too_long": 1}
+    assert train["dropped"] == {"malformed": 1, "empty": 1, "too_long": 1, "held_out_source": 2}
     assert train["first"][0] == list(PAIRS[0])
     assert train["duplicates"]["pairs"] == 1
     assert train["files"][0]["columns"] == {"source": ["en"], "target": ["de"]}
-    assert found["overlap"] == {"valid in train": 0, "test in train": 2, "test in valid": 0}
+    assert found["overlap"] == {"valid in train": 0, "test in train": 0, "test in valid": 0}
+    assert ablatory.data(*words, "data.keep_overlap=true")["overlap"]["test in train"] == 2
     assert main(["data", *words]) == 0
     assert "comma, quoted, header in row 1" in capsys.readouterr().out
 

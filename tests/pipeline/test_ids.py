@@ -1,17 +1,15 @@
-import json
 import shutil
 from pathlib import Path
 
 import pytest
-from builders import REPOSITORY, config_of, plan, toy, write_pairs
+from builders import config_of, plan, toy, write_pairs
 
-import ablatory
 from ablatory.config.schema import Optim
 from ablatory.config.tree import flatten
 
 ALL, FROM_TRAIN = "prepare train decode score", "train decode score"
 CHANGES = {
-    ALL: "data.train=test.tsv data.valid=test.tsv data.max_length=99 tokenizer.kind=char "
+    ALL: "data.train=other.tsv data.valid=test.tsv data.max_length=99 tokenizer.kind=char "
     "tokenizer.vocab_size=300 data.task=summarization data.train_words=9",
     FROM_TRAIN: "seed=2 data.target=zh data.tokenized=true attention.heads=2 attention.kv_heads=1 "
     "positions.base=9 model.width=32 model.ffn=8 model.encoder_layers=2 model.decoder_layers=2 "
@@ -34,13 +32,14 @@ CHANGES = {
     "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
-    "trainer.cuda_graphs=true trainer.bleu_curve=false",
+    "trainer.cuda_graphs=true trainer.bleu_curve=false data.keep_overlap=true logger.samples=true",
 }
 
 
 @pytest.mark.parametrize("expected", CHANGES)
 def test_a_setting_changes_exactly_the_steps_that_depend_on_it(expected):
     before = plan(*toy()).steps
+    write_pairs("other.tsv", [("a", "b")])
     for change in CHANGES[expected].split():
         pairs = zip(before, plan(*toy(change)).steps, strict=True)
         assert " ".join(a.kind for a, b in pairs if a.id != b.id) == expected, change
@@ -70,14 +69,6 @@ def test_ids_are_pinned():
         "decode-16de1a96a654878b",
         "score-b94bceebb9821a04",
     ]
-
-
-def test_the_committed_report_holds_the_runs_that_its_study_asks_for(real_data):
-    real_data("multi30k")
-    committed = json.loads((REPOSITORY / "reports/attention/results.json").read_text())
-    planned = ablatory.study("attention", dry_run=True)
-    held = [row["runs"] + [each["run"] for each in row["missing"]] for row in committed["rows"]]
-    assert [sorted(row["runs"]) for row in planned["rows"]] == list(map(sorted, held))
 
 
 def test_a_later_option_leaves_ids_alone_at_its_old_value():

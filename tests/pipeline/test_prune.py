@@ -4,13 +4,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from builders import InlinePool, plan, toy, write_lines
+from builders import InlinePool, contents, plan, toy, write_lines
 
 import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
 from ablatory.pipeline.claims import Claim
 from ablatory.pipeline.store import Store
+from ablatory.training.checkpoints import Checkpoints
 
 UNUSED = "prepare-0123456789abcdef"
 
@@ -114,6 +115,27 @@ def test_weights_and_checkpoints_that_a_kept_run_needs_are_spared(finished):
     shutil.rmtree(score)
     write_lines(f"runs/work/{score.name}/checkpoints/state-1.pt", [])
     assert ablatory.runs("prune", weights=True)["removed"] == []
+
+
+@pytest.mark.parametrize("status", [None, "killed", "cancelled", "blocked"])
+def test_only_unfinished_removes_what_could_be_resumed(inline, monkeypatch, status):
+    def save_then_stop(*arguments):
+        save(*arguments)
+        raise KeyboardInterrupt
+
+    save, words = Checkpoints.save_state, toy("trainer.validate_every=2")
+    with monkeypatch.context() as patch, pytest.raises((KeyboardInterrupt, SystemExit)):  # noqa: PT012
+        patch.setattr(Checkpoints, "save_state", save_then_stop)
+        ablatory.train(*words)
+    [work] = Path("runs/work").glob("train-*")
+    if status:
+        Store().work(work.name).record_failure("stopped", status)
+    saved = contents(work)
+    assert ablatory.runs("prune", weights=True)["removed"] == []
+    assert contents(work) == saved
+    assert any(name.endswith(".pt") for name in saved)
+    assert main(["runs", "prune", "--unfinished", "--yes"]) == 0
+    assert (work.exists(), ablatory.runs()["runs"]) == (False, [])
 
 
 def test_a_run_that_lost_its_manifest_stops_the_pruning(finished):

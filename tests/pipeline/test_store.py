@@ -91,11 +91,11 @@ def test_unusable_pairs_are_counted_and_no_test_line_vanishes():
     write_pairs("train.tsv", [*pairs, ("a cat", ""), ("x", long)])
     write_lines("test.en", [pairs[0][0], "", long])
     write_lines("test.xx", ["a", "b", "c"])
-    results = ablatory.study(*toy("data.test=[test.en,test.xx]"))
+    results = ablatory.study(*toy("data.test=[test.en,test.xx]", "data.keep_overlap=true"))
     run = ablatory.runs("show", results["rows"][0]["runs"][0])
     assert run["data"] == {"train": 200, "valid": 12, "test": 3}
     assert Path(run["hypotheses"]).read_text().split("\n")[1::2] == ["", ""]
-    assert results["warnings"][1:4] == [
+    assert results["warnings"][2:5] == [
         "1 of 3 test sources also stand in the training data.",
         "1 of 3 test sources were cut to data.max_length tokens.",
         "Training pairs were dropped: 1 empty, 1 too long.",

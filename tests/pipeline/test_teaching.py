@@ -80,7 +80,8 @@ def test_distilled_lines_keep_their_sources_and_an_empty_one_is_counted(copying_
 @pytest.mark.slow
 def test_a_stored_run_teaches_with_its_own_outputs_and_encoder():
     teacher = ablatory.train(*toy("trainer.max_steps=60"))
-    run = ablatory.train(*toy("teacher=run", f"teacher.id={teacher['id']}", "optim.lr=1e-9"))
+    taught = toy("teacher=run", f"teacher.id={teacher['id']}", "teacher.init_encoder=true")
+    run = ablatory.train(*taught, "optim.lr=1e-9")
     written = Path(run["dir"], "distil/train.target.txt").read_text().splitlines()
     assert written == ablatory.generate(teacher["id"], lines=[source for source, _ in PAIRS])
     ours, theirs = weights_of(run), weights_of(teacher)
@@ -88,19 +89,13 @@ def test_a_stored_run_teaches_with_its_own_outputs_and_encoder():
         if "query.weight" in name:
             assert torch.allclose(ours[name], theirs[name], atol=1e-6) == name.startswith("encoder")
     assert_close(ours["decoder.words.weight"], theirs["decoder.words.weight"])
-    by_beam = ablatory.train(
-        *toy(
-            "trainer.max_steps=60",
-            "teacher=at",
-            "teacher.beam_size=4",
-            "teacher.init_encoder=false",
-        )
-    )
+    by_beam = ablatory.train(*toy("trainer.max_steps=60", "teacher=at", "teacher.beam_size=4"))
+    assert "teacher" not in plan(*by_beam["overrides"]).named_steps["train"].roles
     written = Path(by_beam["dir"], "distil/train.target.txt").read_text().splitlines()
     assert written == ablatory.generate(teacher["id"], "search=beam", lines=[x for x, _ in PAIRS])
-    plan(*toy("teacher=run", f"teacher.id={teacher['id']}", "data.valid=test.tsv"))  # is allowed
+    plan(*taught, "data.valid=test.tsv")  # is allowed
     with pytest.raises(InputError, match="needs the teacher's vocabulary"):
-        plan(*toy("teacher=run", f"teacher.id={teacher['id']}", "tokenizer=char"))
+        plan(*taught, "tokenizer=char")
 
 
 def test_a_ready_set_with_its_own_links_keeps_the_raw_vocabulary_and_references():
@@ -119,7 +114,7 @@ def test_a_ready_set_with_its_own_links_keeps_the_raw_vocabulary_and_references(
 def test_a_leak_in_a_ready_set_and_targets_that_do_not_fit_are_named():
     ready = ["teacher=files", "teacher.train=test.tsv", "tokenizer=char", "decoder=nat_ctc"]
     write_pairs("test.tsv", [("a cat", "the tiger sees the lion"), ("the dog sees", "a")])
-    warnings = " ".join(ablatory.study(*toy(*ready))["warnings"])
+    warnings = " ".join(ablatory.study(*toy(*ready, "data.keep_overlap=true"))["warnings"])
     assert "2 of 2 test sources also stand" in warnings
     assert "50.00% of training targets had too few slots" in warnings
 
@@ -138,8 +133,9 @@ def test_only_what_is_asked_of_a_teacher_is_planned():
     def kinds(*overrides):
         return " ".join(plan(*toy("teacher=at", "teacher.distil=false", *overrides)).named_steps)
 
-    assert kinds() == "prepare teacher train decode score"
-    assert kinds("teacher.init_encoder=false") == "prepare train decode score"
+    assert kinds("teacher.init_encoder=true") == "prepare teacher train decode score"
+    assert kinds() == "prepare train decode score"
+    assert "nothing uses the teacher" in plan(*toy("teacher=at", "teacher.distil=false")).notes[0]
 
 
 def test_the_teacher_is_held_fixed_while_the_student_varies():
@@ -176,7 +172,10 @@ def test_a_pinned_teacher_is_named_and_a_failed_one_fails_its_students(copying_t
         ("decoder=nat_length decoder.max_offset=9", "cannot reach every length"),
         ("decoder=nat_end search.blank_penalty=1", "leave it at 0"),
         ("decoder=cmlm positions=rope", "use positions=sinusoidal"),
-        ("teacher=at teacher.overrides={model.width:64}", "teacher.init_encoder=false"),
+        (
+            "teacher=at teacher.init_encoder=true teacher.overrides={model.width:64}",
+            "init_encoder=false",
+        ),
         ("teacher=at teacher.overrides={attention.heads:3}", "the teacher: attention.heads=3"),
         ("teacher=at teacher.overrides={decoder:cmlm}", "plain AT run"),
         ("decoder=nat_fertility teacher=at data.alignments=x", "teacher=files"),

@@ -1,10 +1,12 @@
 """A report's folder loses nothing."""
 
 import json
+import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
-from builders import REFERENCES, record_of, row, write_lines
+from builders import REFERENCES, contents, noisy, record_of, row, write_lines
 
 import ablatory
 from ablatory.reporting.folder import ReportFolder
@@ -49,3 +51,62 @@ def test_results_that_would_be_lost_are_set_aside(fate):
         ReportFolder.named("r").write(Layout("r", None, "bleu", rows), {})
     [kept] = Path("reports").glob("r--earlier-*/results.json")
     assert kept.read_text() == before
+
+
+def scored(rate=0.2, **options):
+    systems = {"a": write_lines("ref", REFERENCES), "b": write_lines("b", noisy(rate, 1))}
+    return ablatory.score("ref", systems, name="mine", **options)
+
+
+OWN = ["table.tex", "report.md", "report.html", "results.csv", "examples.json", "results.json"]
+
+
+@pytest.mark.parametrize("examples", [0, 4])
+def test_a_users_files_in_a_reports_folder_survive(examples):
+    for name in (*OWN, "figures/effects.svg", "runs/weights.npz"):
+        write_lines(f"reports/mine/{name}", [f"my own {name}"])
+    before = contents("reports/mine")
+    results = scored(examples=examples)
+    assert set(before.values()) <= set(contents("reports/mine").values())
+    assert ablatory.report("mine") == results
+    assert "tabular" in Path("reports/mine/table.tex").read_text()
+
+
+def test_an_edit_stays_until_the_numbers_change_and_is_then_set_aside(capsys):
+    scored()
+    (table := Path("reports/mine/table.tex")).write_text("my caption")
+    scored()
+    scored(examples=0)  # which changes the pages, and not the table
+    assert table.read_text() == "my caption"
+    for number, rate in enumerate((0.3, 0.4), 1):
+        results = scored(rate)
+        assert f"{results['rows'][1]['metrics']['bleu']['mean']:.2f}" in table.read_text()
+        assert table.with_name(f"table.yours-{number}.tex").read_text() == "my caption"
+        assert f"is now reports/mine/table.yours-{number}.tex" in capsys.readouterr().err
+        table.write_text("my caption")
+
+
+def test_a_folder_of_the_first_release_is_known_as_ours():
+    scored()
+    ledger = json.loads((file := Path("reports/mine/.rendered.json")).read_text())
+    pages = {x: y for x, y in ledger["files"].items() if not x.endswith((".json", ".npz"))}
+    file.write_text(json.dumps({"stamp": "old", "files": pages}))
+    scored(metric="chrf", examples=0)
+    assert not [x for x in contents("reports/mine") if "yours" in x or x == "examples.json"]
+
+
+def test_a_writing_that_was_cut_short_leaves_nothing_to_set_aside(monkeypatch):
+    def copy_until_the_page(source, place):
+        if source.name == "report.md":
+            raise KeyboardInterrupt
+        return copy(source, place)
+
+    scored()
+    copy = shutil.copyfile
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(
+            "ablatory.reporting.owned.shutil", SimpleNamespace(copyfile=copy_until_the_page)
+        )
+        scored(0.3)
+    scored(0.4)
+    assert not [name for name in contents("reports/mine") if "yours" in name]

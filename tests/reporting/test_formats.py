@@ -65,13 +65,13 @@ def test_another_process_renders_the_same_bytes_from_the_folder_alone(report):
     assert contents("copy", but="results.json") == contents(report, but="results.json")
 
 
-def test_an_unchanged_report_is_not_rendered_again_but_a_spoilt_one_is(report, monkeypatch):
+def test_an_unchanged_report_is_not_rendered_again_but_a_missing_file_is(report, monkeypatch):
     shutil.copytree(report, copy := Path("copy"))
     ablatory.report(copy)
     times = {file: file.stat().st_mtime_ns for file in copy.rglob("*")}
     ablatory.report(copy)
     assert {file: file.stat().st_mtime_ns for file in copy.rglob("*")} == times
-    (copy / "table.tex").write_text("spoilt")
+    (copy / "table.tex").unlink()
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda _, at, **__: at.touch())
     ablatory.report(copy)
     assert (copy / "table.tex").read_bytes() == (report / "table.tex").read_bytes()

@@ -8,6 +8,7 @@ import ablatory
 from ablatory.metrics import SentenceMean
 from ablatory.pipeline.record import HeldOut
 from ablatory.reporting import tables
+from ablatory.reporting.curves import curve_panels
 from ablatory.reporting.folder import ReportFolder
 from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.reporting.requests import find_contrasts, find_quoted
@@ -64,7 +65,7 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
         ({"rate": 0.2}, "identical outputs"),
         ({"seeds": (4, 4)}, "Seeds of 'b' gave identical"),
         ({"seeds": (4,)}, "Only one seed in 'b'"),
-        ({"curve": FALLING}, "still falling"),
+        ({"curve": FALLING}, None),
         ({"curve": FALLING[1:]}, "validated only at their end"),
         ({"cut": {"test": 3}}, "3 of 80 test sources were cut"),
         ({"dropped": {"too_long": 5}}, "dropped: 5 too long"),
@@ -82,24 +83,51 @@ def test_warnings(changes, warning):
     assert [warning in text for text in found] == ([True] if warning else [])
 
 
+def watching(score, *values):
+    return [
+        {"update": 50 * number, "valid/loss": 2.0, f"valid/{score}": value}
+        for number, value in enumerate(values, 1)
+    ]
+
+
+AT, CTC = {"_target_": "a.At", "provides": ["stepwise"]}, {"_target_": "a.Ctc"}
+
+
 @pytest.mark.parametrize(
-    ("size", "updates", "watched", "warned"),
+    ("size", "decoder", "watched", "scores"),
     [
-        (90, (50, 100), ("loss", "loss"), True),
-        (90, (50, 100), ("bleu", "chrf"), True),
-        (90, (50, 100), ("bleu", "bleu"), False),
-        (90, (100,), ("loss", "loss"), False),
-        (50, (50, 100), ("loss", "loss"), False),
+        (50, AT | {"_target_": "a.Lstm"}, ("loss", "loss"), ["loss"]),
+        (90, AT, ("loss", "loss"), ["loss", "loss"]),
+        (50, CTC, ("loss", "loss"), ["loss", "loss"]),
+        (50, CTC, ("bleu", "chrf"), ["loss", "loss"]),
+        (90, CTC, ("bleu", "bleu"), ["bleu"]),
     ],
 )
-def test_curves_of_the_loss_over_other_vocabularies_are_warned_of(size, updates, watched, warned):
+def test_losses_that_do_not_compare_share_no_axis(size, decoder, watched, scores):
+    first = row("a", vocabulary=50, curve=watching(watched[0], 3, 2))
+    second = row("b", 0.3, vocabulary=size, curve=watching(watched[1], 4, 2))
+    for each, own in ((first, AT), (second, decoder)):
+        each.replicates[0].config = {"decoder": own}
+    panels = curve_panels(Layout("name", None, "bleu", [first, second]))
+    assert [panel.score for panel in panels] == scores
+    assert len({panel.title for panel in panels}) == len(panels)
+
+
+@pytest.mark.parametrize(
+    ("ahead", "behind", "is_in_doubt"),
+    [
+        ((29, 30), (15, 26), True),
+        ((20, 30), (16, 26), False),  # both are still gaining, and alike
+        ((29, 30), (20, 22), False),  # too far behind
+        ((15, 30), (25, 26), False),  # it has been overtaken for good
+    ],
+)
+def test_the_order_is_in_doubt_only_where_a_row_is_catching_up(ahead, behind, is_in_doubt):
     first, second = (
-        [{"update": update, "valid/loss": 2.0, f"valid/{score}": 2.0} for update in updates]
-        for score in watched
+        {"curve": watching("bleu", *x), "valid": {"bleu": x[1]}} for x in (ahead, behind)
     )
-    rows = row("a", vocabulary=50, curve=first), row("b", 0.3, vocabulary=size, curve=second)
-    found = table(*rows)["warnings"]
-    assert sum("differ in size (50, " in text for text in found) == warned
+    found = table(row("a", **first), row("b", 0.3, **second))["warnings"]
+    assert ["'b' was still catching up with 'a'" in x for x in found] == [True] * is_in_doubt
 
 
 @pytest.mark.parametrize(
@@ -242,6 +270,7 @@ def test_main_effects_and_interactions_of_a_grid():
 def test_a_row_that_is_not_trained_adds_no_seed_noise_and_keeps_the_others():
     fixed = row("lead", 0.6, seeds=[1])
     fixed.replicates[0].seed = None
-    twice = replace(fixed, replicates=2 * fixed.replicates)
+    twice = replace(fixed, replicates=[replace(fixed.replicates[0], seed=n) for n in (1, 2)])
+    twice.replicates.append(replace(twice.replicates[0], seed=3))
     ours, expected = (table(row("a"), x)["rows"][1]["metrics"]["bleu"] for x in (fixed, twice))
     assert (ours["interval"], ours["significant"]) == (pytest.approx(expected["interval"]), True)

@@ -5,14 +5,14 @@ import shutil
 from pathlib import Path
 
 import pytest
-from builders import noisy, row, toy, write_lines, write_pairs
+from builders import noisy, row, table, toy, write_lines, write_pairs
 from sacrebleu.metrics import CHRF
 
 import ablatory
 from ablatory.corpora import demo
-from ablatory.reporting.comparisons import compare_pairs, half_width
+from ablatory.reporting.cells import half_width
 from ablatory.reporting.layout import Layout
-from ablatory.studies.seeding import too_uncertain
+from ablatory.studies.seeding import lacking_a_spread, seeds_wanted
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -68,11 +68,12 @@ def test_what_cannot_be_is_refused_before_training(word, message):
 
 def test_width_alone_decides_who_gets_seeds():
     rows = [row("a"), row("narrow", 0.9), row("wide", 0.6), row("single", 0.95, [1])]
-    results = Layout("name", None, "bleu", rows, half_width=1)
-    widths = [half_width(cell) for cell in compare_pairs(results.pairs, "bleu")]
-    assert widths[0] < widths[1]
-    results.half_width = (widths[0] + widths[1]) / 2
-    assert too_uncertain(results) == {"a", "wide", "single"}  # though all differ beyond doubt
+    narrow, wide = (half_width(x["metrics"]["bleu"]) for x in table(*rows)["rows"][1:3])
+    assert narrow < wide
+    layout = Layout("name", None, "bleu", rows)
+    wanted = seeds_wanted(layout, 1.01 * narrow, most=10)  # though all differ beyond doubt
+    assert wanted["a"] == wanted["wide"] > 3 >= wanted["narrow"]
+    assert lacking_a_spread(layout) == {"single"}
 
 
 def test_seeds_are_added_until_the_width_or_the_cap():
@@ -82,6 +83,8 @@ def test_seeds_are_added_until_the_width_or_the_cap():
     ] * 2
     capped = ablatory.study(*words, "study.half_width=1e-6")
     assert [x["seeds"] for x in capped["rows"]] == [[1, 2, 3]] * 2
+    assert [x["added_seeds"] for x in capped["rows"]] == [[3]] * 2
+    assert ablatory.report("widths") == capped
     assert any("above the 1e-06 that was asked for" in text for text in capped["warnings"])
     written = Path("reports/widths/report.md").stat().st_mtime_ns
     again = ablatory.study(*words, "study.half_width=1e-6")

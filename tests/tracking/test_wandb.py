@@ -2,7 +2,7 @@ import json
 from pathlib import Path
 
 import pytest
-from builders import config_of, curve_of, toy, write_lines
+from builders import config_of, contents, curve_of, toy, write_lines
 from offline_wandb import logged_runs
 
 import ablatory
@@ -26,10 +26,9 @@ def test_each_run_is_logged_once_in_each_of_its_studies(inline):
     run, stored = logged[good["runs"][1]], ablatory.runs("show", good["runs"][1])
     assert (run["group"], run["config"]["seed"], run["config"]["optim.lr"]) == ("first", 2, 0.001)
     assert run["summary"]["test/chrf"] == stored["test"]["chrf"]
-    assert [at["train/loss"] for at in run["history"][:-1]] == [
+    assert [at["train/loss"] for at in run["history"]] == [
         x["train/loss"] for x in curve_of(stored)
     ]
-    assert any(key.startswith("valid/samples") for key in run["history"][-1])
 
     reused = toy("logger=wandb", "optim.lr=0.001", "seed=1,2", "study.name=second")
     ablatory.study(*reused)
@@ -51,7 +50,23 @@ def test_a_resumed_run_has_one_whole_curve(inline, monkeypatch):
     assert [run["exit"] for run in logged_runs()] == [1]
     ablatory.train(*toy("logger=wandb"))
     [run] = logged_runs()
-    assert (run["exit"], [at["update"] for at in run["history"][:-1]]) == (0, [1, 2, 3, 4, 5, 6])
+    assert (run["exit"], [at["update"] for at in run["history"]]) == (0, [1, 2, 3, 4, 5, 6])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("words", "is_sent"),
+    [
+        ("", False),
+        ("logger.samples=true", True),
+        ("data=demo data.pairs=200 data.train=null data.valid=null", True),
+        ("data=demo data.pairs=200 data.train=null", False),
+    ],
+)
+def test_sentences_of_ones_own_are_sent_only_when_asked_for(inline, words, is_sent):
+    run = ablatory.train(*toy("logger=wandb", *words.split()))
+    source = json.loads(Path(run["dir"], "score/samples.json").read_text())[0][0]
+    assert any(source.encode() in file for file in contents("runs/wandb").values()) == is_sent
 
 
 def test_it_is_offline_unless_logged_in(monkeypatch):

@@ -153,7 +153,9 @@ def test_validation_and_test_score_chinese_alike(monkeypatch):
         write_pairs(f"{split}.tsv", zip(("a", "b"), wanted, strict=True))
     lines = cycle(outputs)
     monkeypatch.setattr(Tokenizer, "decode", lambda *_: next(lines))
-    run = ablatory.train(*toy("data.target=zh", "tokenizer=char", "trainer.max_steps=1"))
+    run = ablatory.train(
+        *toy("data.target=zh", "tokenizer=char", "trainer.max_steps=1", "data.keep_overlap=true")
+    )
     expected = sacrebleu.corpus_bleu(outputs, [wanted], tokenize="zh").score
     found = [curve_of(run)[-1]["valid/bleu"], run["valid"]["bleu"], run["test"]["bleu"]]
     assert found == pytest.approx([expected] * 3)

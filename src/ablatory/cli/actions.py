@@ -135,7 +135,7 @@ def check(arguments: Namespace) -> int:
 
 def runs(arguments: Namespace) -> int:
     action, *names = arguments.words or ["list"]
-    flags = {"dry_run": arguments.dry_run, "weights": arguments.weights}
+    flags = {key: getattr(arguments, key) for key in ("dry_run", "weights", "unfinished")}
     asks = not (arguments.yes or arguments.dry_run)
     flags |= {"confirm": upkeep.ask_before_pruning} if asks else {}
     gc.disable()  # it would walk a large store's records again and again, to free nothing

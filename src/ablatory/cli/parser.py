@@ -107,11 +107,12 @@ def _command_parser(command: str) -> Parser:
         add("words", nargs="*", metavar="WORD", help=actions)
         add("--dry-run", action="store_true", help="list what prune, cancel or trust would act on")
         add("--weights", action="store_true", help="prune finished runs' weights too")
+        add("--unfinished", action="store_true", help="prune work that could be resumed too")
         add("-y", "--yes", action="store_true", help="prune without asking")
 
     if command in ("train", "study", "sweep"):
         add("--dry-run", action="store_true", help="list the steps to run and to reuse")
-        add("--fresh", action="store_true", help="remake steps that other code made")
+        add("--fresh", action="store_true", help="remake steps that other code or libraries made")
         add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
         add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
     if command != "runs":

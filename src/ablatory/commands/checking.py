@@ -21,7 +21,9 @@ def check(*overrides: str, config_dir: Paths = ()) -> Json:
     if "teacher_model" in config.search.needs:
         raise InputError("`check` has no teacher; choose a search that needs none")
     code = OwnCode(composer.import_roots)
-    code.modules(component.target for component in config.components().values() if component.is_own)
+    code.packages(
+        component.target for component in config.components().values() if component.is_own
+    )
     outcomes = []
     with code.importable(), torch.random.fork_rng(devices=[]):
         for each in checks_for(config):

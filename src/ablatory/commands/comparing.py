@@ -9,6 +9,7 @@ from ablatory.config.overrides import Override, parse_choices
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Conventions
+from ablatory.notices import collecting_warnings
 from ablatory.pipeline.catalog import StoredRun, find_run
 from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.record import Record
@@ -19,6 +20,7 @@ from ablatory.reporting.layout import Layout, Replicate, Row
 from ablatory.studies.naming import portable_config
 
 
+@collecting_warnings()
 def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None) -> Json:
     """Time runs side by side. `words` are runs, then overrides; a comma list gives more rows."""
     texts = list(map(str, words))

@@ -8,7 +8,7 @@ from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
 from ablatory.config.schema import HELD_OUT, POINT_TASKS, SPLITS, Data, RunConfig
 from ablatory.corpora.census import Census, Verdict
-from ablatory.corpora.corpus import corpus_of, notices, open_corpus
+from ablatory.corpora.corpus import corpus_of, notices, open_corpus, reading_notes
 from ablatory.corpora.encoding import fault
 from ablatory.corpora.learning import fitted, learn_vocabulary
 from ablatory.corpora.parallel import Pair, Split
@@ -27,7 +27,7 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
     splits: dict[str, Split] = {name: getattr(corpus, name) for name in SPLITS}
     for name in _other_test_sets(config.data):
         splits[f"tests.{name}"] = open_corpus(config.data.model_copy(update={"test": [name]})).test
-    notes = [note for split in splits.values() for note in split.content.notes]
+    notes = list(reading_notes(*splits.values()))
     config = fitted(config, corpus.train)
 
     verdicts = {"train": _training_verdict(config, corpus.train)}
@@ -90,7 +90,7 @@ def _described(split: Split, census: Census) -> Json:
         "name": split.name,
         "files": split.files.how() if split.files else [],
         **found,
-        "dropped": {**unread, **found["dropped"]},
+        "dropped": {**unread, **split.content.left_out, **found["dropped"]},
     }
 
 

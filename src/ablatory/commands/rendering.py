@@ -11,7 +11,7 @@ from ablatory.config.settings import Natural, Settings, validate
 from ablatory.corpora.reading.inputs import read_side
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
-from ablatory.notices import say
+from ablatory.notices import collecting_warnings, warn
 from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
@@ -43,6 +43,7 @@ class Options(Settings):
     contrasts: Pairs = []
 
 
+@collecting_warnings()
 def report(
     name: str | Path,
     *more: str | Path,
@@ -64,17 +65,16 @@ def report(
     planner = Planner(Composer(listed(config_dir)), Store())
     found = [_find(each, planner.store) for each in names]
     folders = [each for each in found if isinstance(each, ReportFolder)]
-    runs = {run.id: run for each in found if isinstance(each, list) for run in each}
-    gathering = Gathering(planner, runs)
+    runs = list({x.folder: x for each in found if isinstance(each, list) for x in each}.values())
+    gathering = Gathering(planner, {run.id: run for run in reversed(runs)})
     if not (runs or systems or options.model_fields_set - {"examples"}):
         reports = [_render_again(folder, options.examples, gathering) for folder in folders]
         return reports[0] if len(reports) == 1 else {"reports": reports}
 
     layouts = [_read(folder) for folder in folders]
-    if rows := rows_of_runs(list(runs.values()), planner.composer):
-        first = Layout(
-            UNNAMED, None, next(iter(runs[rows[0].replicates[0].id].config.metrics)), rows
-        )
+    if rows := rows_of_runs(runs, planner.composer):
+        notes = [note for run in runs for note in run.manifest.get("notes", [])]
+        first = Layout(UNNAMED, None, next(iter(rows[0].settings("metrics"))), rows, notes=notes)
         layouts.insert(0 if isinstance(found[0], list) else len(layouts), first)
     layout = joined(layouts, gathering.recipe_of)
     layout = _arranged(layout, options, systems, ReadFlags.parse(read), gathering)
@@ -115,7 +115,7 @@ def _is_usable(run: StoredRun) -> bool:
             run.status == "failed" or (run.status == "done" and bool(run.record()))
         )
     except InputError as error:
-        say(f"warning: run {run.id} is left out: {error}")
+        warn(f"run {run.id} is left out: {error}")
         return False
 
 

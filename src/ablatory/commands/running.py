@@ -1,19 +1,24 @@
 """`train` and `study`."""
 
+from ablatory.config.budget import AUTO
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override
+from ablatory.config.tree import apply
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json, Paths, listed
+from ablatory.notices import collecting_warnings, warnings_so_far
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.teacher import spelt_out
+from ablatory.reporting.cautions import seen_in_training
 from ablatory.studies.conduct import Conductor
 from ablatory.studies.design import design_study
 from ablatory.studies.execution import Execution
 from ablatory.studies.naming import is_shared
 
 
+@collecting_warnings()
 def train(
     *overrides: str,
     config_dir: Paths = (),
@@ -32,17 +37,21 @@ def train(
     execution = Execution(planner, [run], None, fresh, to_load=[run] if weights else [])
     execution.add({run: name if 0 < len(name) <= 60 else run.id})
     if dry_run:
-        return execution.preview() | {"id": run.id, "config": run.config.tree()}
+        return execution.preview() | {"id": run.id, "config": run.config.written()}
     with execution.opened():
         execution.run()
     status = "failed" if execution.failures else "done"
+    warnings = [*notices(run.config.data.model_dump()), *warnings_so_far(), *execution.notes]
+    if (record := execution.records.get(run.id)) and record.run["seen_in_training"]:
+        warnings.append(f"{seen_in_training(record.run)}.")
     return StoredRun(planner.store, run.id).describe(status) | {
-        "config": run.config.tree(),
+        "config": run.config.written(),
         "steps": execution.steps(),
-        "warnings": notices(run.config.data.model_dump()) + execution.notes,
+        "warnings": warnings,
     }
 
 
+@collecting_warnings()
 def study(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False) -> Json:
     """Run rows by seeds, and write the report. `words` are a study's name, overrides, or both."""
     folders = listed(config_dir)
@@ -78,4 +87,8 @@ def row_configs(*words: str, config_dir: Paths = ()) -> dict[str, Json]:
 
 
 def _frozen(composer: Composer, overrides: list[Override], shared: list[Override]) -> Json:
-    return composer.compose(spelt_out(composer.compose(overrides), overrides, shared)).tree()
+    """Return the config without reading the corpus, so with `auto` for what its size decides."""
+    tree = composer.compose(spelt_out(composer.compose(overrides), overrides, shared)).written()
+    for key in composer.left_to_corpus(overrides):
+        apply(tree, Override(key, AUTO))
+    return tree

@@ -13,6 +13,7 @@ from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Bleu, Conventions, Metric, conventions_for
 from ablatory.metrics.moses import MOSES
 from ablatory.metrics.named import OF_TEXT, Build
+from ablatory.notices import collecting_warnings, warn
 from ablatory.pipeline.record import HeldOut
 from ablatory.reporting.examples import USUAL_EXAMPLES
 from ablatory.reporting.folder import NO_STEPS, ReportFolder
@@ -21,6 +22,7 @@ from ablatory.reporting.layout import Layout, Row
 DEFAULT_METRICS = ("bleu", "chrf")
 
 
+@collecting_warnings()
 def score(
     ref: Paths,
     systems: Mapping[str, Paths],
@@ -59,14 +61,11 @@ def score(
     ]
     length_of = "source" if src else "reference"
     layout = Layout(folder.path.name, None, next(iter(metrics)), rows, length_of=length_of)
-    results = folder.write(layout, NO_STEPS, examples)
     texts = {f"'{label}'": seeds[0] for label, seeds in outputs.items()}
     for whose, lines in ({"the references": references[0]} | texts).items():
         if sum(is_in_pieces(line or "") for line in lines) > len(lines) / 20:
-            results["warnings"].append(
-                f"The text of {whose} is in subwords, and was scored so; join them first."
-            )
-    return results
+            warn(f"The text of {whose} is in subwords, and was scored so; join them first.")
+    return folder.write(layout, NO_STEPS, examples)
 
 
 def _metric(

@@ -10,7 +10,7 @@ from ablatory.launch.slurm import queue
 from ablatory.notices import say
 from ablatory.pipeline import trust
 from ablatory.pipeline.catalog import StoredRun, all_runs, find_run
-from ablatory.pipeline.prune import Pruning, Waste, remove
+from ablatory.pipeline.prune import Pruning, Scope, Waste, remove
 from ablatory.pipeline.store import Store
 
 RUNS_TAKEN = {"list": 0, "show": 1, "diff": 2, "logs": 1, "cancel": 1, "prune": 0, "trust": 1}
@@ -21,6 +21,7 @@ def runs(
     *names: str | Path,
     dry_run: bool = False,
     weights: bool = False,
+    unfinished: bool = False,
     confirm: Callable[[Json], bool] = lambda _: True,
 ) -> Json:
     """`runs()`, `runs("prune")`, `runs("diff", RUN, RUN)`, or another action on one RUN.
@@ -31,14 +32,14 @@ def runs(
         raise unknown("action for `runs`", action, RUNS_TAKEN)
     if len(names) != RUNS_TAKEN[action]:
         raise InputError(f"write: runs {action}{' RUN' * RUNS_TAKEN[action]}")
-    if weights and action != "prune":
-        raise InputError("--weights is for `runs prune`")
+    if (weights or unfinished) and action != "prune":
+        raise InputError(f"--{'weights' if weights else 'unfinished'} is for `runs prune`")
     store = Store()
     if action == "list":
         jobs = _jobs_if_known(store)
         return {"runs": [_describe(run, jobs) for run in _legible(all_runs(store))]}
     if action == "prune":
-        return _prune(store, weights, dry_run, confirm)
+        return _prune(store, Scope(weights, unfinished), dry_run, confirm)
     if (action, *names) == ("cancel", "all"):
         return _cancel(store, list(_legible(all_runs(store))), dry_run)
     found = [find_run(name, store) for name in names]
@@ -98,10 +99,10 @@ def _logs(run: StoredRun) -> Json:
     return {"id": run.id, "logs": logs}
 
 
-def _prune(store: Store, weights: bool, dry_run: bool, confirm: Callable[[Json], bool]) -> Json:
+def _prune(store: Store, scope: Scope, dry_run: bool, confirm: Callable[[Json], bool]) -> Json:
     if store.is_read_only and not dry_run:
         raise InputError(f"the store {store.home} is read-only, so it cannot be pruned")
-    pruning = Pruning(store, queue.under_way(store), weights)
+    pruning = Pruning(store, queue.under_way(store), scope)
 
     def told(waste: Sequence[Waste], dry_run: bool) -> Json:
         items = [
@@ -121,7 +122,7 @@ def _prune(store: Store, weights: bool, dry_run: bool, confirm: Callable[[Json],
         return preview
     if not waste or not confirm(preview):
         return told([], dry_run=False)
-    return told(remove(store, waste, queue.under_way(store), weights), dry_run=False)
+    return told(remove(store, waste, queue.under_way(store), scope), dry_run=False)
 
 
 def _trust(run: StoredRun, dry_run: bool) -> Json:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from ablatory.config.compose import Composer
 from ablatory.files import Json, Paths, listed
+from ablatory.notices import collecting_warnings
 from ablatory.pipeline.planner import Planner
 from ablatory.pipeline.store import Store
 from ablatory.reporting.folder import ReportFolder
@@ -21,6 +22,7 @@ from ablatory.studies.sweeps.design import design_sweep
 from ablatory.studies.sweeps.survey import Survey, refuse_idle_dimensions, survey
 
 
+@collecting_warnings()
 def sweep(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: bool = False) -> Json:
     """Search for settings, and write the report. `words` are a sweep's name, overrides, or both."""
     folders = listed(config_dir)
@@ -48,7 +50,7 @@ def sweep(*words: str, config_dir: Paths = (), dry_run: bool = False, fresh: boo
 def trial_config(*words: str, config_dir: Paths = ()) -> Json:
     """That of a trial which might be drawn, as `sweep --cfg job` prints it."""
     planner = Planner(Composer(listed(config_dir)), Store())
-    return survey(design_sweep(words, planner.composer), planner).runs[0].config.tree()
+    return survey(design_sweep(words, planner.composer), planner).runs[0].config.written()
 
 
 def _confirmation(surveyed: Survey, best: Json) -> Study:

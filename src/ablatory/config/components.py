@@ -6,12 +6,14 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field
 
 from ablatory.config.arguments import BUILT_IN
+from ablatory.config.environment import unset_variables
 from ablatory.config.settings import (
     Count,
     Positive,
     Settings,
     validate,
 )
+from ablatory.errors import InputError
 from ablatory.files import Json
 
 ROLES = ("encoder", "decoder", "cross")
@@ -48,6 +50,8 @@ class Component(Settings):
         from hydra.utils import instantiate
 
         described = {"_target_": self.target, **self.arguments()}
+        for name in unset_variables(described):
+            raise InputError(f"{self.target} needs the environment variable {name}; set it")
         return instantiate(described, _partial_=True, _convert_="all")(*context)
 
     def identity(self) -> Json:
@@ -88,12 +92,16 @@ class Decoder(Component):
         return {**super().identity(), "validate_with": self.validate_with.identity()}
 
 
-def own_targets(tree: Any) -> Iterator[str]:
-    """Every `_target_` in a config, at any depth, that is not one of the packaged classes."""
+def own_components(tree: Any) -> Iterator[Json]:
+    """Yield each mapping in a config, at any depth, whose `_target_` is no packaged class."""
     if isinstance(tree, dict):
         if "_target_" in tree and str(tree["_target_"]) not in BUILT_IN:
-            yield str(tree["_target_"])
+            yield tree
         tree = list(tree.values())
     if isinstance(tree, list):
         for branch in tree:
-            yield from own_targets(branch)
+            yield from own_components(branch)
+
+
+def own_targets(tree: Any) -> Iterator[str]:
+    return (str(component["_target_"]) for component in own_components(tree))

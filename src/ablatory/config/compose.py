@@ -9,25 +9,32 @@ from typing import Any, cast
 import yaml
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra.core.default_element import ResultDefault
 from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.types import RunMode
-from omegaconf import OmegaConf
+from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from ablatory.config import budget
 from ablatory.config.checks import check_config
 from ablatory.config.components import own_targets
+from ablatory.config.environment import Reference, concealed, find_references
 from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
 from ablatory.config.own_files import OwnFiles
 from ablatory.config.places import import_roots, own_config_dirs, packaged
 from ablatory.config.schema import USUAL_VOCABULARY, RunConfig
+from ablatory.config.settings import validate
 from ablatory.config.tree import apply, flatten
 from ablatory.config.yaml_text import read_yaml_text
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
 LIMITS = ("trainer.max_epochs", "trainer.max_steps")
+PRIMARY = "ablatory"
+RECIPES = ("data", "model", "task")
+"""Groups whose files may bring values for other groups."""
 CONFIG_FAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError)
 
 
@@ -40,12 +47,12 @@ class Composer:
         self._composed: dict[tuple[str, ...], Json] = {}
 
     def compose(self, overrides: Sequence[Override]) -> RunConfig:
-        tree = self.groups(self.choices(overrides))
-        values = [override for override in overrides if not self.is_choice(override)]
-        _lift_other_limit(tree, values)
-        for override in values:
-            self._refuse_key_of_other_option(tree, override)
-        return change(tree, values)
+        return change(*self._split(overrides))
+
+    def left_to_corpus(self, overrides: Sequence[Override]) -> list[str]:
+        """Return the keys whose values the size of the corpus decides."""
+        tree, values = self._split(overrides)
+        return budget.left_open(_with_values(tree, values))
 
     def choices(self, overrides: Sequence[Override]) -> list[Override]:
         """A task brings its metrics and its recipe, so it is a group as well as a value."""
@@ -93,6 +100,15 @@ class Composer:
                 raise InputError(f"cannot compose {' '.join(key)}: {reason}") from None
         return copy.deepcopy(self._composed[key])
 
+    def _split(self, overrides: Sequence[Override]) -> tuple[Json, list[Override]]:
+        """Return the tree of the chosen groups, and the values that are still to be set in it."""
+        tree = self.groups(self.choices(overrides))
+        values = [override for override in overrides if not self.is_choice(override)]
+        _lift_other_limit(tree, values)
+        for override in values:
+            self._refuse_key_of_other_option(tree, override)
+        return tree, values
+
     def _refuse_key_of_other_option(self, tree: Json, override: Override) -> None:
         """Such a key is spelt right, so the nearest valid one would be no help."""
         group, _, name = override.key.partition(".")
@@ -124,39 +140,75 @@ class Composer:
             search_path.append("main", OwnFiles.address(folder))
         search_path.append("main", f"file://{packaged('conf')}")
         search_path.append("schema", "structured://")
-        composed = ConfigLoaderImpl(search_path).load_configuration(
-            "ablatory", list(map(str, choices)), RunMode.RUN, from_shell=False
-        )
-        tree = _as_tree(composed)
-        chosen = tree.pop("hydra")["runtime"]["choices"]
-        own = [value for choice in chosen.items() for value in self._own_values(*choice)]
-        _lift_other_limit(tree, own)
-        for value in own:
-            apply(tree, value)
+        loader, words = ConfigLoaderImpl(search_path), list(map(str, choices))
+        tree = _as_tree(loader.load_configuration(PRIMARY, words, RunMode.RUN, from_shell=False))
+        del tree["hydra"]
+        if self.own_dirs:
+            files = loader.compute_defaults_list(PRIMARY, words, RunMode.RUN).defaults
+            for file in self._own_files(files):
+                _lift_other_limit(tree, own := self._own_values(file))
+                for value in own:
+                    apply(tree, value)
         return tree
 
-    def _own_values(self, group: str, option: str) -> list[Override]:
-        """What the user's file for a choice sets. It beats a corpus's or model's recipe."""
-        for folder in self.own_dirs:
-            file = folder / group / f"{option}.yaml"
-            if file.is_file() and "@package" not in (text := read_yaml_text(file)):
-                values = _as_tree(OmegaConf.create(text))
-                if not isinstance(values, dict):
-                    raise InputError(f"{file} should be a mapping of keys to values")
-                values.pop("defaults", None)
-                return [Override(key, x, "++") for key, x in flatten(values, f"{group}.").items()]
-        return []
+    def _own_files(self, files: Sequence[ResultDefault]) -> list[ResultDefault]:
+        """Return the user's files that beat the packaged ones, each after those that it beats.
+
+        One that a packaged file builds on does not, and a user's recipe yields to their others.
+        """
+        parents = {file.config_path: file.parent for file in files}
+        recipes = {x.config_path for x in files if not x.package and _group_of(x) in RECIPES}
+
+        def lineage(path: str | None) -> list[str]:
+            return [path, *lineage(parents.get(path))] if path and path != PRIMARY else []
+
+        chosen = [file for file in files if file.config_path != PRIMARY]
+        own = [file for file in chosen if all(map(self._own_file, lineage(file.config_path)))]
+        return sorted(own, key=lambda file: recipes.isdisjoint(lineage(file.config_path)))
+
+    def _own_file(self, path: str | None) -> Path | None:
+        return next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
+
+    def _own_values(self, chosen: ResultDefault) -> list[Override]:
+        file = cast(Path, self._own_file(chosen.config_path))
+        values = _as_tree(OmegaConf.create(read_yaml_text(file)))
+        if not isinstance(values, dict):
+            raise InputError(f"{file} should be a mapping of keys to values")
+        own = {key: x for key, x in values.items() if key not in ("defaults", "hydra")}
+        flat = flatten(own, f"{chosen.package}." if chosen.package else "")
+        return [Override(key, value, "++") for key, value in flat.items() if value != MISSING]
 
 
 def change(tree: Json, values: Sequence[Override]) -> RunConfig:
     """The checked config that `tree` gives with those values set."""
-    before = flatten(tree)
+    before, tree = flatten(tree), _with_values(tree, values)
+    budget.settle_as_usual(tree)
+    found = resolved(tree)
+    _keep_declared_types(found, before)
+    _settle_vocabulary(found)
+    config = check_config(found)
+    references = find_references(tree, found)
+    return config.taking([each for each in references if _can_stand(each, found)])
+
+
+def _with_values(tree: Json, values: Sequence[Override]) -> Json:
     for override in values:
         apply(tree, copy.deepcopy(override))
-    tree = resolved(tree)
-    _keep_declared_types(tree, before)
-    _settle_vocabulary(tree)
-    return check_config(tree)
+    return tree
+
+
+def _can_stand(reference: Reference, tree: Json) -> bool:
+    """Whether a stored config opens with it, as one with text for `model.width` would not."""
+    try:
+        for component in validate(RunConfig, concealed(tree, [reference])).components().values():
+            component.arguments()
+    except InputError:
+        return False
+    return True
+
+
+def _group_of(file: ResultDefault) -> str:
+    return str(file.config_path).partition("/")[0]
 
 
 def _settle_vocabulary(tree: Json) -> None:
@@ -168,7 +220,7 @@ def _settle_vocabulary(tree: Json) -> None:
 
 
 def _lift_other_limit(tree: Json, values: Sequence[Override]) -> None:
-    """A typed `max_steps` must not be cut short by a recipe's `max_epochs`, nor the reverse."""
+    """A user's `max_steps` must not be cut short by a recipe's `max_epochs`, nor the reverse."""
     typed = flatten({override.key: override.value for override in values})
     if any(typed.get(limit) not in (None, -1) for limit in LIMITS):
         tree.setdefault("trainer", {}).update(max_epochs=None, max_steps=None)

@@ -15,6 +15,12 @@ def fingerprint(places: Iterable[Path]) -> str:
     return digest([_file_fingerprint(file, file.stat().st_mtime_ns) for file in files])
 
 
+def has_code(file: Path) -> bool:
+    """Whether a module holds more than comments and a docstring."""
+    blanks = [digest(_outline(ast.parse(text))) for text in ("", '"A docstring."')]
+    return _file_fingerprint(file, file.stat().st_mtime_ns) not in blanks
+
+
 def python_files(place: Path) -> list[Path]:
     return sorted(place.rglob("*.py")) if place.is_dir() else [place]
 

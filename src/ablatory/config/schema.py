@@ -1,14 +1,31 @@
 """The keys of a run's config, and their types."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PrivateAttr
 
 from ablatory.config.components import Attention, Component, Decoder
+from ablatory.config.environment import (
+    Reference,
+    concealed,
+    concealed_by_key,
+    references_in,
+    restored,
+    values_digest,
+)
 from ablatory.config.reading import Reading, Wanted
-from ablatory.config.settings import Count, Natural, NonNegative, Positive, Settings, Share
+from ablatory.config.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Settings,
+    Share,
+    validate,
+)
 from ablatory.files import Json
 
 SPLITS = ("train", "valid", "test")
@@ -62,6 +79,7 @@ class Data(Reading):
     test: HeldOutFiles | None
     tests: dict[str, HeldOutFiles] = {}
     held_out: Count = 1000
+    keep_overlap: bool = False
     alignments: str | None = None
     tokenized: bool
     max_length: Count
@@ -211,6 +229,7 @@ class Logger(Settings):
     mode: Literal["auto", "online", "offline", "disabled"]
     project: str | None
     entity: str | None
+    samples: bool | Literal["auto"] = "auto"
 
 
 class Architecture(Settings):
@@ -236,8 +255,33 @@ class RunConfig(Architecture):
     launcher: Launcher
     logger: Logger
 
+    _references: Sequence[Reference] = PrivateAttr(())
+
+    @classmethod
+    def from_written(cls, tree: Json) -> "RunConfig":
+        """Read a config as `written` gives it. A reference stays if its variable is not set."""
+        references = references_in(tree)
+        return validate(cls, restored(tree) if references else tree).taking(references)
+
+    def taking(self, references: Sequence[Reference]) -> "RunConfig":
+        """Note which of its values came from the environment, and return the config."""
+        self._references = references
+        return self
+
     def tree(self) -> Json:
+        """Return its values, which may hold secrets."""
         return self.model_dump(mode="json", exclude_unset=True)
+
+    def written(self) -> Json:
+        """Return the config to store or show, with references for values from the environment."""
+        return concealed(self.tree(), self._references) if self._references else self.tree()
+
+    def conceal(self, settings: Json) -> Json:
+        """Return a step's settings as they are stored: with references, and a digest of values."""
+        written = concealed_by_key(settings, self._references)
+        if written == settings:
+            return settings
+        return written | {"environment": values_digest(written)}
 
     def components(self) -> dict[str, Component]:
         """Each class that the run builds, by its key."""

@@ -23,7 +23,7 @@ class Source:
 
 def find_source(target: str, roots: Sequence[str]) -> Source:
     top, *rest = target.split(".")
-    top_spec = _find_top(top, roots)
+    top_spec = find_top(top, roots)
     if top_spec is None or not rest:
         raise InputError(
             f"_target_: {target} cannot be found; write it as module.Class, and install the module "
@@ -75,7 +75,8 @@ def _imports(file: Path) -> Iterator[str]:
                 yield node.module.split(".")[0]
 
 
-def _find_top(name: str, roots: Sequence[str]) -> ModuleSpec | None:
+def find_top(name: str, roots: Sequence[str]) -> ModuleSpec | None:
+    """Find a top-level package or module where a worker would."""
     if not name.isidentifier() or name == "__main__":
         return None
     # Workers append the roots to their path, so what is installed comes first here too.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ablatory.corpora.key_index import distinct
-from ablatory.corpora.overlap import mark
+from ablatory.corpora.overlap import mark, source_key
 from ablatory.corpora.parallel import Pair, Split
 from ablatory.corpora.shifts import Shift, find_shift
 from ablatory.corpora.words import source_length
@@ -37,7 +37,7 @@ class Census:
             self.references = max(self.references, len(row) - 1)
             self.copies += source == target != ""
             self.empty += not (source and target)
-            marks.extend((mark(source), mark(f"{source}\n{target}")))
+            marks.extend((mark(source_key(source)), mark(f"{source}\n{target}")))
             words = source_length(source, task), source_length(target, "translation")
             lengths.extend((*words, len(source), len(target)))
         self._sources, self._pairs = np.frombuffer(marks, np.uint64).reshape(-1, 2).T

@@ -8,6 +8,7 @@ from glob import glob
 from ablatory.config.schema import HELD_OUT, POINT_TASKS, SPLITS, Data, RunConfig
 from ablatory.corpora import demo, multi30k, summaries, tatoeba
 from ablatory.corpora.held_out import Cut
+from ablatory.corpora.overlap import without_sources_of
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.points.generated import generated_split
 from ablatory.corpora.points.lines import read_instances
@@ -25,6 +26,11 @@ class Corpus:
     train: Split
     valid: Split
     test: Split
+    kept_apart: Sequence[Split] = ()
+    """The sets whose sources no pair from the user's own training files may have."""
+
+    def without_leaks(self, train: Split) -> Split:
+        return without_sources_of(self.kept_apart, train) if self.kept_apart else train
 
 
 def corpus_of(config: RunConfig) -> Corpus:
@@ -33,7 +39,7 @@ def corpus_of(config: RunConfig) -> Corpus:
     if config.tokenizer.kind != "pretokenized":
         return corpus
     valid, test = (replace(split, as_scored=joined) for split in (corpus.valid, corpus.test))
-    return Corpus(corpus.train, valid, test)
+    return replace(corpus, valid=valid, test=test)
 
 
 def open_corpus(data: Data) -> Corpus:
@@ -43,7 +49,13 @@ def open_corpus(data: Data) -> Corpus:
         found = _from_training_files(data, has_valid="valid" in splits)
         splits = found | splits | {"train": found["train"]}
     train, valid, test = (splits.get(name) or _named_split(data, name) for name in SPLITS)
-    return Corpus(for_training(train, data), for_training(valid, data), test)
+    corpus = Corpus(for_training(train, data), for_training(valid, data), test)
+    if data.train is None or data.keep_overlap:  # a named corpus stays as it was published
+        return corpus
+    # All named test sets count, so that they share one training.
+    others = [open_files(x, data, "test") for x in data.tests.values() if x != given["test"]]
+    corpus = replace(corpus, kept_apart=[valid, test, *others])
+    return replace(corpus, train=corpus.without_leaks(corpus.train))
 
 
 def open_files(
@@ -68,6 +80,17 @@ def notices(data: Json) -> list[str]:
         f"The {split} split is the demo's generated text; set data.{split}, or use data=files."
         for split in generated
     ]
+
+
+def reading_notes(*splits: Split) -> Iterator[str]:
+    """Yield what the user must know of how the splits were read."""
+    for split in splits:
+        yield from split.content.notes if split.files else ()
+        if split.sieve and (count := sum(split.content.left_out.values())):
+            yield (
+                f"{count:,} training pairs were left out, since their sources stand in a "
+                "validation or test set."
+            )
 
 
 def for_training(split: Split, data: Data) -> Split:

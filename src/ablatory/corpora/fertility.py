@@ -49,6 +49,7 @@ def pick_pieces(
 
 def read_links(file: Path, split: Split) -> Iterator[tuple[Pair, Links]]:
     """Each pair with its line of `i-j` links, whose positions count words between spaces."""
+    split, keeps = split.sieve or (split, None)  # the file has lines for left-out pairs too
     for number, (pair, line) in enumerate(zip_longest(split, read_lines(file)), 1):
         where = f"{file}, line {number}"
         if pair is None or line is None:
@@ -65,7 +66,8 @@ def read_links(file: Path, split: Split) -> Iterator[tuple[Pair, Links]]:
                     "target words; positions count from 0, the source's first"
                 )
             links.append((source, target))
-        yield pair, links
+        if keeps is None or keeps(pair[0]):
+            yield pair, links
 
 
 def digest_links(file: Path, split: Split) -> str:

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ablatory.corpora.overlap import mark
+from ablatory.corpora.overlap import mark, source_key
 from ablatory.corpora.parallel import Split
 from ablatory.errors import InputError
 
@@ -30,8 +30,10 @@ class Cut:
 
     def rest(self) -> Split:
         def rows() -> Iterator[Sequence[str]]:
-            taken = {_key(row[0]) for rows in self._rows.values() for row in rows}
-            return (x for x in self.whole.read() if not (_key(x[0]) in taken and _is_whole(x)))
+            taken = {source_key(row[0]) for rows in self._rows.values() for row in rows}
+            return (
+                x for x in self.whole.read() if not (source_key(x[0]) in taken and _is_whole(x))
+            )
 
         return self.whole.part(f"less its {self._recipe}", rows)
 
@@ -40,7 +42,7 @@ class Cut:
         return dict(self.whole.once(self._recipe, self._deal))
 
     def _deal(self) -> dict[str, list[list[str]]]:
-        usable = (mark(_key(row[0])) for row in self.whole.read() if _is_whole(row))
+        usable = (mark(source_key(row[0])) for row in self.whole.read() if _is_whole(row))
         marks, counts = np.unique(np.fromiter(usable, np.uint64), return_counts=True)
         if len(marks) <= len(self.names):
             settings = " and ".join(f"data.{name}" for name in self.names)
@@ -53,14 +55,9 @@ class Cut:
         splits = {each: self.names[at // size] for at, each in enumerate(first.tolist())}
         dealt: dict[str, list[list[str]]] = {name: [] for name in self.names}
         for row in self.whole.read():
-            if _is_whole(row) and (name := splits.get(mark(_key(row[0])))):
+            if _is_whole(row) and (name := splits.get(mark(source_key(row[0])))):
                 dealt[name].append(list(row))
         return dealt
-
-
-def _key(source: str) -> str:
-    """Neither case nor spacing makes another sentence."""
-    return "".join(source.casefold().split())
 
 
 def _is_whole(row: Sequence[str]) -> bool:

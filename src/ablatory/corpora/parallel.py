@@ -1,7 +1,8 @@
 """A split: sentence pairs that can be read again and again, and that count by their content."""
 
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -32,6 +33,7 @@ class Content:
     """How many different ones a sample of it has."""
     notes: Sequence[str] = field(default=(), compare=False)
     """What the user must know of how it was read."""
+    left_out: Mapping[str, int] = field(default_factory=dict, compare=False)
 
 
 @dataclass(eq=False)
@@ -45,6 +47,10 @@ class Split:
     """Which of the files' rows these are."""
     as_scored: Callable[[str], str] = str
     """What makes a target a reference."""
+    left_out: Mapping[str, int] = field(default_factory=dict)
+    """How many pairs the last reading passed over, by reason."""
+    sieve: "tuple[Split, Callable[[str], bool]] | None" = None
+    """The split that those were left out of, and the test by which a source stays."""
 
     @classmethod
     def from_files(cls, paths: Sequence[Path], reading: Reading = USUAL) -> "Split":
@@ -105,4 +111,5 @@ class Split:
         if not usable:
             raise InputError(f"no sentence pairs in {self.name}")
         digests = sources.hexdigest()[:16], targets.hexdigest()[:16]
-        return [pairs, *digests, len(characters), self.files.notes() if self.files else []]
+        notes = self.files.notes() if self.files else []
+        return [pairs, *digests, len(characters), notes, dict(+Counter(self.left_out))]

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 
+from ablatory.config.environment import for_shell
 from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError, RunError
 from ablatory.files import lack_of_room
@@ -24,7 +25,8 @@ TICK_SECONDS = 0.25
 def open_workers(config: RunConfig, store: Store, steps: Sequence[Step], more: int) -> Workers:
     """For those steps, and `more` trainings like theirs. What cannot run here is refused."""
     if config.launcher.kind == "slurm":
-        return SlurmWorkers(config.launcher, store, steps)
+        setup = list(map(for_shell, config.written()["launcher"].get("setup", [])))
+        return SlurmWorkers(config.launcher.model_copy(update={"setup": setup}), store, steps)
     return LocalWorkers(config.launcher, store, steps, more)
 
 
@@ -137,7 +139,7 @@ class Launcher:
             kind=step.kind,
             id=step.id,
             settings=step.settings,
-            config=step.config.tree(),
+            config=step.config.written(),
             inputs={role: str(folder) for role, folder in (folders | step.outside).items()},
             code=step.code,
             own_code=str(own_code) if own_code else None,

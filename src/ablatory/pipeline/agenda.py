@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ablatory.files import digest
 from ablatory.pipeline.integrity import find_damage, has_weights
 from ablatory.pipeline.planner import Run, Step
+from ablatory.pipeline.stale import other_makers
 from ablatory.pipeline.steps import TRAININGS
 from ablatory.pipeline.store import RECORD_FILE, Store
 
@@ -17,7 +17,7 @@ class Agenda:
     """Each stands after its inputs."""
     reused: list[Step]
     other_code: list[Step]
-    """Reused, though other code made them."""
+    """Reused, though other code or other versions of libraries made them."""
     replaces: dict[str, str]
     """For a pending step that exists already, the stamp of the version that it will replace."""
     faults: dict[Step, str]
@@ -34,7 +34,7 @@ def make_agenda(
 
     def by_other_code(step: Step) -> bool:
         made = record(step.id)
-        return made is not None and made["context"]["code"] != step.code
+        return made is not None and bool(other_makers(step, made["context"]))
 
     @cache
     def outdated(step: Step) -> bool:
@@ -51,7 +51,7 @@ def make_agenda(
     @cache
     def fault(step: Step, is_read: bool) -> str | None:
         folder, made = store.folder(step.id), record(step.id)
-        if made and digest(made["settings"]) != digest(step.settings):
+        if made and not step.is_named_by(made["settings"]):
             return f"{folder / RECORD_FILE} does not have the settings that its id names"
         if made and is_read and step.kind in TRAININGS and not has_weights(folder):
             return f"the weights in {folder} have been removed"

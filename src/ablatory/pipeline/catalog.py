@@ -10,10 +10,9 @@ from functools import cached_property
 from pathlib import Path
 
 from ablatory.config.schema import RunConfig
-from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json, flush_to_disk, read_json, user_path, write_json
-from ablatory.notices import say
+from ablatory.notices import warn
 from ablatory.pipeline import trust
 from ablatory.pipeline.integrity import find_damage, has_weights
 from ablatory.pipeline.record import Record
@@ -67,7 +66,7 @@ class StoredRun:
         try:
             trust.allow(self.folder, hazards, manifest["import_roots"])
         except OSError as error:
-            say(f"warning: run {self.id} will not load until you trust it, since {error}")
+            warn(f"run {self.id} will not load until you trust it, since {error}")
 
     @cached_property
     def manifest(self) -> Json:
@@ -79,7 +78,7 @@ class StoredRun:
 
     @cached_property
     def config(self) -> RunConfig:
-        return validate(RunConfig, self.manifest["config"])
+        return RunConfig.from_written(self.manifest["config"])
 
     @property
     def steps(self) -> dict[str, str]:

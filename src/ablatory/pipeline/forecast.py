@@ -20,6 +20,12 @@ TEXTS = {
     for side in ("source", "target")
 }
 """Settings that are digests of a corpus."""
+OWN = {
+    "own_modules": "the code of {} differs",
+    "own_imports": "the code of {} differs",
+    "own_files": "the file that {} names differs",
+    "environment": "a value from the environment differs",
+}
 
 Lineage = dict[tuple[str, ...], Any]
 """A step's settings and those of all before it, by the kinds that lead there and then the key."""
@@ -119,8 +125,8 @@ def _explain(differences: Differences) -> str:
         key, (was, now) = path[-1].removesuffix("._target_"), differences[path]
         if key in TEXTS:
             named.setdefault(TEXTS[key], f"{TEXTS[key]} differs")
-        elif key.startswith("own_modules."):
-            named.setdefault(key, f"the code of {key.removeprefix('own_modules.')} differs")
+        elif (part := key.partition("."))[0] in OWN:
+            named.setdefault(key, OWN[part[0]].format(part[2]))
         elif not any(key.startswith(f"{other}.") for other in named):  # a class brings its own keys
             was, now = (
                 "unset" if x is None else spell(x).removeprefix("ablatory.") for x in (was, now)

@@ -13,16 +13,23 @@ BATCH = 32
 
 class HubTeacher:
     def __init__(
-        self, name: str, prefix: str, beam_size: int, max_length: int, device: torch.device
+        self,
+        name: str,
+        prefix: str,
+        beam_size: int,
+        max_length: int,
+        device: torch.device,
+        revision: str | None = None,
     ) -> None:
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
         try:
-            self.tokenizer = AutoTokenizer.from_pretrained(name)
-            self.model = AutoModelForSeq2SeqLM.from_pretrained(name).to(device).eval()
+            self.tokenizer = AutoTokenizer.from_pretrained(name, revision=revision)
+            model = AutoModelForSeq2SeqLM.from_pretrained(name, revision=revision)
         except (OSError, ValueError) as error:
             reason = str(error).splitlines()[0]
             raise InputError(f"teacher.name={name} cannot be loaded: {reason}") from None
+        self.model = model.to(device).eval()
         self.prefix, self.beam_size, self.max_length = prefix, beam_size, max_length
 
     def __call__(self, lines: Sequence[str], team: Team = ALONE) -> list[str]:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer, change
+from ablatory.config.environment import references_in, restored, values_digest, with_unset_escaped
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import find_source
@@ -16,9 +17,10 @@ from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.notices import say
+from ablatory.notices import say, warn
 from ablatory.pipeline.catalog import StoredRun
-from ablatory.pipeline.provenance import own_modules, processor
+from ablatory.pipeline.own_inputs import OwnInputs
+from ablatory.pipeline.provenance import processor
 from ablatory.pipeline.record import HeldOut
 from ablatory.pipeline.store import read_record
 
@@ -47,7 +49,8 @@ class LoadedRun:
         # The launcher that trained the run says nothing about this machine.
         replaced = {key: chosen[key] for key in ["launcher", *(choice.key for choice in choices)]}
         values = [override for override in overrides if override not in choices]
-        return cls(stored, change(stored.config.tree() | replaced, values), composer.import_roots)
+        tree = with_unset_escaped(stored.config.written()) | replaced
+        return cls(stored, change(tree, values), composer.import_roots)
 
     @cached_property
     def translator(self) -> "Translator":
@@ -96,10 +99,12 @@ class LoadedRun:
         for target in own_targets([*built, taught.get("settings")]):
             find_source(target, roots)
             sys.path.extend(root for root in roots if root not in sys.path)
-        as_trained = stored.settings("train").get("own_modules", {})
-        for target, found in own_modules(as_trained, roots).items():
-            if found != as_trained[target]:
-                say(f"warning: {target} has been edited since this run was trained")
+        trained = stored.settings("train")
+        for name in OwnInputs(roots, stored.store.home).changed(restored(trained)):
+            warn(f"{name} has been edited since this run was trained")
+        if trained.get("environment") not in (None, values_digest(trained)):
+            names = ", ".join(each.written for each in references_in(trained))
+            warn(f"this run was trained with another value of {names}")
 
 
 def measure_speed(

@@ -11,6 +11,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ablatory.config.fingerprint import fingerprint, python_files
+from ablatory.config.imports import imported_modules, top_level
 from ablatory.config.sources import Source, find_source, is_installed, with_neighbours
 from ablatory.errors import InputError
 from ablatory.pipeline.store import Store
@@ -29,9 +30,12 @@ class OwnCode:
         self._homes: list[Path] = []
         self._kept: dict[int, Path] = {}
 
-    def modules(self, targets: Iterable[str]) -> dict[str, str]:
-        """A fingerprint of the module of each component. It is a part of the id."""
-        return {target: fingerprint([self._source(target).module]) for target in targets}
+    def module(self, target: str) -> Path:
+        """Return the file that defines a component, in the copy if there is one."""
+        return self._source(target).module
+
+    def copies(self) -> Path | None:
+        return Path(self._scratch.name) if self._homes else None
 
     def packages(self, targets: Iterable[str]) -> dict[str, str]:
         """A fingerprint of each package that the components stand in, with what it imports."""
@@ -63,15 +67,16 @@ class OwnCode:
     def _source(self, target: str) -> Source:
         if target not in self._sources:
             live = find_source(target, self.roots)
-            self._sources[target] = live if is_installed(live.package) else self._copy(live)
+            self._sources[target] = live if is_installed(live.package) else self._copy(live, target)
         return self._sources[target]
 
-    def _copy(self, live: Source) -> Source:
+    def _copy(self, live: Source, target: str) -> Source:
         scratch, home = Path(self._scratch.name), live.package.parent
-        for place in with_neighbours(live.package):
+        imported = [top_level(*each) for each in imported_modules(target, self.roots).items()]
+        for place in (*with_neighbours(live.package), *imported):
             if not os.path.lexists(scratch / place.name):
                 _copy_code(place, scratch / place.name)
-                self._homes.append(home)
+                self._homes.append(place.parent)
         module = live.module
         if module.is_relative_to(home) and (scratch / module.relative_to(home).parts[0]).exists():
             module = scratch / module.relative_to(home)

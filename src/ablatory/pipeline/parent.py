@@ -11,7 +11,7 @@ from ablatory.config.tree import flatten
 from ablatory.corpora.tokenizer import TOKENIZER_FILE
 from ablatory.errors import InputError
 from ablatory.files import Json, file_sha256
-from ablatory.pipeline.catalog import find_run
+from ablatory.pipeline.catalog import StoredRun, find_run
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
 
@@ -20,8 +20,7 @@ TRAINING_ONLY = re.compile("^glancing|_weight$")
 
 @dataclass(frozen=True)
 class Parent:
-    id: str
-    config: RunConfig
+    run: StoredRun
     trained: Path
 
     @property
@@ -31,22 +30,22 @@ class Parent:
 
     def adopt(self, config: RunConfig) -> RunConfig:
         """Weights mean nothing under another vocabulary, so the tokenizer comes with them."""
-        return config.model_copy(update={"tokenizer": self.config.tokenizer})
+        return config.model_copy(update={"tokenizer": self.run.config.tokenizer})
 
 
 def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) -> Parent | None:
     if config.trainer.init_from is None:
         return None
     run = find_run(config.trainer.init_from, store)
-    parent = Parent(run.id, run.config, run.trained())
-    ours, theirs = (flatten(_what_weights_need(each)) for each in (config, parent.config))
+    parent = Parent(run, run.trained())
+    ours, theirs = (flatten(_what_weights_need(each)) for each in (config, run.config))
     typed = [override.key for override in overrides]
     for key, value in theirs.items():
         adopted = key.startswith("tokenizer.") and key not in typed
         adopted = adopted and not (key == "tokenizer.kind" and "tokenizer" in typed)
         if ours.get(key) != value and not adopted:
             raise InputError(
-                f"trainer.init_from: run {parent.id} has {key}={value}, but this run has "
+                f"trainer.init_from: run {run.id} has {key}={value}, but this run has "
                 f"{ours.get(key)}; give both the same architecture and tokenizer"
             )
     return parent

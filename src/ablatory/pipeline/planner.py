@@ -1,33 +1,41 @@
 """From overrides to a run's steps and their ids. Whatever can be refused is refused here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
+from ablatory.config import budget
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer
+from ablatory.config.environment import concealed_in
+from ablatory.config.fingerprint import fingerprint
 from ablatory.config.idle import idle_settings
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import check_keywords
-from ablatory.corpora.corpus import Corpus, corpus_of
+from ablatory.corpora.corpus import Corpus, corpus_of, reading_notes
 from ablatory.corpora.learning import fitted
+from ablatory.corpora.overlap import count_shared
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.tokenizer import TOKENIZER_FILE
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, file_sha256
 from ablatory.metrics.conventions import Conventions, conventions_of
-from ablatory.notices import say
-from ablatory.pipeline.catalog import find_run
+from ablatory.notices import warn
+from ablatory.pipeline.catalog import StoredRun, find_run
+from ablatory.pipeline.leaks import seen_by
 from ablatory.pipeline.own_code import OwnCode
+from ablatory.pipeline.own_inputs import OwnInputs
 from ablatory.pipeline.parent import find_parent
 from ablatory.pipeline.provenance import step_fingerprint
-from ablatory.pipeline.steps import KINDS
+from ablatory.pipeline.steps import KINDS, TRAININGS
 from ablatory.pipeline.steps.job import Request, training_text
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.teacher import check_fit, hub_identity, spelt_out, teachers_overrides
+
+UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +43,7 @@ class Step:
     kind: str
     id: str
     settings: Json
+    """As they are stored, with references for values from the environment."""
     roles: dict[str, "Step"]
     outside: dict[str, Path]
     """Inputs that the plan does not make: the folders of other runs' weights, by role."""
@@ -45,6 +54,11 @@ class Step:
     @property
     def inputs(self) -> list["Step"]:
         return list(self.roles.values())
+
+    def is_named_by(self, stored: Json) -> bool:
+        """Whether those are its settings. The first release stored the environment's values."""
+        same = digest(stored) == digest(self.settings)
+        return same or _step_id(self.kind, stored, self.inputs) == self.id
 
     @property
     def computes(self) -> bool:
@@ -67,6 +81,17 @@ class Run:
     overrides: list[Override]
     named_steps: dict[str, Step]
     """Its own by their kinds, and `teacher` for its teacher's training. Inputs come first."""
+    notes: Sequence[str] = ()
+    """What planning it warned of."""
+    sized: Sequence[Override] = ()
+    """Those of its overrides that the size of its corpus chose."""
+
+    @property
+    def trainings(self) -> list[str]:
+        """The ids of the trainings that it rests on, its teacher's and its parent's among them."""
+        outside = [folder.name for step in self.steps for folder in step.outside.values()]
+        own = [step.id for step in self.steps if step.kind in TRAININGS]
+        return list(dict.fromkeys([*own, *outside]))
 
     @property
     def steps(self) -> list[Step]:
@@ -82,6 +107,7 @@ class Teacher:
     steps: dict[str, Step] = field(default_factory=dict)
     outside: dict[str, Path] = field(default_factory=dict)
     identity: Json = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
 
 class Planner:
@@ -93,9 +119,11 @@ class Planner:
         self._steps: dict[str, Step] = {}
         roots = composer.import_roots
         self.own_code = OwnCode(roots)
+        self._own_inputs = OwnInputs(roots, store.home, self.own_code.module, self.own_code.copies)
         self._check_keywords = cache(partial(check_keywords, roots=roots))
-        self._warn_once = cache(say)
         self._hub_identity = cache(hub_identity)
+        self._sized_to = cache(_sized_to)
+        self._seen_by, self._count_shared = cache(seen_by), cache(count_shared)
 
     def plan(self, overrides: Sequence[Override], shared: Sequence[Override] | None = None) -> Run:
         """`shared` are a whole study's overrides, which a teacher takes unless told otherwise."""
@@ -103,20 +131,18 @@ class Planner:
         spelt = spelt_out(typed, overrides, overrides if shared is None else shared)
         config = typed if len(spelt) == len(overrides) else self.composer.compose(spelt)
         parent = find_parent(config, spelt, self.store)
-        config = parent.adopt(config) if parent else config
-        corpus, conventions = self.corpus(config)
-        config = fitted(config, corpus.train)
+        corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
+        if sized := self._sized(spelt, corpus.train):
+            config = self.composer.compose(spelt := [*spelt, *sized])
+        config = fitted(parent.adopt(config) if parent else config, corpus.train)
         self._check_arguments(config, conventions)
-        idle = idle_settings(config)
-        for key in (each.key for each in overrides if each.key in idle):
-            self._warn_once(f"warning: {key} changes nothing where {idle[key]}")
         text = training_text(config, corpus)
         text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
         request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
         from_parent = {"parent": parent.trained} if parent else {}
 
         steps = {"prepare": self._step("prepare", request, {}, from_parent)}
-        teacher = self._teacher(config, spelt, steps["prepare"])
+        teacher = self._teacher(config, spelt, steps["prepare"], corpus)
         request, steps = replace(request, teacher=teacher.identity), steps | teacher.steps
         for name, kind in KINDS.items():
             if name not in steps and (wanted := kind.inputs(config)) is not None:
@@ -124,23 +150,54 @@ class Planner:
                 outside = {role: teacher.outside[wanted[role]] for role in wanted.keys() - roles}
                 outside |= from_parent if name == "train" else {}
                 steps[name] = self._step(name, request, roles, outside)
-        if not any("teacher" in step.roles for step in steps.values()):
+        is_taught = any("teacher" in x.roles | x.outside for x in steps.values())
+        if not is_taught:
             steps = {name: step for name, step in steps.items() if name not in teacher.steps}
-        return Run(config, spelt, steps)
+
+        idle = idle_settings(config)
+        notes = [
+            *reading_notes(*dict.fromkeys([corpus.train, corpus.valid, corpus.test, text])),
+            *(f"{x.key} changes nothing where {idle[x.key]}" for x in overrides if x.key in idle),
+            *_small_corpus(corpus.train, sized),
+            *(self._leaks(f"the parent {parent.run.id}", parent.run, corpus) if parent else ()),
+            *teacher.notes,
+            *[UNUSED_TEACHER] * (config.teacher.is_model and not is_taught),
+        ]
+        notes = [concealed_in(note, config.written()) for note in notes]
+        for note in notes:
+            warn(note)
+        return Run(config, spelt, steps, notes, sized)
+
+    def _sized(self, overrides: Sequence[Override], train: Split) -> list[Override]:
+        """Return the overrides that fit the epochs and the dropout to a small corpus."""
+        keys = self.composer.left_to_corpus(overrides)
+        values = self._sized_to(train) if keys else {}
+        return [Override(key, values[key]) for key in keys if key in values]
+
+    def _leaks(self, whose: str, source: StoredRun | Split, corpus: Corpus) -> Iterator[str]:
+        """Name the held-out sources that another run, or the text of another training, has."""
+        for name, split in (("validation", corpus.valid), ("test", corpus.test)):
+            is_text = isinstance(source, Split)
+            seen = self._count_shared(split, source) if is_text else self._seen_by(source, split)
+            if seen:
+                yield (
+                    f"{seen} of {split.content.pairs} {name} sources stand in the training data "
+                    f"of {whose}."
+                )
 
     def _step(
         self, name: str, request: Request, roles: dict[str, Step], outside: dict[str, Path]
     ) -> Step:
         settings = KINDS[name].settings(request)
-        if targets := tuple(sorted(set(own_targets(settings)))):
-            settings["own_modules"] = self.own_code.modules(targets)
-        inputs = [step.id for step in roles.values()]
-        step_id = f"{name}-{digest([name, KINDS[name].VERSION, settings, inputs])}"
-        code = self.own_code.packages(targets) | {"ablatory": step_fingerprint(name)}
-        step = Step(name, step_id, settings, roles, outside, code, request.config)
+        code = self.own_code.packages(own_targets(settings)) | {"ablatory": step_fingerprint(name)}
+        settings |= self._own_inputs.of(settings)
+        step_id, config = _step_id(name, settings, roles.values()), request.config
+        step = Step(name, step_id, config.conceal(settings), roles, outside, code, config)
         return self._steps.setdefault(step_id, step)
 
-    def _teacher(self, student: RunConfig, overrides: Sequence[Override], prepare: Step) -> Teacher:
+    def _teacher(
+        self, student: RunConfig, overrides: Sequence[Override], prepare: Step, corpus: Corpus
+    ) -> Teacher:
         if student.teacher.kind == "huggingface":
             return Teacher(identity=self._hub_identity(str(student.teacher.name)))
         if student.teacher.kind == "run":
@@ -150,9 +207,10 @@ class Planner:
             learnt_alike = _vocabulary(run.settings("prepare")) == _vocabulary(prepare.settings)
             check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
             identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
-            if targets := tuple(sorted(set(own_targets(run.config.architecture())))):
-                identity["teachers_modules"] = digest(self.own_code.modules(targets))
-            return Teacher(outside={"teacher": trained}, identity=identity)
+            for key, found in self._own_inputs.of(run.config.architecture()).items():
+                identity[key.replace("own", "teachers")] = digest(found)
+            leaks = self._leaks(f"the teacher {run.id}", run, corpus)
+            return Teacher({}, {"teacher": trained}, identity, list(leaks))
         if student.teacher.kind != "at":
             return Teacher()
         try:
@@ -162,8 +220,11 @@ class Planner:
         own = planned.named_steps
         same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
         check_fit(student, planned.config, same_vocabulary=same)
-        steps = {} if own["prepare"] is prepare else {"teacher_prepare": own["prepare"]}
-        return Teacher(steps | {"teacher": own["train"]})
+        if own["prepare"] is prepare:
+            return Teacher({"teacher": own["train"]})
+        leaks = self._leaks("the teacher", self.corpus(planned.config)[0].train, corpus)
+        steps = {"teacher_prepare": own["prepare"], "teacher": own["train"]}
+        return Teacher(steps, notes=list(leaks))
 
     def _check_arguments(self, config: RunConfig, conventions: Conventions) -> None:
         """A search or a metric must not find fault with its settings after training."""
@@ -180,10 +241,24 @@ class Planner:
         if key not in self._corpora:
             corpus = corpus_of(config)
             self._corpora[key] = corpus, conventions_of(config, corpus.valid)
-            for split in (corpus.train, corpus.valid, corpus.test):
-                for note in split.content.notes if split.files else ():
-                    self._warn_once(f"warning: {note}")
         return self._corpora[key]
+
+
+def _step_id(kind: str, settings: Json, inputs: Iterable[Step]) -> str:
+    return f"{kind}-{digest([kind, KINDS[kind].VERSION, settings, [x.id for x in inputs]])}"
+
+
+def _sized_to(train: Split) -> Json:
+    question = f"the budget, by {fingerprint([Path(budget.__file__)])}"
+    return dict(train.once(question, lambda: budget.sized_to(target for _, target in train)))
+
+
+def _small_corpus(train: Split, sized: Sequence[Override]) -> Iterator[str]:
+    if sized:
+        yield (
+            f"A corpus of {train.content.pairs:,} pairs is small, so it is trained with "
+            f"{' '.join(map(str, sized))}."
+        )
 
 
 def _vocabulary(prepare: Json) -> list[Json | None]:

@@ -4,22 +4,16 @@ import platform
 import re
 import resource
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
 from ablatory.config.fingerprint import fingerprint
 from ablatory.config.places import PACKAGE
-from ablatory.config.sources import find_source
 from ablatory.pipeline.steps import KINDS
 
 LIBRARIES = ("ablatory", "torch", "pytorch-lightning", "sentencepiece", "sacrebleu", "numpy")
-
-
-def own_modules(targets: Iterable[str], roots: Sequence[str]) -> dict[str, str]:
-    """A fingerprint of the module of each of the user's components, as it is now."""
-    return {target: fingerprint([find_source(target, roots).module]) for target in targets}
 
 
 @cache
@@ -28,6 +22,13 @@ def step_fingerprint(kind: str) -> str:
     return fingerprint(PACKAGE / part for part in (*KINDS[kind].CODE, f"pipeline/steps/{kind}.py"))
 
 
+def other_libraries(kind: str, then: Mapping[str, str]) -> list[str]:
+    """Name the versions that made such a step, where they matter and others are installed."""
+    differing = (x for x in KINDS[kind].LIBRARIES if x in then and then[x] != libraries()[x])
+    return [f"{name} {then[name]}" for name in differing]
+
+
+@cache
 def libraries() -> dict[str, str]:
     return {"python": platform.python_version(), **{name: version(name) for name in LIBRARIES}}
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from ablatory.errors import InputError
 from ablatory.pipeline.catalog import MANIFEST_FILE, StoredRun, all_runs
@@ -32,11 +33,18 @@ class Waste:
         return 0
 
 
+class Scope(NamedTuple):
+    """What may go beside that which nothing needs."""
+
+    weights: bool = False
+    unfinished: bool = False
+
+
 class Pruning:
     """The store as it stands now, with `queued` as the steps that a cluster has taken on."""
 
-    def __init__(self, store: Store, queued: Collection[str], weights: bool) -> None:
-        self.store, self.weights = store, weights
+    def __init__(self, store: Store, queued: Collection[str], scope: Scope) -> None:
+        self.store, self.scope = store, scope
         self.runs = all_runs(store)
         for link in store.home.glob("r*/train"):
             if OURS.fullmatch(link.parent.name) and not (link.parent / MANIFEST_FILE).exists():
@@ -46,16 +54,22 @@ class Pruning:
                 )
         self.in_use = steps_in_use(store) | set(queued)
         self.busy = list(filter(self._is_busy, self.runs))
-        self.kept = {run for run in self.runs if _is_worth_keeping(run)} | set(self.busy)
+        self.kept = {*filter(self._is_worth_keeping, self.runs), *self.busy}
 
     def waste(self) -> list[Waste]:
         """Runs come first, so that a pruning cut short leaves none without its steps."""
         found = [*self._runs(), *self._steps(), *self._work(), *self._leftovers()]
-        return [*found, *self._weights()] if self.weights else found
+        return [*found, *self._weights()] if self.scope.weights else found
 
     def _is_busy(self, run: StoredRun) -> bool:
         unmade = [step for step in run.steps.values() if step not in run.store]
         return not self.in_use.isdisjoint([run.steps["score"], *unmade])
+
+    def _is_worth_keeping(self, run: StoredRun) -> bool:
+        if any(run.steps[name] in run.store for name in ("score", *COSTLY) if name in run.steps):
+            return True
+        resumable = filter(self._would_resume, run.steps.values())
+        return any(_has_checkpoints(run.store, step) for step in resumable)
 
     def _runs(self) -> Iterator[Waste]:
         for run in self.runs:
@@ -101,7 +115,7 @@ class Pruning:
         return self.in_use | _steps_of(self.kept)
 
     def _would_resume(self, step: str) -> bool:
-        if not self.store.work(step).folder.exists():
+        if self.scope.unfinished or not self.store.work(step).folder.exists():
             return False
         status = (self.store.failure(step) or {}).get("status")
         return status not in ("failed", "pruned")
@@ -112,11 +126,11 @@ class Pruning:
 
 
 def remove(
-    store: Store, agreed: Sequence[Waste], queued: Collection[str], weights: bool
+    store: Store, agreed: Sequence[Waste], queued: Collection[str], scope: Scope
 ) -> list[Waste]:
     """Those of the `agreed` that no command has claimed since."""
     with store.lock(PRUNING):
-        still_waste = {each.path for each in Pruning(store, queued, weights).waste()}
+        still_waste = {each.path for each in Pruning(store, queued, scope).waste()}
         removed = [each for each in agreed if each.path in still_waste]
         folders = [_condemn(each.path) for each in removed]
         forget_the_dead(store)
@@ -135,14 +149,6 @@ def _condemn(path: Path) -> Path | None:
         return path
     shutil.rmtree(condemned := path.with_name(CONDEMNED + path.name), ignore_errors=True)
     return path.rename(condemned)
-
-
-def _is_worth_keeping(run: StoredRun) -> bool:
-    """A full disk blocks a training, and freeing the disk must not cost that its checkpoints."""
-    if any(run.steps[name] in run.store for name in ("score", *COSTLY) if name in run.steps):
-        return True
-    is_blocked = (run.failure or {}).get("status") == "blocked"
-    return is_blocked and any(_has_checkpoints(run.store, step) for step in run.steps.values())
 
 
 def _has_checkpoints(store: Store, step: str) -> bool:

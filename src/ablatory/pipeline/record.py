@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ablatory.errors import InputError
 from ablatory.files import Json, digest, read_json, replacing, write_json
 from ablatory.metrics.formulas import Array
 from ablatory.metrics.measurement import Lines, Measurement, Metric, References
-from ablatory.stats import resample_counts
+from ablatory.stats import on_resamples
 
 FORMAT = 1
 ARCHIVE_FAULTS = (EOFError, zipfile.BadZipFile, zlib.error)
@@ -46,6 +47,16 @@ class Record:
         """For outputs that no run made."""
         return f"f{digest([self.test_set, self.outputs])}"
 
+    @cached_property
+    def training(self) -> str | None:
+        """Names the training by its curve up to the first validation, which fine-tuning keeps."""
+        start = []
+        for point in self.run.get("curve", []):
+            start.append({key: value for key, value in point.items() if key != "seconds"})
+            if "valid/loss" in point:
+                return digest(start)
+        return None
+
     def has_test_of(self, other: "Record") -> bool:
         """The same references, and the same sources as far as both are known."""
         sources = {each.run.get("test_sources") for each in (self, other)} - {None}
@@ -60,7 +71,7 @@ class Record:
         """The score on each of the test's resamples. A study asks again whenever a run ends."""
         if metric not in self._resampled:
             measured = self.measurements[metric]
-            self._resampled[metric] = measured.resampled(resample_counts(len(measured.statistics)))
+            self._resampled[metric] = on_resamples(measured.resampled, len(measured.statistics))
         return self._resampled[metric]
 
     @classmethod

@@ -14,6 +14,11 @@ from ablatory.files import Json, digest, file_sha256
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
 ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
+MODEL_FILE = re.compile(
+    r"(?!\.|trainer_state|training_args|.*_results\.)"
+    r"(.*\.(json|safetensors|bin|model|spm|tiktoken)|(vocab|merges|dict|added_tokens).*|.*\.codes)"
+)
+"""Configs, weights and a tokenizer's files, without what a trainer leaves beside them."""
 
 
 def spelt_out(
@@ -29,9 +34,8 @@ def spelt_out(
 
 def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
     """Those of the AT run that teaches this student."""
-    own = [
-        Override.of(key, value) for key, value in flatten(config.teacher.overrides or {}).items()
-    ]
+    written = config.written()["teacher"].get("overrides")
+    own = [Override.of(key, value) for key, value in flatten(written or {}).items()]
     for override in own:
         if override.group in (*STUDENTS_ALONE, "seed"):
             raise InputError(
@@ -80,15 +84,26 @@ def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> 
 
 
 def hub_identity(name: str) -> Json:
-    """A folder counts by its files, and a model on the hub by its name."""
+    """Name a model on the hub by its commit, and a folder by the files that a model loads."""
     if find_spec("transformers") is None:
         raise InputError('teacher=huggingface needs transformers: pip install ".[huggingface]"')
     if not Path(name).is_dir():
         if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
             raise InputError(f"teacher.name={name} is neither a folder nor a name on the hub")
-        return {"model": name}
-    files = {file.name: file_sha256(file) for file in Path(name).iterdir() if file.is_file()}
-    return {"model": digest(files)}
+        return {"commit": _commit(name)}
+    files = (x for x in Path(name).iterdir() if x.is_file() and MODEL_FILE.fullmatch(x.name))
+    return {"model": digest({file.name: file_sha256(file) for file in files})}
+
+
+def _commit(name: str) -> str:
+    """Ask the hub for a model's newest commit. Without a network, it is the cached one."""
+    from huggingface_hub import hf_hub_download  # it comes with transformers
+
+    try:
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except (OSError, ValueError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"teacher.name={name} cannot be loaded: {reason}") from None
 
 
 def _encoder(config: RunConfig) -> Json:

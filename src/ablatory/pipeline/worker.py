@@ -12,12 +12,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ablatory.config.environment import concealed_in, references_in, restored, values_digest
 from ablatory.config.schema import RunConfig
-from ablatory.config.settings import validate
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json, lack_of_room, write_json
 from ablatory.pipeline import provenance
 from ablatory.pipeline.integrity import take_inventory
+from ablatory.pipeline.own_inputs import OwnInputs
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.steps.job import Job, Place
 from ablatory.pipeline.store import FORMAT, Store, Work, read_if_whole, read_record
@@ -35,6 +36,7 @@ class Task:
     id: str
     settings: Json
     config: Json
+    """Both as they are written down, since a cluster's task lies in the store."""
     inputs: dict[str, str]
     """Folders by role."""
     code: dict[str, str]
@@ -65,7 +67,7 @@ def perform(task: Task, rank: int = 0) -> bool:
     with store.lock(task.id):
         if task.is_made(store):
             return True  # another process made it while this one waited
-        return _attempt(work, lambda: _lead(task, store, work))
+        return _attempt(task, work, lambda: _lead(task, store, work))
 
 
 def _lead(task: Task, store: Store, work: Work) -> None:
@@ -82,7 +84,7 @@ def _follow(task: Task, store: Store, rank: int) -> bool:
         if task.is_made(store):
             return True
         time.sleep(POLL_SECONDS)
-    if not _attempt(work, lambda: _make(task, work, context, rank)):
+    if not _attempt(task, work, lambda: _make(task, work, context, rank)):
         return False
     while not task.is_made(store):  # the leader may still be reading from this rank
         time.sleep(POLL_SECONDS)
@@ -93,19 +95,19 @@ def _call_to_work(task: Task, work: Work) -> Path:
     return work.ranks / f"{task.attempt}.json"
 
 
-def _attempt(work: Work, action: Callable[[], object]) -> bool:
+def _attempt(task: Task, work: Work, action: Callable[[], object]) -> bool:
     try:
         work.folder.mkdir(parents=True, exist_ok=True)
         _log_to(work.log)
         action()
     except Exception as error:
         with suppress(OSError):  # the launcher then finds the disk full for itself
-            _explain(error, work)
+            _explain(error, work, task.config)
         return False
     return True
 
 
-def _explain(error: Exception, work: Work) -> None:
+def _explain(error: Exception, work: Work, config: Json) -> None:
     if reason := lack_of_room(error):
         shutil.rmtree(work.output, ignore_errors=True)  # which makes room to say so
         status, logged = "blocked", reason
@@ -114,6 +116,7 @@ def _explain(error: Exception, work: Work) -> None:
     else:
         reason, logged = f"{type(error).__name__}: {error}".splitlines()[0], traceback.format_exc()
         status = "killed" if LOST_RANK.search(reason) else "failed"
+    reason, logged = (concealed_in(text, config) for text in (reason, logged))
     if not work.failure.exists():  # the other ranks fail because the first one did
         work.record_failure(reason, status, status == "failed" and isinstance(error, InputError))
     print(logged.rstrip(), file=sys.stderr)
@@ -162,17 +165,25 @@ def _input_digests(task: Task) -> dict[str, str]:
 
 def _make(task: Task, work: Work, context: Json, rank: int) -> Json:
     sys.path[:] = [*filter(None, [task.own_code]), *sys.path, *task.import_roots]
-    planned = task.settings.get("own_modules", {})
-    for target, found in provenance.own_modules(planned, task.import_roots).items():
-        if found != planned[target]:  # an installed package is not copied
-            raise RunError(f"{target} was changed while the run was waiting; ask for it again")
-
-    config = validate(RunConfig, task.config)
+    _check_inputs(task)
+    config = RunConfig.from_written(task.config)
     local = rank % config.trainer.devices
     gpu = task.gpus[local] if task.gpus else local
     place = Place(rank, task.ranks, gpu, work.ranks / task.attempt)
     inputs = {role: Path(folder) for role, folder in task.inputs.items()}
     return KINDS[task.kind].make(Job(config, task.settings, inputs, work, place, context))
+
+
+def _check_inputs(task: Task) -> None:
+    """Refuse inputs other than those that the id names. Only code outside libraries is copied."""
+    if task.settings.get("environment") not in (None, values_digest(task.settings)):
+        names = ", ".join(each.written for each in references_in(task.settings))
+        raise RunError(f"the worker's environment differs from the command's in {names}")
+    loaded = read_record(Path(task.inputs["train"])) if task.kind == "decode" else None
+    inputs = OwnInputs(task.import_roots, Path(task.home))
+    planned = [task.settings, *([loaded["settings"]] if loaded else [])]
+    for name in (name for settings in planned for name in inputs.changed(restored(settings))):
+        raise RunError(f"{name} was changed while the run was waiting; ask for it again")
 
 
 def _record(task: Task, work: Work, context: Json) -> Json:

@@ -2,6 +2,7 @@
 
 from ablatory.files import Json
 from ablatory.reporting.cells import Scale
+from ablatory.reporting.doubts import Doubts
 from ablatory.reporting.layout import Layout, Row
 
 
@@ -9,7 +10,7 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
     """`cells` are the leading metric's tests of `layout.pairs`."""
     scale = Scale(results, layout.metric)
     means = {row["label"]: row["metrics"][layout.metric] for row in results["rows"]}
-    columns, found = layout.columns, []
+    columns, doubts, found = layout.columns, Doubts(layout), []
     for baseline, *_ in columns.values():
         cell = means[baseline.label]
         scored = (
@@ -28,6 +29,8 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
             verdict, text = _untested(first, second, *names, scale, means[second.label])
         else:
             verdict, text = _tested(cell, *names, scale, _same_outputs(first, second))
+            if verdict == "worse" and second.label in doubts.collapses:
+                text += f" {doubts.of_collapse(second)}."
         said = any((each["row"], each["text"]) == (second.label, text) for each in found)
         if not said:  # a row without a score has the same answer in each of its comparisons
             found.append(_answer(second, first, verdict, text))
@@ -65,28 +68,29 @@ def _untested(
 def _tested(cell: Json, theirs: str, ours: str, scale: Scale, same: bool) -> tuple[str, str]:
     if same:
         return "identical", f"{ours} gave the very outputs of {theirs}."
-    low, high = cell["interval"]
-    interval = f"95% interval {scale.signed(low)} to {scale.signed(high)}"
-    figures = f"{scale.signed(cell['delta'])} {scale.unit} ({interval})"
-    if not cell["counts_seeds"]:
+    figures = f"{scale.signed(cell['delta'])} {scale.unit}"
+    if cell["interval"]:
+        figures += " (95% interval {} to {})".format(*map(scale.signed, cell["interval"]))
+    differs = f"{ours} differs from {theirs} by {figures}"
+    if cell["interval"] and not cell["counts_seeds"]:
         return "one seed", (
-            f"{ours} differs from {theirs} by {figures}. "
+            f"{differs}. "
             "With one seed, that interval leaves out the noise of training, so this is no verdict."
         )
+    if withheld := cell["withheld"]:
+        return withheld["verdict"], f"{differs}. This is no verdict: {withheld['reason']}."
     sign = -1 if scale.lower_is_better else 1
     if cell["significant"]:
         verdict = "better" if sign * cell["delta"] > 0 else "worse"
         return verdict, f"{ours} is {verdict} than {theirs}: {figures}."
-    loss, gain = sorted([sign * low, sign * high])
-    missed = [
-        f"a {kind} of up to {scale.plain(size)}"
-        for kind, size in (("gain", gain), ("loss", -loss))
-        if size > 0
-    ]
-    if not missed:  # every sentence has the same score, such as an accuracy of 100
-        return "not distinguishable", f"{ours} scores just as {theirs} does on this test set."
-    corrected = ", once the number of comparisons is allowed for" * (len(missed) == 1)
-    return "not distinguishable", (
-        f"{ours} is not distinguishable from {theirs}{corrected}: {figures}. "
-        f"The study could have missed {' or '.join(missed)}."
-    )
+    loss, gain = sorted(sign * end for end in cell["interval"])
+    if loss > 0 or gain < 0:
+        text = f"{differs}, which does not survive the correction for the number of comparisons."
+    elif loss == gain:  # every sentence has the same score, such as an accuracy of 100
+        text = f"{ours} scores just as {theirs} does on this test set."
+    else:
+        text = (
+            f"{ours} is not distinguishable from {theirs}: {figures}. The study could have missed "
+            f"a gain of up to {scale.plain(gain)} or a loss of up to {scale.plain(-loss)}."
+        )
+    return "not distinguishable", text

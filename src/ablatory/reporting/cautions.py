@@ -3,18 +3,16 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from statistics import fmean
 
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
-from ablatory.reporting.comparisons import half_width
-from ablatory.reporting.curves import curve_panel
+from ablatory.reporting.cells import half_width
+from ablatory.reporting.convergence import has_course, orders_in_doubt
 from ablatory.reporting.layout import Layout, Row
+from ablatory.reporting.learning import has_not_learnt
 
 PARAMETER_TOLERANCE = 0.05
-STILL_IMPROVING = 0.01
-"""The share by which the validation loss may still fall over the last tenth of training."""
 
 Check = Callable[[list[Row]], Iterator[str]]
 
@@ -23,16 +21,16 @@ def cautions(layout: Layout) -> list[str]:
     checks = (
         _gaps,
         _one_seed,
-        *map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
-        _in_each_column(partial(_vocabularies, metric=layout.metric)),
-        _unconverged,
+        *map(_in_each_column, (_no_baseline, _unlearnt, _other_tests, _sizes, _identical)),
+        _no_course,
         _data,
         _misfits,
         _unused_coverage,
         _teachers,
         _mixtures,
     )
-    return list(dict.fromkeys(text for check in checks for text in check(layout.rows)))
+    found = (text for check in checks for text in check(layout.rows))
+    return list(dict.fromkeys([*found, *orders_in_doubt(layout), *layout.notes]))
 
 
 def too_wide(layout: Layout, cells: list[Json]) -> list[str]:
@@ -62,6 +60,11 @@ def _gaps(rows: list[Row]) -> Iterator[str]:
         for each in row.replicates:
             if each.error:
                 yield f"'{row.label}', seed {each.seed}, failed and is left out: {each.error}"
+        if row.copies:
+            yield (
+                f"'{row.label}' was given {row.copies + len(row.replicates)} files, of which "
+                f"{len(row.replicates)} differ: a copy is no further seed, and is left out."
+            )
         if row.tuned and (failed := row.tuned["failed"]):
             yield f"{failed} of {row.tuned['trials']} tuning trials failed in '{row.label}'."
     replicates = [each for row in rows if not row.is_fixed for each in row.replicates]
@@ -73,6 +76,14 @@ def _no_baseline(rows: list[Row]) -> Iterator[str]:
     if len(rows) > 1 and not rows[0].records:
         where = f"In '{rows[0].column}', the" if rows[0].column else "The"
         yield f"{where} baseline has no finished run, so no row is compared."
+
+
+def _unlearnt(rows: list[Row]) -> Iterator[str]:
+    if has_not_learnt(rows[0]):
+        yield (
+            f"'{rows[0].label}' has hardly learnt anything, so no row gets a verdict against it. "
+            "Train for longer (trainer.max_steps), on more data, or at another optim.lr."
+        )
 
 
 def _one_seed(rows: list[Row]) -> Iterator[str]:
@@ -109,15 +120,6 @@ def _sizes(rows: list[Row]) -> Iterator[str]:
         yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
 
 
-def _vocabularies(rows: list[Row], metric: str) -> Iterator[str]:
-    sizes = sorted({run["vocabulary"] for row in rows for run in row.runs if "vocabulary" in run})
-    if len(sizes) > 1 and (panel := curve_panel(rows, metric)) and panel.score == "loss":
-        yield (
-            f"The vocabularies differ in size ({', '.join(map(str, sizes))}), and a loss is per "
-            "token: the heights of these rows' learning curves do not compare."
-        )
-
-
 def _identical(rows: list[Row]) -> Iterator[str]:
     outputs = [(row, sorted(x.outputs for x in row.records)) for row in rows if row.records]
     firsts: dict[frozenset[str], Row] = {}
@@ -132,26 +134,12 @@ def _identical(rows: list[Row]) -> Iterator[str]:
             yield f"Seeds of '{row.label}' gave identical outputs, so its spread is too small."
 
 
-def _unconverged(rows: list[Row]) -> Iterator[str]:
-    gains = [(row, list(map(_last_gain, row.runs))) for row in rows]
-    improving = [row for row, found in gains if any(x and x > STILL_IMPROVING for x in found)]
-    if improving:
-        yield (
-            f"The validation loss was still falling when training stopped, in "
-            f"{_names(improving, rows)}: longer training may change the order of the rows."
-        )
-    if untold := [row for row, found in gains if None in found]:
+def _no_course(rows: list[Row]) -> Iterator[str]:
+    if untold := [row for row in rows if not has_course(row)]:
         yield (
             f"Runs in {_names(untold, rows)} were validated only at their end, and may have been "
             "still improving."
         )
-
-
-def _last_gain(run: Json) -> float | None:
-    """The share by which the validation loss fell over the last tenth of training, if known."""
-    *earlier, last = [point for point in run["curve"] if "valid/loss" in point]
-    before = [point["valid/loss"] for point in earlier if point["update"] <= 0.9 * last["update"]]
-    return 1 - last["valid/loss"] / max(min(before), 1e-9) if before else None
 
 
 def _data(rows: list[Row]) -> Iterator[str]:
@@ -168,9 +156,14 @@ def _data(rows: list[Row]) -> Iterator[str]:
         yield f"{text}{where}."
 
 
+def seen_in_training(run: Json) -> str:
+    seen, sentences = run["seen_in_training"], run["data"]["test"]
+    return f"{seen} of {sentences} test sources also stand in the training data"
+
+
 def _data_flaws(run: Json) -> Iterator[str]:
-    if seen := run["seen_in_training"]:
-        yield f"{seen} of {run['data']['test']} test sources also stand in the training data"
+    if run["seen_in_training"]:
+        yield seen_in_training(run)
     if cut := run["cut"]["test"]:
         yield f"{cut} of {run['data']['test']} test sources were cut to data.max_length tokens"
     if cut := run["cut"].get("train"):
@@ -210,6 +203,12 @@ def _teachers(rows: list[Row]) -> Iterator[str]:
         yield (
             f"All seeds share one teacher in {_names(pinned, rows)}, so the spread leaves out "
             "the teacher's own noise."
+        )
+    started = [row for row in rows if row.settings("teacher").get("init_encoder")]
+    if unsaid := [row for row in started if "teacher.init_encoder=true" not in row.overrides]:
+        yield (
+            f"In {_names(unsaid, rows)}, the student also starts from the teacher's encoder "
+            "(teacher.init_encoder=true), so a gain need not come from distillation."
         )
 
 

@@ -4,7 +4,6 @@ import math
 
 from ablatory.config.schema import LOWER_IS_BETTER
 from ablatory.files import Json
-from ablatory.reporting.comparisons import half_width
 
 NAMES = {
     "bleu": "BLEU",
@@ -41,8 +40,12 @@ Grid = list[list[str]]
 """The header, then the rows."""
 
 
+def metric_name(metric: str) -> str:
+    return NAMES.get(metric, metric)
+
+
 def title(metric: str) -> str:
-    return NAMES.get(metric, metric) + " ↓" * (metric in LOWER_IS_BETTER and metric != "loss")
+    return metric_name(metric) + " ↓" * (metric in LOWER_IS_BETTER and metric != "loss")
 
 
 def number(value: float | None, digits: int = USUAL_DIGITS) -> Cell:
@@ -53,21 +56,28 @@ def millions(parameters: int | None) -> Cell:
     return Cell(NOTHING if parameters is None else f"{parameters / 1e6:.2f} M", parameters)
 
 
+def half_width(cell: Json) -> float:
+    low, high = cell["interval"]
+    return float(high - low) / 2
+
+
 def p_value(cell: Json) -> Cell:
     if (p := cell["p_adjusted"]) is None:
-        return Cell(NOTHING)
+        return Cell(NOTHING + mark(cell))
     return Cell(("<0.001" if p < 0.001 else f"{p:.3f}") + mark(cell), p)
 
 
 def mark(cell: Json) -> str:
-    return " *" if cell["significant"] else " †" if cell["counts_seeds"] is False else ""
+    if cell["counts_seeds"] is False:
+        return " †"
+    return " *" if cell["significant"] else " §" if cell["withheld"] else ""
 
 
 class Scale:
     """How one metric is written in one report."""
 
     def __init__(self, results: Json, metric: str) -> None:
-        self.metric, self.name = metric, NAMES.get(metric, metric)
+        self.metric, self.name = metric, metric_name(metric)
         self.unit = f"in {self.name.lower()}" if self.name == self.name.capitalize() else self.name
         self.lower_is_better = metric in results["lower_is_better"]
         self.title = self.name + " ↓" * self.lower_is_better
@@ -93,6 +103,7 @@ class Scale:
     def delta(self, cell: Json, marked: bool = False) -> Cell:
         if cell["delta"] is None:
             return Cell(NOTHING)
-        low, high = map(self.signed, cell["interval"])
-        text = f"{self.signed(cell['delta'])} [{low}, {high}]"
+        text = self.signed(cell["delta"])
+        if cell["interval"]:
+            text += " [{}, {}]".format(*map(self.signed, cell["interval"]))
         return Cell(text + mark(cell) if marked else text, cell["delta"])

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from ablatory.files import Json
-from ablatory.reporting.comparisons import comparable, compare_family
+from ablatory.reporting.comparisons import comparable, compare
 from ablatory.reporting.layout import Layout, Row
 
 Levels = dict[str, list[str]]
@@ -24,7 +24,7 @@ def main_effects(layout: Layout) -> list[Json]:
                 chosen = [row for row in rows if row.levels[factor] in sides]
                 family.append([(sides[row.levels[factor]] * share, row) for row in chosen])
                 named.append({"column": column, "factor": factor, "level": level, "against": first})
-    tested = compare_family(family, layout.metric)
+    tested = compare(family, layout.metric, layout)
     return [name | cell for name, cell in zip(named, tested, strict=True)]
 
 

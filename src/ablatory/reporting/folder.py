@@ -3,21 +3,24 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, file_sha256, read_json, write_json
-from ablatory.notices import say
+from ablatory.notices import say, warnings_so_far
 from ablatory.pipeline.record import Record
 from ablatory.reporting import plots, rendering
 from ablatory.reporting.examples import pick_examples
 from ablatory.reporting.formats import latex, spreadsheet
 from ablatory.reporting.layout import Layout, Replicate
 from ablatory.reporting.outline import outline
-from ablatory.reporting.paths import relative
+from ablatory.reporting.owned import OwnedFiles
+from ablatory.reporting.paths import relative, without_folders
 from ablatory.reporting.results import FORMAT, tabulate
 from ablatory.reporting.saved import Saved, SavedExamples
 
@@ -40,7 +43,7 @@ NO_STEPS: Json = {"ran": [], "reused": []}
 
 class ReportFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path, self._owned = path, OwnedFiles(path)
         self.may_come: set[str] = set()
         """Runs that the study may yet add, so that an earlier report with them is no other's."""
         self._written: set[str] = set()
@@ -70,13 +73,16 @@ class ReportFolder:
         self, layout: Layout, steps: Json, examples: int | None = None, final: bool = True
     ) -> Json:
         """Figures and examples take seconds, so only a `final` report has them."""
+        layout = replace(layout, notes=with_warnings(layout.notes))
         replicates = [each for row in layout.rows for each in row.replicates]
         if not self._written:
             self._keep_earlier(replicates, self.may_come)
-        for each in replicates:
-            if each.record and each.id not in self._written:
-                each.record.save(self._stem(each.id), id=each.id, config=each.config)
-                self._written.add(each.id)
+        with self._owned.staging() as scratch:
+            for each in replicates:
+                if each.record and each.id not in self._written:
+                    about = {"id": each.id, "config": each.config, "trainings": each.trainings}
+                    each.record.save(scratch / "runs" / each.id, **about)
+                    self._written.add(each.id)
         if final and self.may_come:
             self._keep_earlier(replicates, set())
         return self.render(layout, steps, examples, final)
@@ -87,12 +93,12 @@ class ReportFolder:
         """With no count of `examples`, the folder keeps those that it has."""
         table = tabulate(layout)
         picked = pick_examples(layout, examples if final else examples and None, self.examples())
-        if picked:
-            _update(self.path / EXAMPLES_FILE, {"format": FORMAT, "examples": picked})
-        else:
-            (self.path / EXAMPLES_FILE).unlink(missing_ok=True)
         results = {**table, "report": relative(str(self.path)), "steps": steps}
-        _update(self.path / RESULTS_FILE, results)
+        with self._owned.staging(remove=[EXAMPLES_FILE]) as scratch:
+            if picked:
+                write_json(scratch / EXAMPLES_FILE, {"format": FORMAT, "examples": picked})
+            if not _holds(self.path / RESULTS_FILE, results):
+                write_json(scratch / RESULTS_FILE, results)
         figures = plots.available(layout, table) if final else {}
         curves = [x.run.get("curve") for row in layout.rows for x in row.records] if final else []
         texts = {
@@ -121,7 +127,7 @@ class ReportFolder:
                 each.model_dump() for each in SavedExamples.model_validate(read_json(file)).examples
             ]
         except ValueError:
-            say(f"{file} is damaged; its examples are left out")
+            say(f"{file} is damaged or is your own, and is not read")
             return []
 
     def record(self, run_id: str) -> Record | None:
@@ -132,13 +138,14 @@ class ReportFolder:
         """An earlier report of this name may be all that is left of runs that this one lacks,
         has yet to finish, or has made anew."""
         outputs = {each.id: each.record.outputs for each in replicates if each.record}
-        earlier = {file.stem for file in self.path.glob("runs/*.npz")} - (to_come - outputs.keys())
+        earlier = {Path(name).stem for name in self._owned.names() if name.endswith(".npz")}
+        earlier |= {x.stem for x in self.path.glob("runs/*.npz") if self._outputs_of(x.stem)}
+        earlier -= to_come - outputs.keys()
         lost = {x for x in earlier if x not in outputs or outputs[x] != self._outputs_of(x)}
         if lost or self._is_foreign():
             set_aside(self.path)
-            for stem in map(self._stem, lost - outputs.keys()):
-                stem.with_suffix(".json").unlink(missing_ok=True)
-                stem.with_suffix(".npz").unlink()
+            gone = lost - outputs.keys()
+            self._owned.remove([f"runs/{x}.{suffix}" for x in gone for suffix in ("json", "npz")])
 
     def _outputs_of(self, run_id: str) -> str | None:
         with suppress(OSError, ValueError, KeyError, TypeError):
@@ -154,13 +161,20 @@ class ReportFolder:
 
     def _read_replicate(self, run_id: str, seed: int | None) -> Replicate:
         record = Record.load(self._stem(run_id))
-        config = read_json(file := self._stem(run_id).with_suffix(".json")).get("config")
+        about = read_json(file := self._stem(run_id).with_suffix(".json"))
         if record.run and (lacking := RUN_KEYS - record.run.keys()):
             raise InputError(f"{file} is damaged: it lacks {', '.join(sorted(lacking))}")
-        return Replicate(run_id, seed, config, record)
+        return Replicate(
+            run_id, seed, about.get("config"), record, trainings=about.get("trainings", ())
+        )
 
     def _stem(self, run_id: str) -> Path:
         return self.path / "runs" / run_id
+
+
+def with_warnings(notes: Iterable[str]) -> list[str]:
+    """Return a report's notes with all that its command has warned of."""
+    return list(dict.fromkeys(map(without_folders, [*warnings_so_far(), *notes])))
 
 
 def read_results(folder: Path) -> Json:
@@ -174,12 +188,11 @@ def read_results(folder: Path) -> Json:
     return results
 
 
-def _update(file: Path, value: Json) -> None:
-    """Where the folder was reached from is no change."""
+def _holds(file: Path, results: Json) -> bool:
+    """Whether the file has those results, wherever the folder was reached from."""
     with suppress(OSError, ValueError, TypeError):
-        if read_json(file) | {"report": None} == value | {"report": None}:
-            return
-    write_json(file, value)
+        return bool(read_json(file) | {"report": None} == results | {"report": None})
+    return False
 
 
 def is_sweep(folder: Path) -> bool:
@@ -191,7 +204,14 @@ def is_sweep(folder: Path) -> bool:
 
 def set_aside(folder: Path) -> None:
     """Copy a report that is about to be written over."""
-    contents = sorted(file_sha256(file) for file in folder.rglob("*") if file.is_file())
-    aside = folder.with_name(f"{folder.name}--earlier-{digest(contents)[:8]}")
-    shutil.copytree(folder, aside, dirs_exist_ok=True)
+    contents = _contents(folder)
+    aside = folder.with_name(f"{folder.name}--earlier-{contents[:8]}")
+    while aside.exists() and _contents(aside) != contents:  # the user has edited that copy
+        aside = aside.with_name(f"{aside.name}+")
+    if not aside.exists():
+        shutil.copytree(folder, aside, ignore_dangling_symlinks=True)
     say(f"{folder} held other results; that report is now in {aside}")
+
+
+def _contents(folder: Path) -> str:
+    return digest(sorted(file_sha256(file) for file in folder.rglob("*") if file.is_file()))

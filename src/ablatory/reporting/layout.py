@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import chain, count
 from typing import NamedTuple
 
 from ablatory.config.schema import LOWER_IS_BETTER
@@ -31,6 +32,10 @@ class Replicate:
     error: str | None = None
     text: Callable[[], Text] | None = None
     """A report's folder keeps none, so only a run in the store or a file of outputs has it."""
+    trainings: Sequence[str] = ()
+    """The ids of the trainings that it rests on: its own, and its teacher's."""
+    is_added: bool = False
+    """Whether it was run because the spread of the row's other seeds asked for more."""
 
 
 @dataclass
@@ -48,9 +53,18 @@ class Row:
     """The label without its column."""
     levels: dict[str, str] = field(default_factory=dict)
     """Its value of each factor."""
+    lower_rate: Json | None = None
+    """The `run`, `seed`, `lr` and `valid` scores of a second try after a collapse."""
+    copies: int = 0
+    """How many files of outputs were left out for repeating another."""
 
     def __post_init__(self) -> None:
         self.line = self.line or self.label
+        distinct: dict[object, Replicate] = {}
+        for each in self.replicates:
+            distinct.setdefault(_evidence(each), each)
+        self.copies += len(self.replicates) - len(distinct)
+        self.replicates = list(distinct.values())
 
     @classmethod
     def of_outputs(
@@ -91,6 +105,20 @@ class Row:
         return [record for record in self.records if metric in record.measurements]
 
 
+def unused_line(line: str, column: str | None, rows: Sequence[Row]) -> str:
+    """Return the line, with a number after it if one of the rows in that column has it."""
+    taken = {row.line for row in rows if row.column == column}
+    numbered = (f"{line} #{number}" for number in count(2))
+    return next(each for each in chain([line], numbered) if each not in taken)
+
+
+def _evidence(replicate: Replicate) -> object:
+    """Return what tells a seed from a copy. Trainings may agree, but files that do are one."""
+    if not replicate.record or replicate.record.run:
+        return id(replicate)
+    return tuple(x.statistics.tobytes() for x in replicate.record.measurements.values())
+
+
 @dataclass
 class Layout:
     name: str
@@ -109,6 +137,8 @@ class Layout:
     half_width: float | None = None
     """What the leading metric's intervals were asked to reach."""
     length_of: str = "source"
+    notes: list[str] = field(default_factory=list)
+    """The warnings of the command that made it, which its runs alone would not give."""
 
     @property
     def columns(self) -> dict[str | None, list[Row]]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
-from ablatory.notices import say
+from ablatory.notices import warn
 from ablatory.reporting.layout import Row
 
 
@@ -55,7 +55,7 @@ def find_quoted(
     for label, figures in quoted.items():
         for name, values in figures.items() if columns else [("", figures)]:
             if columns and name not in columns and isinstance(values, dict):
-                say(f"warning: '{label}' is quoted for '{name}', which is no column of this table")
+                warn(f"'{label}' is quoted for '{name}', which is no column of this table")
                 continue
             if not isinstance(values, dict):
                 raise InputError(

@@ -7,7 +7,7 @@ from ablatory.files import Json
 from ablatory.reporting import factors
 from ablatory.reporting.answers import answers
 from ablatory.reporting.cautions import cautions, too_wide
-from ablatory.reporting.comparisons import UNTESTED, compare_pairs
+from ablatory.reporting.comparisons import UNTESTED, compare, difference_of
 from ablatory.reporting.layout import Layout, Row
 from ablatory.reporting.lengths import by_length, quartiles
 
@@ -21,7 +21,8 @@ def tabulate(layout: Layout) -> Json:
         for name, measured in record.measurements.items():
             signatures.setdefault(name, measured.signature)
     metrics, pairs = list(dict.fromkeys([layout.metric, *signatures])), layout.pairs
-    by_metric = {metric: compare_pairs(pairs, metric) for metric in metrics}
+    differences = [difference_of(*pair) for pair in pairs]
+    by_metric = {metric: compare(differences, metric, layout) for metric in metrics}
     tests: list[Json] = [
         {"first": first.label, "second": second.label}
         | {"metrics": {metric: cells[index] for metric, cells in by_metric.items()}}
@@ -48,6 +49,7 @@ def tabulate(layout: Layout) -> Json:
         "lower_is_better": list(filter(layout.lower_is_better, metrics)),
         "signatures": signatures,
         "warnings": cautions(layout) + too_wide(layout, by_metric[layout.metric]),
+        "notes": layout.notes,
         "lengths": layout.lengths,
         "length_of": layout.length_of,
         "half_width": layout.half_width,
@@ -86,6 +88,9 @@ def _describe(row: Row, baseline: Row) -> Json:
         "command": row.command,
         "runs": [each.id for each in finished],
         "seeds": [each.seed for each in finished],
+        "added_seeds": [each.seed for each in row.replicates if each.is_added],
+        "copies": row.copies,
+        "lower_rate": row.lower_rate,
         "failed": [each.id for each in row.replicates if each.error],
         "missing": [
             {"run": each.id, "seed": each.seed, "error": each.error}

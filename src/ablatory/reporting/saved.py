@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ablatory.files import Json
 from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.reporting.released import link_teachers, mark_added_seeds
 
 RunId = Annotated[str, Field(pattern=r"^\w+$")]
 ReadReplicate = Callable[[str, int | None], Replicate]
@@ -36,6 +37,13 @@ class _Tuned(_Part):
     report: str
 
 
+class _LowerRate(_Part):
+    run: RunId
+    seed: int
+    lr: float
+    valid: dict[str, float] | None
+
+
 class _Row(_Part):
     label: str
     line: str = ""
@@ -48,11 +56,16 @@ class _Row(_Part):
     missing: list[_Missing]
     tuned: _Tuned | None = None
     speed: _Speed
+    added_seeds: list[int] | None = None
+    copies: int = 0
+    lower_rate: _LowerRate | None = None
 
     def row(self, read: ReadReplicate) -> Row:
         finished = list(map(read, self.runs, self.seeds))
         missing = [Replicate(each.run, each.seed, error=each.error) for each in self.missing]
-        rest = self.model_dump(exclude={"runs", "seeds", "missing"})
+        for each in (*finished, *missing):
+            each.is_added = each.seed in (self.added_seeds or [])
+        rest = self.model_dump(exclude={"runs", "seeds", "missing", "added_seeds"})
         return Row(replicates=finished + missing, **rest)
 
 
@@ -79,6 +92,7 @@ class Saved(_Part):
     contrasts: list[_Contrast] = []
     quoted: list[_Quoted] = []
     steps: Json
+    notes: list[str] = []
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
@@ -96,11 +110,15 @@ class Saved(_Part):
         return self
 
     def layout(self, read: ReadReplicate) -> Layout:
-        return Layout(
+        layout = Layout(
             rows=[each.row(read) for each in self.rows],
             contrasts=[(each.first, each.second) for each in self.contrasts],
             **self.model_dump(exclude={"rows", "contrasts", "steps"}),
         )
+        link_teachers(layout)
+        if self.half_width and self.rows[0].added_seeds is None:
+            mark_added_seeds(layout)
+        return layout
 
 
 class _Sentence(_Part):

@@ -13,6 +13,12 @@ OUTPUTS = {
     "zero_fertilities": "All-zero plans",
     "passes": "Passes",
 }
+WITHHELD = {
+    "too few sentences": "the test set is too small",
+    "not learnt": "the row compared with has hardly learnt",
+    "seeds failed": "seeds failed",
+    "collapsed": "a row collapsed, perhaps only from the shared learning rate",
+}
 
 
 def columns(results: Json) -> dict[str | None, list[Json]]:
@@ -134,20 +140,23 @@ def outputs(results: Json) -> Grid:
 
 def legend(results: Json) -> str:
     is_wide = len(columns(results)) > 1
-    cells = [x for row in results["rows"] + results["contrasts"] for x in row["metrics"].values()]
+    cells = _tests(results)
     what = (
         Scale(results, results["metric"]).name + " on the test sets" if is_wide else "Test scores"
     )
     text = f"{what}: mean ± standard deviation over seeds.{_training_length(results)}"
-    if any(cell["delta"] is not None for cell in cells):
+    if any(cell["interval"] for cell in cells):
         text += (
             f" Δ is the difference from the first row{' in its column' * is_wide}. Its interval "
             "and p come from a t test that counts the noise of both the seeds and the test "
             "sentences. p is Holm-corrected over the comparisons and the interval is not; "
             "* marks p < 0.05."
         )
+    if any(cell["paired"] for cell in cells):
+        text += " Rows that share a trained model are paired by seed."
     if any(cell["counts_seeds"] is False for cell in cells):
         text += " † One seed: the noise of the sentences only."
+    text += withheld_legend(results)
     if results["quoted"]:
         text += " ‡ Quoted, and neither measured nor tested here."
     if counts := sorted({row["tuned"]["trials"] for row in results["rows"] if row["tuned"]}):
@@ -156,6 +165,20 @@ def legend(results: Json) -> str:
             f" Each row was tuned in {trials} trials on validation data, with a seed of their own."
         )
     return text
+
+
+def withheld_legend(results: Json) -> str:
+    marked = [cell for cell in _tests(results) if cell["withheld"] and cell["counts_seeds"]]
+    reasons = dict.fromkeys(WITHHELD[cell["withheld"]["verdict"]] for cell in marked)
+    return f" § No verdict, since {', or '.join(reasons)}." if reasons else ""
+
+
+def _tests(results: Json) -> list[Json]:
+    pairs = results["rows"] + results["contrasts"]
+    return [
+        *(cell for each in pairs for cell in each["metrics"].values()),
+        *results["main_effects"],
+    ]
 
 
 def _training_length(results: Json) -> str:

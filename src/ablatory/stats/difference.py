@@ -3,49 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from ablatory.stats.seed_noise import Family, SeedNoise, seed_noise
 
-RESAMPLES = 2000
 CONFIDENCE = 0.95
 ROUNDING = 1e-10
-
-
-@lru_cache(maxsize=3)
-def resample_counts(sentences: int, resamples: int = RESAMPLES) -> Array:
-    """(resamples, sentences): how often each sentence is drawn. The same for every run."""
-    draws = np.random.RandomState(0)  # unlike Generator's, its stream is frozen
-    counts = np.empty((resamples, sentences))
-    for row in counts:
-        row[:] = np.bincount(draws.randint(sentences, size=sentences), minlength=sentences)
-    return counts
-
-
-@dataclass(frozen=True)
-class Scores:
-    """One row's corpus-level scores."""
-
-    observed: Array  # (seeds,)
-    resampled: Array  # (seeds, resamples)
-    is_fixed: bool = False
-    """Whether it has one score because no other could have come."""
-
-    @property
-    def seeds(self) -> int:
-        return len(self.observed)
-
-    def seed_variance(self) -> float:
-        """The variance of the row's mean, as its seeds estimate it."""
-        return float(self.observed.var(ddof=1)) / self.seeds
-
-    def counted_twice(self) -> float:
-        """The part of `seed_variance` that resampling the sentences also finds."""
-        apart = self.resampled - self.resampled.mean(0)
-        return float(apart.var(axis=1, ddof=1).sum()) / (self.seeds - 1) / self.seeds
+MANY_SENTENCES = 100
+"""From this size on, the bootstrap's variance is as good as exact."""
 
 
 @dataclass(frozen=True)
@@ -57,30 +23,81 @@ class Difference:
     """False if a row has one seed; only the sentences' noise is then counted."""
 
 
-def difference(baseline: Scores, row: Scores) -> Difference:
-    return contrast([(-1.0, baseline), (1.0, row)])
-
-
-def contrast(terms: Sequence[tuple[float, Scores]]) -> Difference:
-    """Tests a weighted sum of rows' means against zero."""
-    from scipy.special import stdtr, stdtrit  # slow to import, and `train` needs neither
-
+def contrast(families: Sequence[Family], sentences: int) -> Difference:
+    """Test a weighted sum of rows' means against zero. The families are independent."""
+    terms = [term for family in families for term in family]
     delta = sum(weight * float(row.observed.mean()) for weight, row in terms)
     delta = delta if abs(delta) > ROUNDING else 0.0
-    resampled = np.sum([weight * row.resampled.mean(0) for weight, row in terms], axis=0)
-    variance, freedom = float(resampled.var(ddof=1)), math.inf
-    counts_seeds = all(row.seeds > 1 or row.is_fixed for _, row in terms)
-    if counts_seeds:
-        terms = [(weight, row) for weight, row in terms if not row.is_fixed]
-        variance += max(0.0, sum(w**2 * (x.seed_variance() - x.counted_twice()) for w, x in terms))
-        spread = sum((w**2 * x.seed_variance()) ** 2 / (x.seeds - 1) for w, x in terms)
-        freedom = variance**2 / spread if spread else math.inf  # Satterthwaite
+    counts_seeds = all(len(row.first_seeds) > 1 or row.is_fixed for _, row in terms)
+    noises = _seed_noises(families) if counts_seeds else []
+    error = _Error.of(_sentence_variance(families), noises, sentences)
+    if error.size < ROUNDING:  # every sentence differs alike, and the sign test is what is left
+        p = 2.0 ** (1 - sentences) if delta else 1.0
+        return Difference(delta, (delta, delta), p, counts_seeds)
+    reach = error.reach(1 - CONFIDENCE)
+    return Difference(delta, (delta - reach, delta + reach), error.p(delta), counts_seeds)
 
-    error = math.sqrt(variance)
-    if error < ROUNDING:
-        return Difference(delta, (delta, delta), 0.0 if delta else 1.0, counts_seeds)
-    # No estimate from two or more seeds has less than one degree of freedom.
-    freedom = max(1.0, freedom)
-    reach = float(stdtrit(freedom, (1 + CONFIDENCE) / 2)) * error
-    p = 2 * float(stdtr(freedom, -abs(delta) / error))
-    return Difference(delta, (delta - reach, delta + reach), p, counts_seeds)
+
+def expected_half_width(families: Sequence[Family], sentences: int, seeds: int) -> float:
+    """Predict the interval's half-width once each row has that many seeds."""
+    now = _seed_noises(families)
+    then = [noise.scaled(min(1.0, (noise.freedom + 1) / seeds)) for noise in now]
+    twice_now, twice_then = (sum(noise.counted_twice for noise in each) for each in (now, then))
+    of_sentences = _sentence_variance(families)
+    if twice_now:  # more seeds average out that part of the sentences' noise
+        of_sentences -= min(twice_now, of_sentences) * (1 - twice_then / twice_now)
+    error = _Error.of(of_sentences, then, sentences)
+    return error.reach(1 - CONFIDENCE) if error.size >= ROUNDING else 0.0
+
+
+def _seed_noises(families: Sequence[Family]) -> list[SeedNoise]:
+    return [seed_noise(family) for family in families if not family[0][1].is_fixed]
+
+
+def _sentence_variance(families: Sequence[Family]) -> float:
+    means = [weight * row.resampled.mean(0) for family in families for weight, row in family]
+    return float(np.sum(means, axis=0).var(ddof=1))
+
+
+@dataclass(frozen=True)
+class _Error:
+    """A standard error, with the t distributions whose mean quantile is its critical value."""
+
+    size: float
+    freedoms: Sequence[float]
+    weights: Sequence[float]
+
+    @classmethod
+    def of(cls, of_sentences: float, noises: Sequence[SeedNoise], sentences: int) -> "_Error":
+        is_small = 1 < sentences < MANY_SENTENCES
+        bessel = sentences / (sentences - 1) if is_small else 1.0
+        of_seeds = sum(noise.variance for noise in noises)
+        twice = bessel * sum(noise.counted_twice for noise in noises)
+        variance = bessel * of_sentences + max(0.0, of_seeds - twice)
+        parts = [*(noise.variance for noise in noises), max(0.0, variance - of_seeds)]
+        freedoms = [*(noise.freedom for noise in noises), sentences - 1 if is_small else math.inf]
+        if len({noise.freedom for noise in noises}) > 1:
+            # Cochran and Cox's rule, since Satterthwaite's fails for unequal numbers of seeds.
+            return cls(math.sqrt(variance), freedoms, parts)
+        spread = sum(part**2 / freedom for part, freedom in zip(parts, freedoms, strict=True))
+        # No estimate from two or more seeds has less than one degree of freedom.
+        freedom = max(1.0, variance**2 / spread) if spread else math.inf
+        return cls(math.sqrt(variance), [freedom], [1.0])
+
+    def reach(self, alpha: float) -> float:
+        """Return the smallest difference that is significant at that level."""
+        from scipy.special import stdtrit  # slow to import, and `train` does not need it
+
+        quantiles = -stdtrit(np.array(self.freedoms, float), alpha / 2)
+        return self.size * float(np.average(quantiles, weights=self.weights))
+
+    def p(self, delta: float) -> float:
+        """Return the level at which that difference is just significant."""
+        from scipy.special import stdtr
+
+        tails = 2 * stdtr(np.array(self.freedoms, float), -abs(delta) / self.size)
+        low, high = max(float(tails.min()), 1e-100), float(tails.max())
+        while high > low * (1 + ROUNDING):
+            middle = math.sqrt(low * high)
+            low, high = (middle, high) if self.reach(middle) > abs(delta) else (low, middle)
+        return high

@@ -3,9 +3,12 @@
 import shlex
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
+from pathlib import Path
 
+from ablatory.config.budget import AUTO, DROPOUT, EPOCHS
 from ablatory.config.idle import refuse_idle_factors
 from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
@@ -22,10 +25,11 @@ from ablatory.reporting.requests import find_contrasts, find_quoted
 from ablatory.studies.design import Study
 from ablatory.studies.execution import Execution
 from ablatory.studies.lead import lead_row
+from ablatory.studies.lower_rates import LowerRates
 from ablatory.studies.metric_names import respelt
 from ablatory.studies.naming import config_flags, portable_config, reproducing
 from ablatory.studies.rows import Variant, varied_keys
-from ablatory.studies.seeding import more_seeds, too_uncertain
+from ablatory.studies.seeding import lacking_a_spread, more_seeds, seeds_wanted
 from ablatory.studies.texts import Texts
 
 
@@ -45,6 +49,7 @@ class Conductor:
         self.command = command or self._command(study.words)
         self.planner, self.options = planner, study.options
         self.runs = [self._plan(variant, study.seeds or [None]) for variant in study.variants]
+        self._share_dropout()
         refuse_idle_factors(varied_keys(study.variants), [runs[0].config for runs in self.runs])
         self.speeds = self._earlier_speeds() if self.options.speed else {}
         self.untrained: list[Row] = []
@@ -59,6 +64,9 @@ class Conductor:
         to_load = [next((x for x in row if x in own), row[0]) for row in self.runs if to_time]
         self.execution = Execution(planner, own or list(names), study.name, fresh, to_load=to_load)
         self.execution.add(names, borrowed)
+        self.added: set[str] = set()
+        """The ids of the runs that the first seeds' spread asked for."""
+        self.lower_rates = LowerRates(self.execution, _read(study.reuse) if study.reuse else None)
         metrics = dict.fromkeys(name for runs in self.runs for name in runs[0].config.metrics)
         columns = [variant.column for variant in study.variants if variant.column]
         self.quoted = find_quoted(self.options.quoted, columns, metrics)
@@ -84,15 +92,42 @@ class Conductor:
         with closing(execution.tracker):
             with execution.working():
                 execution.run(on_end=self._write_news)
-                while self._add_seeds():
-                    self._write_news()
-                    execution.run(on_end=self._write_news)
+                if self.options.half_width:
+                    self._add_seeds(self.options.half_width)
+                by_label = dict(zip(self._labels, self.runs, strict=True))
+                self.lower_rates.add(self._layout(), by_label, self.study.shared)
+                execution.run()
             if self.options.speed:
                 self._write_news()
                 self._time_rows()
             results = self.folder.write(self._layout(), execution.steps(), self.study.examples)
             execution.tracker.tables(self.study.name, sheets(results))
-        return results | {"warnings": results["warnings"] + execution.notes}
+        return results
+
+    @property
+    def _labels(self) -> list[str]:
+        return [variant.label for variant in self.study.variants]
+
+    def _share_dropout(self) -> None:
+        """A row that sets its own length of training must not differ in its dropout too."""
+        sized = {
+            runs[0].named_steps["prepare"]: override
+            for runs in self.runs
+            for override in runs[0].sized
+            if override.key == DROPOUT
+        }
+        variants = list(self.study.variants)
+        for place, (variant, [run, *_]) in enumerate(zip(variants, self.runs, strict=True)):
+            dropout = sized.get(run.named_steps["prepare"])
+            unlimited = [
+                *run.overrides,
+                Override(EPOCHS, AUTO),
+                Override("trainer.max_steps", None),
+            ]
+            if dropout and DROPOUT in self.planner.composer.left_to_corpus(unlimited):
+                variants[place] = replace(variant, overrides=[*variant.overrides, dropout])
+                self.runs[place] = self._plan(variants[place], self.study.seeds or [None])
+        self.study = replace(self.study, variants=variants)
 
     def _names(self, runs: Sequence[Sequence[Run]]) -> dict[Run, str]:
         """Seed by seed, so that a partial table has every row in it."""
@@ -112,16 +147,26 @@ class Conductor:
         seeds = more_seeds([run.config.seed for run in self.runs[0]], self.options.max_seeds)
         return [self._plan(variant, seeds) for variant in self.study.variants]
 
-    def _add_seeds(self) -> bool:
-        wanting = too_uncertain(self._layout()) if any(self.spare) else set()
-        added = [
-            [spare.pop(0)] if spare and variant.label in wanting else []
-            for variant, spare in zip(self.study.variants, self.spare, strict=True)
-        ]
-        for runs, more in zip(self.runs, added, strict=True):
+    def _add_seeds(self, half_width: float) -> None:
+        """Give each row two finished seeds, and then as many as their spread asks for."""
+        while self._run_spares(dict.fromkeys(lacking_a_spread(self._layout()), 1)):
+            pass
+        wanted = seeds_wanted(self._layout(), half_width, self.options.max_seeds)
+        rows = zip(self._labels, self.runs, strict=True)
+        self._run_spares({label: wanted[label] - len(runs) for label, runs in rows}, are_added=True)
+
+    def _run_spares(self, counts: dict[str, int], are_added: bool = False) -> bool:
+        """Make that many more runs of each row, and say whether any was left to make."""
+        taken = []
+        for label, runs, spare in zip(self._labels, self.runs, self.spare, strict=True):
+            taken.append(more := spare[: max(0, counts.get(label, 0))])
+            del spare[: len(more)]
             runs += more
-        if names := self._names(added):
+        if names := self._names(taken):
+            self.added |= {run.id for run in names if are_added}
             self.execution.add(names, self._borrow(names))
+            self._write_news()
+            self.execution.run(on_end=self._write_news)
         return bool(names)
 
     def _add_untrained(self) -> None:
@@ -135,9 +180,7 @@ class Conductor:
 
     def _earlier_speeds(self) -> dict[str, Json]:
         """Those of the report that is reused or will be rewritten, for rows of the same runs."""
-        try:
-            layout, _ = ReportFolder.find(self.study.reuse or self.folder.path).read()
-        except InputError:
+        if (layout := _read(self.study.reuse or self.folder.path)) is None:
             return {}
         timed = {row.replicates[0].id: row.speed for row in layout.rows if row.speed}
         return {
@@ -212,6 +255,7 @@ class Conductor:
             contrasts=find_contrasts(options.contrasts, rows),
             quoted=self.quoted,
             half_width=options.half_width,
+            notes=self.execution.notes,
         )
 
     def _row(self, variant: Variant, runs: list[Run]) -> Row:
@@ -228,6 +272,7 @@ class Conductor:
             variant.column,
             variant.line,
             variant.levels,
+            self.lower_rates.of(variant.label),
         )
 
     def _replicate(self, run: Run) -> Replicate:
@@ -242,7 +287,16 @@ class Conductor:
             record,
             without_folders(failure["reason"]) if failure else None,
             partial(self.texts.of, stored, run.config, record) if record and is_stored else None,
+            run.trainings,
+            run.id in self.added,
         )
 
     def _command(self, words: Sequence[str]) -> str:
         return shlex.join(["ablatory", "study", *words, *self.flags])
+
+
+def _read(report: str | Path) -> Layout | None:
+    try:
+        return ReportFolder.find(report).read()[0]
+    except InputError:
+        return None

@@ -6,12 +6,13 @@ from contextlib import closing, contextmanager
 from ablatory.files import Json
 from ablatory.launch.display import Display
 from ablatory.launch.launcher import Launcher, open_workers
-from ablatory.notices import say
+from ablatory.notices import say, warnings_so_far
 from ablatory.pipeline.agenda import Agenda, make_agenda
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.forecast import Forecaster, total
 from ablatory.pipeline.planner import Planner, Run, Step
 from ablatory.pipeline.record import Record
+from ablatory.pipeline.stale import stale_runs, stale_steps
 from ablatory.pipeline.store import FORMAT
 from ablatory.tracking.tracker import Tracker
 
@@ -48,6 +49,7 @@ class Execution:
         self.records: dict[str, Record] = {}
         self.failures: dict[str, Json] = {}
         self.borrowed: dict[str, Record] = {}
+        self._lent: dict[Run, Record] = {}
         self.unplanned = 0
         """How many runs the display should still expect."""
         self._names: dict[str, str] = {}
@@ -62,6 +64,7 @@ class Execution:
         new = {run.id: run for run in runs if run.id not in known}
         self.open |= new
         self.borrowed |= borrowed
+        self._lent |= {run: borrowed[run.id] for run in new.values() if run.id in borrowed}
         for run, name in runs.items():
             self._names.setdefault(run.id, name)
             self.failures.pop(run.id, None)
@@ -88,10 +91,9 @@ class Execution:
 
     @property
     def notes(self) -> list[str]:
-        if not (steps := self._gathered(lambda agenda: agenda.other_code)):
-            return []
-        kinds = ", ".join(dict.fromkeys(step.kind for step in steps))
-        return [f"Reused {len(steps)} steps that other code made ({kinds}); --fresh remakes them."]
+        """The warnings of what was reused though other code or libraries made it."""
+        steps = self._gathered(lambda agenda: agenda.other_code)
+        return [*stale_steps(steps, self.store), *stale_runs(self._lent)]
 
     def steps(self) -> Json:
         pending, board = self._gathered(lambda agenda: agenda.pending), self.board
@@ -112,7 +114,7 @@ class Execution:
             "format": FORMAT,
             "dry_run": True,
             "estimate": total(list(forecasts.values()), at_once),
-            "warnings": self.notes,
+            "warnings": [*warnings_so_far(), *self.notes],
             "steps": {**self.steps(), "ran": [step.kind for step in pending]},
             "plan": [
                 {"step": step.id, "action": action, "for": self._labels[step]}
@@ -177,7 +179,8 @@ class Execution:
                 "format": FORMAT,
                 "overrides": list(map(str, run.overrides)),
                 "config_dirs": list(map(str, self.planner.composer.own_dirs)),
-                "config": run.config.tree(),
+                "config": run.config.written(),
+                "notes": run.notes,
                 "steps": {name: step.id for name, step in run.named_steps.items()},
                 "outside": {role: str(at) for x in run.steps for role, at in x.outside.items()},
                 "import_roots": self.planner.composer.import_roots,

@@ -8,7 +8,6 @@ from functools import partial
 from ablatory.config.components import Component
 from ablatory.config.overrides import Override
 from ablatory.config.schema import POINT_TASKS, RunConfig
-from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.metrics import Metric
@@ -64,7 +63,10 @@ class Gathering:
                     x: code for x, code in run["code"].get("train", {}).items() if x != "ablatory"
                 }
                 corpus = [run["data"], run.get("vocabulary"), each.record.test_set]
-                return recipe(config) | {"corpus": corpus, "own code": own_code}
+                return recipe(config) | {
+                    "corpus": corpus,
+                    "own code": [own_code, run.get("unspelt")],
+                }
         return None
 
     def test_text(self, layout: Layout) -> HeldOut:
@@ -100,7 +102,9 @@ class Gathering:
 
     def _config(self, replicate: Replicate) -> RunConfig:
         usual = self.planner.composer.groups([])
-        return validate(RunConfig, {x: usual[x] for x in SHARED_GROUPS} | (replicate.config or {}))
+        return RunConfig.from_written(
+            {x: usual[x] for x in SHARED_GROUPS} | (replicate.config or {})
+        )
 
 
 def _first_run(layout: Layout) -> Replicate:

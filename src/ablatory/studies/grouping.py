@@ -10,7 +10,8 @@ from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
 from ablatory.files import Json, digest
 from ablatory.pipeline.catalog import StoredRun
-from ablatory.reporting.layout import Replicate, Row, full_label
+from ablatory.pipeline.steps import TRAININGS
+from ablatory.reporting.layout import Replicate, Row, full_label, unused_line
 from ablatory.reporting.paths import without_folders
 from ablatory.studies.naming import portable, portable_config, reproducing
 
@@ -37,9 +38,10 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
     lines = list(map(_label, levels, typed))
     if len(set(zip(lines, columns, strict=True))) < len(lines):
         lines = list(map(_label, levels, levels))
-    taken, rows = Counter(zip(lines, columns, strict=True)), []
+    taken, rows = Counter(zip(lines, columns, strict=True)), list[Row]()
     for line, column, own, first, seeds in zip(lines, columns, levels, firsts, groups, strict=True):
         line += f" [{first.id[:7]}]" * (taken[line, column] > 1)
+        line = unused_line(line, column, rows)
         overrides = reproducing(each for each in _overrides(first) if each.key != "seed")
         listed = "seed=" + ",".join(map(str, sorted(seeds)))
         command = shlex.join(["ablatory", "study", *overrides, listed])
@@ -70,12 +72,21 @@ def _grouped(runs: Sequence[StoredRun]) -> list[dict[int, StoredRun]]:
         asked = digest([recipe(run.config), run.steps["prepare"]])
         earlier = next((key for key in groups if key[0] == asked), (asked, ""))
         seeds = groups.setdefault((asked, _unspelt(run)) if run.status == "done" else earlier, {})
+        if _is_other_run(seeds.get(run.config.seed), run):
+            seeds = groups.setdefault((asked, f"{_unspelt(run)} in {run.store.home}"), {})
         # Of one seed scored twice, by other metrics, the fuller scoring serves.
         rivals = filter(None, [seeds.get(run.config.seed), run])
         seeds[run.config.seed] = max(
             rivals, key=lambda x: (x.status == "done", len(x.config.metrics))
         )
     return list(groups.values())
+
+
+def _is_other_run(known: StoredRun | None, run: StoredRun) -> bool:
+    """Whether one seed has other outputs in another store, as it may on other hardware."""
+    if known is None or known.store.home == run.store.home:
+        return False
+    return known.status == run.status == "done" and known.record().outputs != run.record().outputs
 
 
 def _columns(
@@ -119,14 +130,17 @@ def _replicate(run: StoredRun) -> Replicate:
     if status not in ("done", "running", "unfinished"):
         error = without_folders((run.failure or {"reason": status})["reason"])
     record = run.record() if status == "done" else None
-    return Replicate(run.id, config.seed, portable_config(config), record, error)
+    trainings = [x for x in run.steps.values() if x.startswith(TRAININGS)] + run.outside_steps
+    return Replicate(
+        run.id, config.seed, portable_config(config), record, error, trainings=trainings
+    )
 
 
 def _unspelt(run: StoredRun) -> str:
     """What a config does not say: the test set's text, the user's code, the starting weights."""
     made = list(map(run.settings, run.steps))
     found = [[each[key] for each in made if key in each] for key in ("own_modules", "parent")]
-    return digest([run.record().test_set, *found])
+    return digest([(record := run.record()).test_set, record.run.get("unspelt"), *found])
 
 
 def _overrides(run: StoredRun) -> list[Override]:
@@ -140,7 +154,7 @@ def _typed_keys(runs: Sequence[StoredRun]) -> list[str]:
 
 
 def _values(run: StoredRun, keys: Sequence[str], composer: Composer) -> dict[str, str]:
-    own, values = {each.key: each for each in _overrides(run)}, flatten(run.config.tree())
+    own, values = {each.key: each for each in _overrides(run)}, flatten(run.config.written())
     found = {}
     for key in keys:
         if key in values:

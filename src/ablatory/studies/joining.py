@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.layout import Layout, Row, full_label
+from ablatory.reporting.layout import Layout, Row, full_label, unused_line
 from ablatory.reporting.requests import rows_named
 from ablatory.studies.grouping import UNSAID
 
@@ -28,7 +28,10 @@ def joined(layouts: Sequence[Layout], recipe_of: Callable[[Row], Json | None]) -
             recipes.append(recipe)
     columns = list(dict.fromkeys(row.column for row in rows))
     rows.sort(key=lambda row: columns.index(row.column))
-    return replace(first, rows=rows, question=None if others else first.question, half_width=None)
+    _tell_runs_apart(rows)
+    notes = [note for layout in layouts for note in layout.notes]
+    question = None if others else first.question
+    return replace(first, rows=rows, question=question, half_width=None, notes=notes)
 
 
 def with_baseline(layout: Layout, name: str | int) -> Layout:
@@ -39,15 +42,23 @@ def with_baseline(layout: Layout, name: str | int) -> Layout:
 
 
 def _can_join(row: Row, other: Row, trained: bool) -> bool:
-    """A seed that both have must be one run. Outputs without a recipe must be there already."""
+    """A seed that both have must have given the same outputs. Files must be there already."""
     if not trained:
         return {x.id for x in other.replicates} <= {x.id for x in row.replicates}
     return all(
-        ours.id == theirs.id or ours.record.outputs == theirs.record.outputs
+        ours.record.outputs == theirs.record.outputs
         for ours in row.replicates
         for theirs in other.replicates
         if ours.seed == theirs.seed and ours.record and theirs.record
     )
+
+
+def _tell_runs_apart(rows: Sequence[Row]) -> None:
+    """A folder keeps each run under its id, and one id gives other outputs on other hardware."""
+    outputs: dict[str, str] = {}
+    for each in (each for row in rows for each in row.replicates):
+        if each.record and outputs.setdefault(each.id, each.record.outputs) != each.record.outputs:
+            each.id += f"_{each.record.outputs[:6]}"
 
 
 def _add_seeds(row: Row, other: Row) -> None:
@@ -84,6 +95,7 @@ def _beside(row: Row, layout: Layout, rows: list[Row]) -> Row:
         line = " ".join(own) or f"run {row.replicates[0].id[:7]}"
     if any((line, column) == (x.line, x.column) for x in rows):
         line += f" [{row.replicates[0].id[:7] if layout.name == UNNAMED else layout.name}]"
+    line = unused_line(line, column, rows)
     # It is no part of the first table's grid, and was timed at another sitting.
     return replace(
         row, label=full_label(line, column), line=line, column=column, levels={}, speed=None

@@ -28,7 +28,7 @@ def portable(override: Override) -> Override:
 
 def portable_config(config: RunConfig) -> Json:
     """As a report keeps it: nothing of this machine or this account."""
-    return {key: relative(value) for key, value in config.tree().items() if not is_shared(key)}
+    return {key: relative(value) for key, value in config.written().items() if not is_shared(key)}
 
 
 def listing(choices: Choices) -> str:

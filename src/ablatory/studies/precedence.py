@@ -12,16 +12,20 @@ def settle(in_file: list[Override], typed: list[Override], composer: Composer) -
     typed `trainer=cpu` leaves the file's `trainer.max_epochs` alone.
     """
     replaced = set(LIMITS) if any(x.key in LIMITS and x.value for x in typed) else set()
-    if chosen := list(filter(composer.is_choice, typed)):
-        files_choices = list(filter(composer.is_choice, in_file))
-        before, after = (flatten(composer.groups(files_choices + more)) for more in ([], chosen))
-        groups = {choice.key for choice in chosen}
+    choices = list(filter(composer.is_choice, [*in_file, *typed]))
+    for choice in (x for x in typed if composer.is_choice(x) and _speaks_of(in_file, x.key)):
+        others = [each for each in choices if each is not choice]
+        before, after = (flatten(composer.groups(each)) for each in (others, choices))
         replaced |= {
             key
             for key, value in before.items()
-            if key.split(".")[0] in groups and (key not in after or after[key] != value)
+            if key.split(".")[0] == choice.key and (key not in after or after[key] != value)
         }
     return _latest([*(x for x in in_file if x.key not in replaced), *typed])
+
+
+def _speaks_of(overrides: list[Override], group: str) -> bool:
+    return any(each.group == group and each.key != group for each in overrides)
 
 
 def _latest(overrides: list[Override]) -> list[Override]:

@@ -1,10 +1,14 @@
-"""Which rows need another seed. Stopping on significance would breed false findings, so only the
-width of an interval decides."""
+"""How many seeds each row needs, decided once from the first seeds' spread (Stein 1945).
+
+Stopping on significance would breed false findings, and so would stopping as soon as an interval
+happens to be narrow.
+"""
 
 from itertools import count, islice
 
-from ablatory.reporting.comparisons import comparable, compare_pairs, half_width
-from ablatory.reporting.layout import Layout
+from ablatory.reporting.comparisons import comparable, seeds_needed
+from ablatory.reporting.families import families
+from ablatory.reporting.layout import Layout, Row
 
 
 def more_seeds(seeds: list[int], most: int) -> list[int]:
@@ -12,14 +16,26 @@ def more_seeds(seeds: list[int], most: int) -> list[int]:
     return list(islice(count(max(seeds) + 1), max(0, most - len(seeds))))
 
 
-def too_uncertain(layout: Layout) -> set[str]:
-    """The labels on both sides of each interval that is too wide, or rests on one seed."""
-    if layout.half_width is None:
-        return set()
-    pairs = [pair for pair in layout.pairs if comparable(pair, layout.metric)]
+def lacking_a_spread(layout: Layout) -> set[str]:
+    """Return the labels of the compared rows that have only one finished seed."""
+    rows = (row for pair in _compared(layout) for row in pair)
+    return {row.label for row in rows if len(row.records) == 1 and not row.is_fixed}
+
+
+def seeds_wanted(layout: Layout, half_width: float, most: int) -> dict[str, int]:
+    """Return by label how many seeds in all would narrow the row's intervals to `half_width`."""
+    wanted, single = dict.fromkeys((row.label for row in layout.rows), 0), lacking_a_spread(layout)
+    for pair in _compared(layout):
+        if single.isdisjoint(row.label for row in pair):
+            needed = seeds_needed(pair, layout.metric, half_width, most)
+            wanted |= {row.label: max(needed, wanted[row.label]) for row in pair}
+    # A seed's luck cancels between paired rows only if both have that seed.
     return {
-        row.label
-        for pair, cell in zip(pairs, compare_pairs(pairs, layout.metric), strict=True)
-        if not cell["counts_seeds"] or half_width(cell) > layout.half_width
-        for row in pair
+        row.label: max(wanted[each.label] for each in family)
+        for family in families(layout.rows)
+        for row in family
     }
+
+
+def _compared(layout: Layout) -> list[tuple[Row, Row]]:
+    return [pair for pair in layout.pairs if comparable(pair, layout.metric)]

@@ -31,6 +31,7 @@ class Tracker:
         self.entity, self.store, self.study = logger.entity, store, study
         self._sent: dict[str, int] = {}  # points, by run
         self._sent_before: set[str] = set()
+        self._with_text: set[str] = set()
         self._ids: dict[str, str] = {}
         self._publisher: subprocess.Popen[bytes] | None = None
         self._writer = ThreadPoolExecutor(1)
@@ -44,7 +45,8 @@ class Tracker:
                 self._sent_before.add(run_id)
                 return
             self._sent[run_id] = 0
-            flat = {**flatten(config.tree()), "run": run_id}
+            self._with_text |= {run_id} if _may_show_text(config) else set()
+            flat = {**flatten(config.written()), "run": run_id}
             flat.pop("launcher.setup", None)  # its lines may export secrets
             self._send("open", run_id, name=name, group=self.study, config=flat)
         if points := curve[self._sent[run_id] :]:
@@ -58,7 +60,8 @@ class Tracker:
                 for part in ("train", "valid", "test")
                 for name, value in run[part].items()
             }
-            samples, mark = stored.samples() if stored else [], str(self._mark(run_id))
+            samples = stored.samples() if stored and run_id in self._with_text else []
+            mark = str(self._mark(run_id))
             self._send("finish", run_id, summary=summary, samples=samples, mark=mark)
 
     def tables(self, name: str, sheets: Mapping[str, list[list[Any]]]) -> None:
@@ -130,6 +133,16 @@ class Tracker:
                 env={"WANDB_ERROR_REPORTING": "false", **os.environ},
                 start_new_session=True,
             )
+
+
+def _may_show_text(config: RunConfig) -> bool:
+    """Unasked, only where the sentences are public, and the model can have learnt no others."""
+    if config.logger.samples != "auto":
+        return config.logger.samples
+    teacher, data = config.teacher, config.data
+    own = [data.train, data.valid, teacher.train, teacher.id, config.trainer.init_from]
+    of_teacher = any(key.lstrip("+").startswith("data") for key in teacher.overrides or {})
+    return not (any(own) or of_teacher)
 
 
 def _write(pipe: IO[bytes], message: str) -> None:

@@ -1,7 +1,9 @@
 import json
+import random
 import shlex
 import shutil
 import signal
+import sys
 from contextlib import nullcontext
 from pathlib import Path
 from xml.etree import ElementTree
@@ -228,8 +230,13 @@ def test_quality_against_latency_with_its_figures(monkeypatch):
     monkeypatch.setattr(timing, "WARM_UP_SENTENCES", 1)
     timed, time_systems = [], timing.time_systems
     monkeypatch.setattr(timing, "time_systems", lambda x: timed.extend(x) or time_systems(x))
-    words = ["decoder=at,nat_length", "optim.lr=1e-4,1e-3,3e-3,1e-2", "sweep.sampler=grid"]
+    words = [
+        "decoder=at,nat_length",
+        "optim.lr=1e-4,3e-4,1e-3,2e-3,3e-3,1e-2",
+        "sweep.sampler=grid",
+    ]
     results = sweep(*words, "sweep.objective=[loss,latency]")
+    assert "losses do not compare" in results["warnings"][-1]
     assert {len(system.sources) for system in timed} == {12}  # the validation split's
     values = {trial["number"]: trial["values"] for trial in results["trials"]}
     for best in (min(values, key=lambda x, at=at: values[x][at]) for at in (0, 1)):
@@ -258,9 +265,48 @@ def test_the_pareto_front_and_the_importances():
     space = [{"name": x, "low": 0.0, "high": 1.0, "log": False, "step": None} for x in "xy"]
     trials = [trial(n, [n / 40, n * 7 % 40], x=n / 40, y=n * 7 % 40 / 40) for n in range(40)]
     found = importances(trials, {"space": space, "objectives": objectives})
-    assert found["a"]["x"] > 0.8 < found["b"]["y"]
+    assert found == {
+        "a": {"x": pytest.approx(0.9, abs=0.1)},
+        "b": {"y": pytest.approx(0.9, abs=0.1)},
+    }
     tied = [each | {"values": [0, 0]} for each in trials]
     assert importances(tied, {"space": space, "objectives": objectives}) is None
+
+
+def test_noise_alone_seldom_gives_an_importance():
+    space = [{"name": "x", "low": 0.0, "high": 1.0, "log": False, "step": None}]
+    space.append({"name": "y", "choices": ["a", "b", "c"]})
+    definition = {"space": space, "objectives": [{"name": "a", "direction": "maximize"}]}
+    draws, about = random.Random(0), {"state": "complete", "repeats": None}
+
+    def noise():
+        params = {"x": draws.random(), "y": draws.choice("abc")}
+        return about | {"values": [draws.random()], "params": params}
+
+    shown = [importances([noise() for _ in range(20)], definition) for _ in range(60)]
+    assert sum(map(bool, shown)) <= 6
+
+
+def test_a_metric_that_declares_lower_is_better_is_minimised(monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+    code = """
+from ablatory.metrics import SentenceMean
+
+class Length(SentenceMean):
+    lower_is_better = True
+
+    def sentence(self, hypothesis, references):
+        return len(hypothesis)
+"""
+    write_lines("lengths.py", [code])
+    write_lines("conf/metrics/length.yaml", ["length: {_target_: lengths.Length}"])
+    words = toy(
+        "metrics=[length]", "search.max_ratio=0.1,0.5", "search.max_extra=1", "sweep.sampler=grid"
+    )
+    for objective, choose in (([], min), (["sweep.objective=maximize(length)"], max)):
+        results = ablatory.sweep(*words, *objective)
+        values = [trial["value"] for trial in results["trials"]]
+        assert (results["best"]["value"], len(set(values))) == (choose(values), 2)
 
 
 def test_each_row_of_a_study_gets_the_same_tuning(monkeypatch):

@@ -25,7 +25,7 @@ from ablatory.pipeline.loading import LoadedRun
 from ablatory.pipeline.steps.job import content
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.translator import Translator
-from ablatory.stats import Scores, difference, resample_counts
+from ablatory.stats import Scores, contrast, on_resamples
 
 STAGES = 10
 """Each prunes another tenth of the heads."""
@@ -54,11 +54,12 @@ class Scorer:
 
     def without(self, heads: Sequence[Head]) -> Json:
         """There is one model, so the interval counts the noise of the sentences alone."""
-        counts = resample_counts(len(self.sources))
-        whole, masked = self.measure(), self.measure(heads)
-        change = difference(
-            *(Scores(np.array([x.score]), x.resampled(counts)[None]) for x in (whole, masked))
+        whole, masked, sentences = self.measure(), self.measure(heads), len(self.sources)
+        before, after = (
+            Scores(np.array([x.score]), on_resamples(x.resampled, sentences)[None], [None])
+            for x in (whole, masked)
         )
+        change = contrast([[(-1.0, before)], [(1.0, after)]], sentences)
         return {"score": masked.score, "delta": change.delta, "interval": list(change.interval)}
 
 

@@ -16,6 +16,8 @@ class Kind(Protocol):
     """Raise it when a fix changes the step's output."""
     CODE: tuple[str, ...]
     """The parts of this package that do the step's work."""
+    LIBRARIES: tuple[str, ...]
+    """The libraries whose versions may change its output."""
     USES_TORCH: bool
 
     def inputs(self, config: RunConfig) -> dict[str, str] | None:

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 CODE: tuple[str, ...] = ("corpora",)
+LIBRARIES: tuple[str, ...] = ("numpy",)
 USES_TORCH = False
 
 SHARD = SAMPLE = 50_000  # pairs

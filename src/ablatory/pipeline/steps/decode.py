@@ -13,6 +13,7 @@ CODE: tuple[str, ...] = (
     "search",
     "pipeline/translator.py",
 )
+LIBRARIES: tuple[str, ...] = ("torch",)
 USES_TORCH = True
 
 DECODED = ("valid", "test")

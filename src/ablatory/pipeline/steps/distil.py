@@ -12,10 +12,11 @@ from ablatory.corpora.parallel import Pair
 from ablatory.corpora.pretokenized import Pieces
 from ablatory.corpora.reading.text import one_line
 from ablatory.corpora.vocabulary import load_vocabulary
-from ablatory.errors import RunError
+from ablatory.errors import InputError, RunError
 from ablatory.files import Json
 from ablatory.pipeline.steps.job import Job, Request, content
 from ablatory.pipeline.steps.shards import counted, in_shards
+from ablatory.pipeline.teacher import hub_identity
 
 VERSION = 1
 CODE: tuple[str, ...] = (
@@ -26,6 +27,7 @@ CODE: tuple[str, ...] = (
     "pipeline/translator.py",
     "pipeline/hub_teacher.py",
 )
+LIBRARIES: tuple[str, ...] = ("torch",)
 USES_TORCH = True
 
 SHARD = 10_000  # pairs
@@ -97,7 +99,10 @@ def _teacher(job: Job) -> Translate:
 
     teacher, limit = job.config.teacher, job.config.data.max_length
     if teacher.kind == "huggingface":
-        hub = HubTeacher(str(teacher.name), teacher.prefix, teacher.beam_size, limit, job.device)
+        name, revision = str(teacher.name), job.settings.get("commit")
+        if not revision and hub_identity(name)["model"] != job.settings["model"]:
+            raise InputError(f"{name} changed while the run was waiting; ask for it again")
+        hub = HubTeacher(name, teacher.prefix, teacher.beam_size, limit, job.device, revision)
         return partial(hub, team=job.team)
     lengths = {"max_ratio": 2, "max_extra": 10}
     search = (

@@ -7,6 +7,7 @@ from ablatory.pipeline.steps.job import Job, Request, training_pairs
 
 VERSION = 1
 CODE: tuple[str, ...] = (*train.CODE, "pipeline/steps/train.py")
+LIBRARIES = train.LIBRARIES
 USES_TORCH = True
 
 

@@ -98,7 +98,8 @@ def training_text(config: RunConfig, corpus: Corpus) -> Split:
     """A ready distilled set if there is one, or else the corpus's training split."""
     if config.teacher.train is None:
         return corpus.train
-    return for_training(open_files(config.teacher.train, config.data), config.data)
+    ready = for_training(open_files(config.teacher.train, config.data), config.data)
+    return corpus.without_leaks(ready)
 
 
 def training_pairs(config: RunConfig) -> dict[str, str]:

@@ -13,6 +13,7 @@ from ablatory.pipeline.steps.shards import counted
 
 VERSION = 1
 CODE: tuple[str, ...] = ("corpora",)
+LIBRARIES: tuple[str, ...] = ("sentencepiece",)
 USES_TORCH = False
 
 

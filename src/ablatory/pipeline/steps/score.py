@@ -18,6 +18,7 @@ from ablatory.pipeline.steps.job import Job, Request, content, final_weights, tr
 
 VERSION = 1
 CODE: tuple[str, ...] = ("metrics",)
+LIBRARIES: tuple[str, ...] = ("sacrebleu",)
 USES_TORCH = False
 
 RESULT = "result"
@@ -69,9 +70,10 @@ def make(job: Job) -> Json:
         "one_token_targets": prepared.get("one_token_targets"),
         "cut": {"train": prepared.get("cut_sources", 0), **records["decode"]["summary"]["cut"]},
         "origin": prepared.get("origin"),
-        "seen_in_training": max(
-            count_seen(job.inputs[x], sources) for x in training_pairs(job.config)
+        "seen_in_training": count_seen(
+            [job.inputs[x] for x in training_pairs(job.config)], sources
         ),
+        **_unspelt([job.settings, *(each["settings"] for each in records.values())]),
         "outputs": symptoms(outputs["test"], references, tally),
         "curve": training.pop("curve"),
         "valid": {**scores["valid"], "loss": training.pop("valid_loss")},
@@ -93,6 +95,13 @@ def make(job: Job) -> Json:
     samples = zip(*texts["valid"], outputs["valid"][:SAMPLES], strict=False)
     write_json(job.work.output / SAMPLES_FILE, list(samples))
     return scores
+
+
+def _unspelt(settings: Sequence[Json]) -> Json:
+    """Name the inputs that tell two rows of one config apart."""
+    keys = ("own_imports", "own_files", "environment")
+    found = [each[key] for each in settings for key in keys if key in each]
+    return {"unspelt": digest(found)} if found else {}
 
 
 def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) -> Json:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 VERSION = 1
 CODE: tuple[str, ...] = ("corpora/batches.py", "nn", "models", "search", "training")
+LIBRARIES: tuple[str, ...] = ("torch", "pytorch-lightning", "numpy")
 USES_TORCH = True
 
 WEIGHTS_FILE = "weights.pt"

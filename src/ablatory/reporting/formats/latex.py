@@ -20,6 +20,7 @@ SPELLINGS = {
     "–": "--",
     "†": r"$^\dagger$",
     "‡": r"$^\ddagger$",
+    "§": r"$^\S$",
     **{
         symbol: f"$\\{name}$"
         for symbol, name in zip(
@@ -46,6 +47,7 @@ def render(results: Json) -> str:
     about = f"{_seeds(results)} {tables.legend(results)} Signatures: {signatures or 'none yet'}."
     main = " ".join(filter(None, [results["question"], about]))
     tested = f"{_seeds(results)} The test is that of the main table; * marks p < 0.05."
+    tested += tables.withheld_legend(results)
     label = re.sub(r"[^A-Za-z0-9]+", "-", results["name"]).strip("-") or "results"
     found = [_table(_narrowed(tables.overview(results)), main, label)]
     if results["contrasts"]:

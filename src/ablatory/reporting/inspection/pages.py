@@ -10,6 +10,7 @@ from ablatory.corpora.tokenizer import SPACE
 from ablatory.files import Json, write_json, write_text
 from ablatory.reporting.formats.html import embedded, templates
 from ablatory.reporting.inspection import head_cells, head_plots, plane
+from ablatory.reporting.owned import OwnedFiles
 
 TEMPLATES = Path(__file__).with_name("templates")
 WEIGHT_STEPS = 10_000
@@ -23,28 +24,31 @@ def write_sentence(result: Json, folder: Path, stem: str) -> Path:
         | {"weights": _packed(each["weights"])}
         for each in sentence["attention"]
     ]
-    return _write(
-        folder / f"{stem}.html",
-        "sentence.html",
-        result,
-        maps=maps,
-        steps=WEIGHT_STEPS,
-        plane=plane.lay_out(sentence) if sentence["points"] else None,
-    )
+    with OwnedFiles(folder).staging(keep_edits=True) as scratch:
+        _write(
+            scratch / f"{stem}.html",
+            "sentence.html",
+            result,
+            maps=maps,
+            steps=WEIGHT_STEPS,
+            plane=plane.lay_out(sentence) if sentence["points"] else None,
+        )
+    return folder / f"{stem}.html"
 
 
 def write_heads(result: Json, folder: Path, stem: str) -> Path:
     """With its numbers and figures beside it. None of these holds any of the corpus's text."""
     heads = result["heads"]
-    write_json(folder / f"{stem}.json", result | {"sentence": None})
-    figures = {name: embedded(path) for name, path in head_plots.draw(heads, folder, stem).items()}
-    return _write(folder / f"{stem}.html", "heads.html", result, figures=figures, cells=head_cells)
+    with OwnedFiles(folder).staging(keep_edits=True) as scratch:
+        write_json(scratch / f"{stem}.json", result | {"sentence": None})
+        figures = {name: embedded(x) for name, x in head_plots.draw(heads, scratch, stem).items()}
+        _write(scratch / f"{stem}.html", "heads.html", result, figures=figures, cells=head_cells)
+    return folder / f"{stem}.html"
 
 
-def _write(path: Path, template: str, result: Json, **values: Any) -> Path:
+def _write(path: Path, template: str, result: Json, **values: Any) -> None:
     page = templates(TEMPLATES).get_template(template)
     write_text(path, page.render(result, legible=_legible, **values))
-    return path
 
 
 def _legible(piece: str) -> str:

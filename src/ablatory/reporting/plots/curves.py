@@ -28,5 +28,5 @@ def draw(found: list[Panel], results: Json, path: Path) -> None:
                     axes.fill_between(places, scores.min(0), scores.max(0), **band)
             pair[0].set(xlabel="Updates", ylabel=f"Validation {title(panel.score)}")
             pair[1].set(xlabel="Seconds of training")
-            name_panel(pair[0], panel.column)
+            name_panel(pair[0], panel.title)
             add_legend(pair[1], marks)

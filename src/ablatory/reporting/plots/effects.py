@@ -31,14 +31,14 @@ def of_rows(results: Json) -> Panels:
     baselines: dict[str | None, Json] = {}
     for row in rows.values():
         baseline, cell = baselines.setdefault(row["column"], row), row["metrics"][metric]
-        if cell["delta"] is not None:
+        if cell["interval"]:
             first = Effect(baseline["line"], None, seeds(baseline, baseline))
             panels.setdefault(row["column"], [first]).append(
                 Effect(row["line"], cell, seeds(row, baseline))
             )
     for each in results["contrasts"]:
         first_row, second_row = rows[each["first"]], rows[each["second"]]
-        if (cell := each["metrics"][metric])["delta"] is not None:
+        if (cell := each["metrics"][metric])["interval"]:
             label = f"{second_row['label']} vs. {first_row['label']}"
             panels.setdefault("Contrasts", []).append(
                 Effect(label, cell, seeds(second_row, first_row))
@@ -48,7 +48,7 @@ def of_rows(results: Json) -> Panels:
 
 def of_factors(results: Json) -> Panels:
     panels = Panels()
-    for each in results["main_effects"]:
+    for each in filter(lambda each: each["interval"], results["main_effects"]):
         name = ", ".join(filter(None, [f"Against {each['against']}", each["column"]]))
         panels.setdefault(name, []).append(Effect(each["level"], each, []))
     return panels

@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from ablatory.files import Json
-from ablatory.reporting.cells import Scale
-from ablatory.reporting.comparisons import half_width
+from ablatory.reporting.cells import Scale, half_width
 from ablatory.reporting.figures import figure
 from ablatory.reporting.plots.panels import height_of, name_panel, stack, wrapped
 
@@ -14,7 +13,7 @@ from ablatory.reporting.plots.panels import height_of, name_panel, stack, wrappe
 def draw(pairs: list[Json], results: Json, path: Path) -> None:
     scale = Scale(results, results["metric"])
     # Were the largest excess always the darkest, mere noise would look like a finding.
-    noise = max(map(half_width, results["main_effects"]))
+    noise = max((half_width(x) for x in results["main_effects"] if x["interval"]), default=0)
     darkest = 1.2 * max(2 * noise, *(np.abs(each["excess"]).max() for each in pairs)) or 1
     heights = [0.5 * len(each["levels"][0]) for each in pairs]
     width = max(3.0, 0.95 * max(len(each["levels"][1]) for each in pairs))

@@ -10,9 +10,11 @@ from ablatory.files import Json, write_json
 from ablatory.reporting import rendering
 from ablatory.reporting.folder import RESULTS_FILE, ReportFolder, read_results, set_aside
 from ablatory.reporting.formats import spreadsheet
+from ablatory.reporting.owned import OwnedFiles
 from ablatory.reporting.paths import relative
 from ablatory.reporting.sweep import cells, plots
 from ablatory.reporting.sweep.outline import outline
+from ablatory.reporting.sweep.results import assessed
 
 
 class SweepFolder:
@@ -41,7 +43,7 @@ class SweepFolder:
             table = ReportFolder(self.path / "confirmed")
             table.render(*table.read())
         try:
-            return self.render(self.read())
+            return self.render(assessed(self.read()))
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             raise InputError(f"{self.path / RESULTS_FILE} is damaged ({error!r})") from None
 
@@ -53,7 +55,8 @@ class SweepFolder:
         texts = {"trials.csv": spreadsheet.render(cells.trial_sheet(results))}
         inputs = results | {"report": None, "steps": None}
         page = list(outline(results, wanted))  # a damaged file fails here, before it is replaced
-        write_json(self.path / RESULTS_FILE, results)
+        with OwnedFiles(self.path).staging() as scratch:
+            write_json(scratch / RESULTS_FILE, results)
         rendering.render(self.path, inputs, page, drawings, texts)
         return results
 

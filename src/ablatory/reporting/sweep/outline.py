@@ -24,7 +24,10 @@ CAPTIONS = {
         "The objective at each validation. If training does not measure it, trainer.monitor "
         "stands in, negated if it improves the other way."
     ),
-    "importances": "How much each setting decides whether a trial is among the best.",
+    "importances": (
+        "How much each setting decides whether a trial is among the best. A setting has no bar "
+        "if noise alone could explain its share."
+    ),
     "slices": "The score against each setting.",
 }
 

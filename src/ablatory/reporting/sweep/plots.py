@@ -55,12 +55,13 @@ def curves(results: Json, path: Path) -> None:
 
 def importances(results: Json, path: Path) -> None:
     found = results["importances"]
-    names = list(next(iter(found.values())))[::-1]
+    names = list(dict.fromkeys(name for shares in found.values() for name in shares))[::-1]
     with figure(path, 5, 0.8 + 0.3 * len(names) * len(found)) as drawn:
         axes, height = drawn.subplots(), 0.8 / len(found)
         for index, (objective, shares) in enumerate(found.items()):
             places = [at + 0.4 - height * (index + 0.5) for at in range(len(names))]
-            axes.barh(places, [shares[x] for x in names], height, label=objective_title(objective))
+            sizes = [shares.get(name, 0) for name in names]
+            axes.barh(places, sizes, height, label=objective_title(objective))
         axes.set_yticks(range(len(names)), names)
         axes.set(xlabel="Importance", xlim=(0, 1))
         axes.legend(**BESIDE)

@@ -24,11 +24,17 @@ def tabulate(about: Json, trials: list[Json]) -> Json:
         **about,
         "best": front[0] if front else None,
         "pareto": [trial["number"] for trial in front],
-        "importances": importances(trials, about["definition"]),
+        "importances": None,
         "confirmed": None,
         "trials": trials,
     }
-    return results | {"warnings": list(_cautions(results))}
+    return assessed(results)
+
+
+def assessed(results: Json) -> Json:
+    """Return the results with the importances and the warnings that their trials give."""
+    found = importances(results["trials"], results["definition"])
+    return results | {"importances": found, "warnings": _warnings(results)}
 
 
 def confirmed(results: Json, row: Json) -> Json:
@@ -41,7 +47,11 @@ def confirmed(results: Json, row: Json) -> Json:
     }
     found = {"metric": metric, "seeds": row["seeds"], "runs": row["runs"], "failed": row["failed"]}
     results = results | {"confirmed": found | {key: spread(x) for key, x in scores.items()}}
-    return results | {"warnings": list(_cautions(results))}
+    return results | {"warnings": _warnings(results)}
+
+
+def _warnings(results: Json) -> list[str]:
+    return [*_cautions(results), *results.get("notes", [])]
 
 
 def _cautions(results: Json) -> Iterator[str]:

@@ -11,6 +11,7 @@ from ablatory.files import Json
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.loading import LoadedRun, measure_speed
 from ablatory.pipeline.planner import Planner
+from ablatory.reporting.folder import with_warnings
 from ablatory.reporting.sweep.folder import SweepFolder
 from ablatory.reporting.sweep.results import tabulate
 from ablatory.studies.execution import Execution
@@ -144,6 +145,6 @@ class _Conductor:
             "planned": search.survey.trials,
             "stopped": search.gave_up,
             "steps": search.execution.steps(),
+            "notes": with_warnings(search.execution.notes),
         }
-        results = assignment.folder.write(tabulate(about, list(map(describe, trials))), figures)
-        return results | {"warnings": results["warnings"] + search.execution.notes}
+        return assignment.folder.write(tabulate(about, list(map(describe, trials))), figures)

@@ -8,6 +8,7 @@ from ablatory.config.schema import LOWER_IS_BETTER
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
+DIRECTED = re.compile(r"(min|max)imi[sz]e\((.*)\)")
 TIMED = {"latency": "batch_1_ms", "throughput": "sentences_per_second"}
 
 
@@ -18,7 +19,7 @@ class Objective(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Objective":
         """A name, perhaps inside `minimize(…)` or `maximize(…)`."""
-        directed = re.fullmatch(r"(min|max)imi[sz]e\((.*)\)", text)
+        directed = DIRECTED.fullmatch(text)
         name = re.sub(r"^valid[./]", "", directed[2].strip() if directed else text)
         if re.match(r"test[./_]", name):
             raise InputError(

@@ -1,14 +1,17 @@
 """Plans a sample of a sweep's runs, so that what is wrong with all of them is refused at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from ablatory.config.idle import refuse_idle_factors
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
+from ablatory.notices import warn
 from ablatory.pipeline.planner import Planner, Run, Step
+from ablatory.reporting.curves import kind_of_loss
 from ablatory.studies.sweeps.design import Sweep
+from ablatory.studies.sweeps.objectives import DIRECTED, Objective
 from ablatory.studies.sweeps.sampling import at_random
 
 POINTS = 64
@@ -57,6 +60,9 @@ def survey(sweep: Sweep, planner: Planner) -> Survey:
             raise InputError(f"no trial that draws {dimension.name} can run: {found[0]}")
     for objective in sweep.objectives:
         objective.check(set.intersection(*(set(run.config.metrics) for run in runs)))
+    _check_losses(sweep, runs)
+    objectives = [_directed(text, runs[0], planner) for text in sweep.options.objective]
+    sweep = replace(sweep, options=sweep.options.model_copy(update={"objective": objectives}))
     return Survey(sweep, runs, sweep.count_trials())
 
 
@@ -64,6 +70,28 @@ def refuse_idle_dimensions(surveys: Sequence[Survey]) -> None:
     """Of one sweep, as surveyed for each row that it tunes."""
     keys = [dimension.key for dimension in surveys[0].sweep.space.dimensions]
     refuse_idle_factors(keys, [run.config for each in surveys for run in each.runs])
+
+
+def _directed(objective: str, run: Run, planner: Planner) -> str:
+    """Spell out the direction of a metric that declares `lower_is_better`, unless one is given."""
+    metric = run.config.metrics.get(Objective.parse(objective).name)
+    if metric is None or DIRECTED.fullmatch(objective):
+        return objective
+    with planner.own_code.importable():
+        built = metric.build(planner.corpus(run.config)[1])
+    is_lower = getattr(built, "lower_is_better", False)
+    return f"minimize({objective})" if is_lower else objective
+
+
+def _check_losses(sweep: Sweep, runs: Sequence[Run]) -> None:
+    """A loss cannot rank trials for which it measures different things."""
+    kinds = sorted({kind_of_loss(x.config.tree(), x.config.tokenizer.vocab_size) for x in runs})
+    is_objective = any(objective.name == "loss" for objective in sweep.objectives)
+    if is_objective and len(kinds) > 1:
+        warn(
+            f"The trials' losses do not compare ({'; '.join(kinds)}), so they name no winner "
+            "between those; choose a metric as sweep.objective."
+        )
 
 
 def _check_names(sweep: Sweep, planner: Planner) -> None:

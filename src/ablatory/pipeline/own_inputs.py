@@ -1,0 +1,90 @@
+"""What a user's components rest on beside their settings: code, and the files that those name."""
+
+import glob
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+from ablatory.config.components import own_components
+from ablatory.config.environment import key_of, leaves
+from ablatory.config.fingerprint import fingerprint
+from ablatory.config.imports import imported_modules
+from ablatory.config.sources import find_source
+from ablatory.corpora.memory import remembered
+from ablatory.files import Json, digest, file_sha256, user_path
+
+KEYS = ("own_modules", "own_imports", "own_files")
+WRITTEN_TO = re.compile(r"(^|_)(cache|logs?|out|outputs?|save|temp|tmp)(_|$)")
+"""A folder under such a key is one that the component writes to."""
+
+
+class OwnInputs:
+    """Fingerprints each module and file once, so that one command sees one version of it."""
+
+    def __init__(
+        self,
+        roots: Sequence[str],
+        store: Path,
+        module_of: Callable[[str], Path] | None = None,
+        copies: Callable[[], Path | None] = lambda: None,
+    ) -> None:
+        """`module_of` gives a target's file, and `copies` the folder that holds copied code."""
+        self.roots, self.store, self._copies = roots, store, copies
+        self._live = cache(lambda target: find_source(target, roots).module)
+        self._module_of = module_of or self._live
+        self._imports, self._contents = cache(self._find_imports), cache(self._read)
+
+    def of(self, settings: Json) -> dict[str, dict[str, str]]:
+        """Return the fingerprints for the components in a step's settings, for its id."""
+        modules, imports, files = (dict[str, str]() for _ in KEYS)
+        for component in own_components(settings):
+            target = str(component["_target_"])
+            modules[target] = fingerprint([self._module_of(target)])
+            imports |= self._imports(target)
+            for place, text in leaves(component):
+                if isinstance(text, str) and (found := self._contents(target, key_of(place), text)):
+                    name = ".".join(map(str, [target, *place]))
+                    files[name] = digest([files[name], found]) if name in files else found
+        found_by_key = zip(KEYS, (modules, imports, files), strict=True)
+        return {key: fingerprints for key, fingerprints in found_by_key if fingerprints}
+
+    def changed(self, settings: Json) -> Iterator[str]:
+        """Name what is no longer as it was when a step with these settings was planned."""
+        for key, now in self.of(settings).items():
+            then = settings.get(key, {})
+            for name in (name for name in now.keys() & then.keys() if now[name] != then[name]):
+                yield f"the file that {name} names" if key == "own_files" else name
+
+    def _find_imports(self, target: str) -> dict[str, str]:
+        own = self._module_of(target)  # which copies the code first
+        found = imported_modules(target, self.roots, self._copies())
+        return {name: fingerprint([file]) for name, file in found.items() if file != own}
+
+    def _read(self, target: str, key: str, text: str) -> str | None:
+        """A path may be meant from the working folder, or from the component's own."""
+        if key == "_target_" or "\0" in text:
+            return None
+        for folder in (Path.cwd(), self._live(target).parent):
+            if files := self._files(folder / user_path(text), key):
+                return str(remembered(text, files, {}, partial(_digest, files)))
+        return None
+
+    def _files(self, path: Path, key: str) -> list[Path]:
+        if os.path.isfile(path):
+            return [path]
+        if not os.path.isdir(path):
+            is_pattern = "*" in str(path) and path.suffix[1:].isalnum()
+            matches = glob.glob(str(path), recursive=True) if is_pattern else []
+            return sorted(filter(Path.is_file, map(Path, matches)))
+        changing = (Path.cwd(), self.store, Path.cwd() / "reports")
+        if WRITTEN_TO.search(key) or any(x.is_relative_to(path.resolve()) for x in changing):
+            return []
+        inside = glob.glob("**", root_dir=path, recursive=True)  # without hidden files
+        files = (path / name for name in sorted(inside) if "__pycache__" not in name)
+        return list(filter(Path.is_file, files))
+
+
+def _digest(files: Sequence[Path]) -> str:
+    return digest([[file.name, file_sha256(file)] for file in files])

@@ -1,0 +1,100 @@
+"""How long a run trains, where the user has said nothing and where they have."""
+
+import pytest
+from builders import toy, write_lines, write_pairs
+
+import ablatory
+from ablatory.commands.running import run_config
+
+
+def corpus(pairs):
+    """Its targets have 75 bytes each, about as Multi30k's do."""
+    write_pairs(
+        "train.tsv", [(f"source {n}", f"{n:05} " + "word " * 13 + "ends") for n in range(pairs)]
+    )
+    return [word for word in toy() if "max_steps" not in word]
+
+
+def budget(*words):
+    config = ablatory.train(*words, dry_run=True)["config"]
+    return (
+        config["trainer"]["max_epochs"],
+        config["trainer"]["max_steps"],
+        config["model"]["dropout"],
+    )
+
+
+@pytest.mark.parametrize(
+    ("pairs", "epochs", "dropout"), [(300, 100, 0.2), (3000, 34, 0.2), (20_000, 6, 0)]
+)
+def test_a_small_corpus_gets_more_epochs_and_dropout(pairs, epochs, dropout):
+    assert budget(*corpus(pairs)) == (epochs, None, dropout)
+
+
+def test_what_the_user_sets_stays():
+    words = corpus(3000)
+    assert budget(*words, "model.dropout=0") == (34, None, 0)
+    assert budget(*words, "trainer.max_epochs=6") == (6, None, 0)
+    assert budget(*words, "trainer.max_steps=60") == (None, 60, 0)
+    assert run_config(*words)["trainer"]["max_epochs"] == "auto"
+
+
+def test_a_row_that_trains_for_longer_has_the_dropout_of_the_others():
+    rows = ["rows:", "  usual: {}", "  longer: {trainer.max_epochs: 60}"]
+    planned = ablatory.study(write_lines("study.yaml", rows), *corpus(3000), dry_run=True)
+    assert [budget(*row["overrides"]) for row in planned["rows"]] == [
+        (34, None, 0.2),
+        (60, None, 0.2),
+    ]
+    assert any("3,000 pairs is small" in text for text in planned["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("name", "lines", "word"),
+    [
+        (
+            "experiment/short",
+            ["# @package _global_", "trainer: {max_steps: 60}"],
+            "+experiment=short",
+        ),
+        ("experiment/short", ["# @package trainer", "max_steps: 60"], "+experiment=short"),
+        (
+            "experiment/short",
+            ["# @package _global_", "defaults: [base, _self_]"],
+            "+experiment=short",
+        ),
+        (
+            "trainer/short",
+            ["# @package _global_", "defaults: [auto@trainer, _self_]", "trainer: {max_steps: 60}"],
+            "trainer=short",
+        ),
+        (
+            "data/short",
+            ["# @package _global_", "defaults: [demo, _self_]", "trainer: {max_steps: 60}"],
+            "data=short",
+        ),
+    ],
+)
+def test_a_limit_in_a_users_file_lifts_the_other_as_a_typed_one_does(name, lines, word):
+    write_lines("conf/experiment/base.yaml", ["# @package _global_", "trainer: {max_steps: 60}"])
+    write_lines(f"conf/{name}.yaml", lines)
+    assert budget(word) == budget("trainer.max_steps=60") == (None, 60, 0)
+    assert budget(word, "trainer.max_epochs=2") == (2, None, 0)
+
+
+def test_a_typed_corpus_and_trainer_leave_a_study_files_limit_alone():
+    study = write_lines("study.yaml", ["base: {trainer.max_epochs: 60}"])
+    [row] = ablatory.study(study, *corpus(3000), dry_run=True)["rows"]
+    assert budget(*row["overrides"]) == (60, None, 0)
+
+
+def test_an_experiment_beats_a_users_group_file_and_a_packaged_file_what_it_builds_on():
+    write_lines("conf/optim/mine.yaml", ["defaults: [adam, _self_]", "lr: 0.5"])
+    write_lines("conf/experiment/fast.yaml", ["# @package _global_", "optim: {lr: 0.25}"])
+    assert run_config("optim=mine", "+experiment=fast")["optim"]["lr"] == 0.25
+    write_lines("conf/logger/wandb.yaml", ["{mode: online, project: lab, entity: null}"])
+    assert run_config("logger=none")["logger"] == {
+        "mode": "disabled",
+        "project": "lab",
+        "entity": None,
+    }
