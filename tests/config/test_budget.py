@@ -1,10 +1,13 @@
 """How long a run trains, where the user has said nothing and where they have."""
 
+from pathlib import Path
+
 import pytest
-from builders import toy, write_lines, write_pairs
+from builders import plan, toy, write_lines, write_pairs
 
 import ablatory
 from ablatory.commands.running import run_config
+from ablatory.config.released import with_released_defaults
 
 
 def corpus(pairs):
@@ -98,3 +101,15 @@ def test_an_experiment_beats_a_users_group_file_and_a_packaged_file_what_it_buil
         "project": "lab",
         "entity": None,
     }
+
+
+def test_the_command_of_a_released_run_still_asks_for_that_run():
+    """The first release gave these words that id, with 6 epochs and the teacher's encoder."""
+    words = [word for word in toy("decoder=nat_ctc", "teacher=at") if "max_steps" not in word]
+    with open("train.tsv", "a") as train:
+        train.write(Path("test.tsv").read_text().splitlines(keepends=True)[0])
+    today = plan(*words)
+    config = today.config.tree()
+    config["trainer"]["max_epochs"], config["teacher"]["init_encoder"] = 6, True
+    stored = [str(each) for each in today.overrides if each not in today.sized]
+    assert today.id != plan(*with_released_defaults(stored, config)).id == "r15a96cbc5cfd6778"

@@ -29,6 +29,8 @@ def test_what_is_typed_beats_a_corpus(data):
 
 def test_files_brings_the_recipe_of_multi30k():
     files, multi30k = run_config("data=files"), run_config("data=multi30k")
+    assert (files["trainer"]["max_epochs"], files["model"]["dropout"]) == ("auto", "auto")
+    files["trainer"]["max_epochs"], files["model"]["dropout"] = 6, 0
     assert {key for key in files if files[key] != multi30k[key]} == {"data", "tokenizer"}
     assert (
         plan(*toy(), "tokenizer.vocab_size=auto").config.tree()["tokenizer"]

@@ -74,7 +74,8 @@ def test_every_language_has_its_checksums():
 def test_multi30k_has_its_published_size(real_data, tokenized):
     real_data("multi30k")
     corpus = open_corpus(config_of("data=multi30k", f"data.tokenized={tokenized}").data)
-    assert [each.content.pairs for each in vars(corpus).values()] == [29_000, 1014, 1000]
+    splits = corpus.train, corpus.valid, corpus.test
+    assert [each.content.pairs for each in splits] == [29_000, 1014, 1000]
     assert (sum(len(target.split()) for _, target in corpus.test) == 12_103) == tokenized
 
 

@@ -81,10 +81,9 @@ def test_a_dictionary_gives_the_vocabulary_and_counts_by_its_content():
 def test_a_teacher_writes_pieces_its_student_words_and_each_bleu_is_labelled(inline, monkeypatch):
     monkeypatch.setattr("ablatory.pipeline.translator.translate", copying)
     kinds = "metrics=[bleu_tok,bleu_compound,bleu_detok]"
+    on_itself = ["data.test=train.tsv", "data.keep_overlap=true"]
     run = ablatory.train(
-        *in_pieces(
-            by_subword_nmt, kinds, "decoder=nat_fertility", "teacher=at", "data.test=train.tsv"
-        )
+        *in_pieces(by_subword_nmt, kinds, "decoder=nat_fertility", "teacher=at", *on_itself)
     )
     source, taught = (Path(run["dir"], f"distil/train.{x}.txt").read_text() for x in SIDES)
     assert "@@" in taught == source

@@ -15,11 +15,14 @@ DROPOUT_FROM = ((20, 0.2), (10, 0.1), (0, 0.0))
 """From how many epochs on each rate of dropout holds."""
 
 
+def is_tuned_corpus(data: Json) -> bool:
+    """Whether it is the corpus on which the usual values were chosen."""
+    return data.get("name") == "multi30k" and not data.get("train")
+
+
 def left_open(tree: Json) -> list[str]:
     """Return the keys that the corpus decides. With a limit on training, it decides none."""
-    data = tree.get("data", {})
-    is_usual = data.get("name") == "multi30k" and not data.get("train")  # which they were tuned on
-    if is_usual or _has_limit(tree):
+    if is_tuned_corpus(tree.get("data", {})) or _has_limit(tree):
         return []
     return [key for key in USUAL if _is_auto(tree, key)]
 

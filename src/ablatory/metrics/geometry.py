@@ -69,12 +69,16 @@ class Validity(_OnPoints):
 class TourLength(_OnPoints):
     """A faulty tour is completed first, or leaving cities out would look like a gain."""
 
+    lower_is_better = True
+
     def instance(self, points: Points, output: Numbers, answer: Numbers) -> float:
         return _length(points, output)
 
 
 class TourGap(_OnPoints):
     """By how many percent the completed tour is longer than the reference's."""
+
+    lower_is_better = True
 
     def instance(self, points: Points, output: Numbers, answer: Numbers) -> float:
         return 100 * (_length(points, output) / (_length(points, answer) or 1) - 1)

@@ -83,6 +83,7 @@ class Chrf(_Sacrebleu):
 
 class Ter(_Sacrebleu):
     formula = "ter"
+    lower_is_better = True
 
     def __init__(self, conventions: Conventions) -> None:
         from sacrebleu.metrics.ter import TER

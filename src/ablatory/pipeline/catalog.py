@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ablatory.config.released import with_released_defaults
 from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError
 from ablatory.files import Json, flush_to_disk, read_json, user_path, write_json
@@ -90,9 +91,15 @@ class StoredRun:
         return [Path(folder).name for folder in self.manifest.get("outside", {}).values()]
 
     @property
+    def overrides(self) -> list[str]:
+        """The overrides that ask for this very run."""
+        words, is_released = self.manifest["overrides"], "notes" not in self.manifest
+        return with_released_defaults(words, self.manifest["config"]) if is_released else words
+
+    @property
     def command(self) -> str:
         flags = [f"--config-dir={folder}" for folder in self.manifest.get("config_dirs", [])]
-        return shlex.join(["ablatory", "train", *self.manifest["overrides"], *flags])
+        return shlex.join(["ablatory", "train", *self.overrides, *flags])
 
     @property
     def failure(self) -> Json | None:
@@ -176,7 +183,7 @@ class StoredRun:
             "id": self.id,
             "dir": f"{self.store.home}/{self.id}",
             "status": status,
-            "overrides": self.manifest["overrides"],
+            "overrides": self.overrides,
             "command": self.command,
             "config": self.manifest["config"],
             "steps": {"ran": [], "reused": finished},

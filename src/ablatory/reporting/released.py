@@ -1,9 +1,11 @@
 """What the first release left out of a report's folder, worked out from what it did keep."""
 
+import shlex
 from contextlib import suppress
 from functools import cache
 
 from ablatory.config.overrides import Override
+from ablatory.config.released import with_released_defaults
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
 from ablatory.config.tree import flatten
@@ -44,6 +46,14 @@ def link_teachers(layout: Layout) -> None:
                     task = Override("data.task", config["data"]["task"])
                     names.append(_recipe(composer().compose([inherited, task, *overrides])))
         each.trainings = [digest([name, corpus, seed]) for name in names]
+
+
+def spell_out_defaults(layout: Layout) -> None:
+    """Add to each row's command what it needs to ask for the same runs today."""
+    for row in layout.rows:
+        if row.command and (config := row.replicates[0].config):
+            words = with_released_defaults(shlex.split(row.command), config)
+            row.command = shlex.join(words) if words != shlex.split(row.command) else row.command
 
 
 def mark_added_seeds(layout: Layout) -> None:

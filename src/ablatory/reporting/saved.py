@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ablatory.files import Json
 from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.reporting.released import link_teachers, mark_added_seeds
+from ablatory.reporting.released import link_teachers, mark_added_seeds, spell_out_defaults
 
 RunId = Annotated[str, Field(pattern=r"^\w+$")]
 ReadReplicate = Callable[[str, int | None], Replicate]
@@ -116,8 +116,10 @@ class Saved(_Part):
             **self.model_dump(exclude={"rows", "contrasts", "steps"}),
         )
         link_teachers(layout)
-        if self.half_width and self.rows[0].added_seeds is None:
-            mark_added_seeds(layout)
+        if self.rows[0].added_seeds is None:  # the first release wrote it
+            spell_out_defaults(layout)
+            if self.half_width:
+                mark_added_seeds(layout)
         return layout
 
 

@@ -42,7 +42,8 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
     for line, column, own, first, seeds in zip(lines, columns, levels, firsts, groups, strict=True):
         line += f" [{first.id[:7]}]" * (taken[line, column] > 1)
         line = unused_line(line, column, rows)
-        overrides = reproducing(each for each in _overrides(first) if each.key != "seed")
+        again = map(parse_override, first.overrides)
+        overrides = reproducing(each for each in again if each.key != "seed")
         listed = "seed=" + ",".join(map(str, sorted(seeds)))
         command = shlex.join(["ablatory", "study", *overrides, listed])
         replicates = [_replicate(seeds[seed]) for seed in sorted(seeds)]
