@@ -10,6 +10,7 @@ data:
   tests: {}  # test sets by name, each given as data.test is
   held_out: 1000  # sources in each split that is cut off; at most a twentieth of them all
   keep_overlap: false  # true also trains on pairs whose sources stand in a validation or test set
+  allow_shifted: false  # true trains although the lengths of sources and targets do not fit
   alignments: null  # a file of i-j links for the training pairs; null uses the built-in aligner
   tokenized: false  # true scores the text as it stands
   train_words: null  # keeps longer sources out of training and validation, to test on unseen lengths
@@ -23,6 +24,7 @@ data:
   header: null  # true, false, or its line
   skip_blank_lines: false  # in files of plain lines
   skip_bad_rows: false  # true counts malformed rows, where false refuses them
+  group_references: null  # whether the rows of one source in a test set are its references
   limits:
     line_length: 1000000  # characters in a line, a cell or a record
     json_depth: 100

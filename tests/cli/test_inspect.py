@@ -53,7 +53,7 @@ def runs(tmp_path_factory):
             *short,
         ]
         asked = {
-            "at": toy(*files, *LEARNING, *QUICK, "metrics=[chrf]"),
+            "at": toy(*files, "data.keep_overlap=true", *LEARNING, *QUICK, "metrics=[chrf]"),
             "nat": toy(*files, *LEARNING[2:], "decoder=nat_fertility"),
             "tsp": points,
         }
@@ -252,7 +252,7 @@ def test_an_interrupted_ablation_goes_on_to_the_same_bytes(runs, monkeypatch):
     first, needed = contents(folder := ablate()), len(decoded)
     assert {len(lines) for lines in decoded} == {3}
     assert sorted(Path(name).suffix for name in first) == [
-        *[".html", ".json"],
+        *[".html", ".json", ".json"],
         *[".pdf"] * 4,
         *[".svg"] * 4,
     ]

@@ -4,6 +4,7 @@ import json
 import os
 import random
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -130,12 +131,16 @@ def test_data_counts_what_training_gets(inline, capsys):
     ],
     ids=["sound", "line added", "lines lost", "shuffled"],
 )
-def test_data_warns_of_shifted_sides(spoil, sign):
+def test_data_warns_of_shifted_sides_and_nothing_trains_on_them(spoil, sign):
     sources, targets = zip(*PAIRS, strict=True)
     words = toy()
     write_pairs("train.tsv", zip(sources, spoil(list(targets)), strict=True))
     found = [text for text in ablatory.data(*words)["warnings"] if "shifted" in text]
     assert [bool(re.search(sign, text)) for text in found] == [True] * bool(sign)
+    for command in (ablatory.train, ablatory.study):
+        with pytest.raises(InputError, match=f"{sign}.*allow_shifted") if sign else nullcontext():
+            command(*words, dry_run=True)
+        assert command(*words, "data.allow_shifted=true", dry_run=True)["plan"]
 
 
 def test_data_doubts_summaries_that_are_longer_than_their_sources():
@@ -167,4 +172,4 @@ def test_score_and_generate_read_what_a_corpus_may_be(inline):
     put("old", "\n".join(references), "cp1252")
     with pytest.raises(InputError, match="--read encoding=cp1252"):
         scored("old", "out")
-    assert scored("old", "out", read="encoding=cp1252") == plain
+    assert scored("old", put("out", "\n".join(guesses), "cp1252"), read="encoding=cp1252") == plain

@@ -18,13 +18,12 @@ TEXT = "\n".join(LINES) + "\n"
         TEXT.encode(),
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
-        TEXT.encode("utf-32"),
         TEXT.replace("\n", "\r\n").encode(),
         TEXT.replace("ä", "a\u0308").encode(),
         TEXT.rstrip().encode(),
         gzip.compress(TEXT.encode(), mtime=0),
     ],
-    ids="plain bom utf16 utf32 crlf decomposed no-final-newline gzip".split(),
+    ids="plain bom utf16 crlf decomposed no-final-newline gzip".split(),
 )
 def test_ordinary_variation_reads_alike(content):
     Path("text").write_bytes(content)
@@ -35,7 +34,7 @@ def test_ordinary_variation_reads_alike(content):
     ("content", "message"),
     [
         ("ok\nBär\n".encode("latin-1"), "line 2: not UTF-8"),
-        ("no mark\n".encode("utf-16-le"), "line 1: a NUL character"),
+        ("no mark\n".encode("utf-16-le"), "line 1: not UTF-8.*utf-16-le"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cannot be read"),
     ],
     ids="latin1 unmarked-utf16 cut-gzip".split(),

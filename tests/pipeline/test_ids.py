@@ -32,7 +32,8 @@ CHANGES = {
     "launcher.workers=3 launcher.threads=3 logger.mode=offline logger.project=a "
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
-    "trainer.cuda_graphs=true trainer.bleu_curve=false data.keep_overlap=true logger.samples=true",
+    "trainer.cuda_graphs=true trainer.bleu_curve=false data.keep_overlap=true logger.samples=true "
+    "data.allow_shifted=true data.group_references=false",
 }
 
 

@@ -69,7 +69,7 @@ def test_one_id_with_other_outputs_keeps_its_own_row(committed):
     folders = [committed / "reports" / name for name in ("attention", "nat")]
     apart = [row for folder in folders for row in results_in(folder)["rows"]]
     assert apart[0]["runs"] == apart[7]["runs"]
-    together = ablatory.report(*folders)
+    together = ablatory.report(*folders, "report.name=both")
     assert [(x["label"], x["metrics"]["bleu"]["values"]) for x in together["rows"]] == [
         (x["label"], x["metrics"]["bleu"]["values"]) for x in apart
     ]

@@ -58,7 +58,7 @@ def report(tmp_path_factory):
 
 @pytest.mark.slow
 def test_another_process_renders_the_same_bytes_from_the_folder_alone(report):
-    kept = shutil.ignore_patterns("figures", "report.*", "*.csv", "*.tex", ".*")
+    kept = shutil.ignore_patterns("figures", "report.*", "*.csv", "*.tex")
     shutil.copytree(report, "copy", ignore=kept)
     Path("matplotlibrc").write_text("lines.linewidth: 9\n")
     assert command_line("report", "copy").returncode == 0

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable
@@ -102,7 +103,8 @@ def inspect(arguments: Namespace) -> int:
 def score(arguments: Namespace) -> int:
     # --system and --metric take several words, so a setting may have landed among theirs.
     words = [*arguments.words, *arguments.system, *(arguments.metric or [])]
-    settings = [x for x in words if x in arguments.words or x.startswith("report.examples=")]
+    is_setting = re.compile(r"report\.examples=|\+*metrics\.\w+\.[\w.]+=").match
+    settings = [x for x in words if x in arguments.words or is_setting(x)]
     systems = _systems([word for word in arguments.system if word not in settings])
     options = {
         key: getattr(arguments, key)
@@ -110,13 +112,13 @@ def score(arguments: Namespace) -> int:
     }
     if metrics := [word for word in arguments.metric or [] if word not in settings]:
         options["metric"] = ",".join(metrics).split(",")
-    for word in settings:
-        if not (count := word.removeprefix("report.examples=")).isdecimal() or count == word:
-            raise InputError(
-                f"unexpected '{word}'; the one setting of `score` is report.examples=N"
-            )
+    overrides = [word for word in settings if not word.startswith("report.examples=")]
+    for count in (word.partition("=")[2] for word in settings if word not in overrides):
+        if not count.isdecimal():
+            raise InputError(f"report.examples={count} is not valid: it should be 0 or more")
         options["examples"] = int(count)
-    _print(arguments, ablatory.score(arguments.ref, systems, **options), terminal.results)
+    results = ablatory.score(arguments.ref, systems, *overrides, **options)
+    _print(arguments, results, terminal.results)
     return 0
 
 

@@ -138,7 +138,8 @@ def _add_inspect_flags(parser: Parser) -> None:
 
 def _add_score_flags(parser: Parser) -> None:
     add = parser.add_argument
-    add("words", nargs="*", metavar="report.examples=N", help="for each system; 0 shows no text")
+    settings = "a metric's, such as metrics.rouge1.stem=true, or report.examples=N"
+    add("words", nargs="*", metavar="SETTING", help=settings)
     add("--src", metavar="FILE", help="the sources, for examples, lengths and metrics of your own")
     add("--ref", action="append", required=True, metavar="FILE", help="repeat for more references")
     add(

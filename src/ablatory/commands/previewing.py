@@ -97,11 +97,7 @@ def _described(split: Split, census: Census) -> Json:
 def _shifts(counted: dict[str, Census]) -> Iterator[str]:
     for name, census in counted.items():
         if shift := census.shift():
-            sign = "the lengths of sources and targets have nothing to do with each other"
-            if shift.offset:
-                way = "later" if shift.offset > 0 else "earlier"
-                sign = f"each source's length fits the target {abs(shift.offset)} {way}"
-            yield f"The sides of {name} look shifted: from about pair {shift.pair:,}, {sign}."
+            yield f"The sides of {name} look shifted: {shift}."
 
 
 def _doubts(name: str, split: Json, config: RunConfig) -> Iterator[str]:
@@ -115,12 +111,6 @@ def _doubts(name: str, split: Json, config: RunConfig) -> Iterator[str]:
             yield f"The summaries of {name} are longer than their sources; are the sides swapped?"
     if not split["pairs"]:
         yield f"No pair of {name} is within data.max_length={config.data.max_length} tokens."
-    elif config.data.header is None and any(x.get("header", 0) is None for x in split["files"]):
-        is_short = all(
-            side.replace("_", "").isalnum() and side.isascii() for side in split["first"][0]
-        )
-        if is_short and split["words"]["source"]["median"] > 3:
-            yield f"If the first pair of {name} is a header, set data.header=true."
 
 
 def _form_of_text(config: RunConfig, valid: Split, tokenize: str) -> Iterator[str]:

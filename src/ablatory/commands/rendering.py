@@ -8,7 +8,7 @@ from pathlib import Path
 from ablatory.config.compose import Composer
 from ablatory.config.reading import ReadFlags, Reading
 from ablatory.config.settings import Natural, Settings, validate
-from ablatory.corpora.reading.inputs import read_side
+from ablatory.corpora.reading.inputs import read_outputs
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
 from ablatory.notices import collecting_warnings, warn
@@ -156,10 +156,9 @@ def _arranged(
     for label, files in systems.items():
         if any(label == row.line for row in layout.rows):
             raise InputError(f"--system {label}: the table has such a row; give it another name")
-        count = len(gathering.test_text(layout).references[0])
-        row = gathering.system_row(
-            label, [_outputs(file, count, reading) for file in listed(files)], layout
-        )
+        references = gathering.test_text(layout).references[0]
+        seeds = [read_outputs(file, references, reading) for file in listed(files)]
+        row = gathering.system_row(label, seeds, layout)
         layout.rows.insert(len(layout.columns[row.column]), row)
     # Places count in the table that the user has before them, so rows are named before any moves.
     named = [[_by_name(x, layout) for x in pair] for pair in options.contrasts]
@@ -171,13 +170,6 @@ def _arranged(
 def _by_name(name: str | int, layout: Layout) -> str:
     first, *others = rows_named(name, layout.rows)
     return first.line if others else first.label
-
-
-def _outputs(file: str, count: int, reading: Reading) -> list[str]:
-    lines = [line.strip() for line in read_side(file, "output", None, reading)]
-    if len(lines) != count:
-        raise InputError(f"{file} has {len(lines)} lines, but the test set has {count}")
-    return lines
 
 
 def _system_flags(systems: Mapping[str, Paths]) -> list[str]:

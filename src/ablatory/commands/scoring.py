@@ -12,7 +12,7 @@ from ablatory.errors import InputError
 from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Bleu, Conventions, Metric, conventions_for
 from ablatory.metrics.moses import MOSES
-from ablatory.metrics.named import OF_TEXT, Build
+from ablatory.metrics.named import OF_TEXT
 from ablatory.notices import collecting_warnings, warn
 from ablatory.pipeline.record import HeldOut
 from ablatory.reporting.examples import USUAL_EXAMPLES
@@ -26,7 +26,7 @@ DEFAULT_METRICS = ("bleu", "chrf")
 def score(
     ref: Paths,
     systems: Mapping[str, Paths],
-    *,
+    *overrides: str,
     metric: str | Sequence[str] = DEFAULT_METRICS,
     lang: str | None = None,
     tokenize: str | None = None,
@@ -36,7 +36,10 @@ def score(
     examples: int = USUAL_EXAMPLES,
     config_dir: Paths = (),
 ) -> Json:
-    """Compare systems with the first. Each of a system's files is one seed's outputs."""
+    """Compare systems with the first. Each of a system's files is one seed's outputs.
+
+    The `overrides` are settings of the metrics, such as `metrics.rouge1.stem=true`.
+    """
     if not listed(ref) or not systems or not all(map(listed, systems.values())):
         raise InputError("give at least one reference file, and at least one file for each system")
     if examples < 0:
@@ -50,35 +53,46 @@ def score(
     conventions = conventions_for(lang, tokenize == "none", [x or "" for x in references[0]])
     known = OF_TEXT | {"bleu": partial(Bleu, tokenize=tokenize)}
     known |= {key: partial(kind, language=lang) for key, kind in MOSES.items()}
-    metrics = dict(_metric(x, conventions, known, config_dir) for x in listed(metric) or [""])
-    stem = re.sub(r"\W+", "-", "-".join(systems)).strip("-")[:40]
-    folder = ReportFolder.named(
-        name or f"score-{stem}-{digest([references, outputs, list(metrics), lang, tokenize])[:8]}"
+    names = listed(metric) or [""]
+    metrics = (
+        {name: known[name](conventions) for name in names}
+        if known.keys() >= set(names) and not overrides
+        else _configured(names, overrides, conventions, lang, tokenize, config_dir)
     )
+    stem = re.sub(r"\W+", "-", "-".join(systems)).strip("-")[:40]
+    asked = [references, outputs, list(metrics), lang, tokenize, *overrides]
+    folder = ReportFolder.named(name or f"score-{stem}-{digest(asked)[:8]}")
     rows = [
         Row.of_outputs(label, seeds, test, metrics, conventions.task)
         for label, seeds in outputs.items()
     ]
     length_of = "source" if src else "reference"
     layout = Layout(folder.path.name, None, next(iter(metrics)), rows, length_of=length_of)
-    texts = {f"'{label}'": seeds[0] for label, seeds in outputs.items()}
-    for whose, lines in ({"the references": references[0]} | texts).items():
-        if sum(is_in_pieces(line or "") for line in lines) > len(lines) / 20:
-            warn(f"The text of {whose} is in subwords, and was scored so; join them first.")
+    if sum(is_in_pieces(line or "") for line in references[0]) > len(references[0]) / 20:
+        warn("The references are in subwords, and were scored so; join them first.")
     return folder.write(layout, NO_STEPS, examples)
 
 
-def _metric(
-    name: str, conventions: Conventions, known: Mapping[str, Build], config_dir: Paths
-) -> tuple[str, Metric]:
-    if name in known:
-        return name, known[name](conventions)
-
+def _configured(
+    names: Sequence[str],
+    overrides: Sequence[str],
+    conventions: Conventions,
+    lang: str | None,
+    tokenize: str | None,
+    config_dir: Paths,
+) -> dict[str, Metric]:
+    """Build the metrics from their config files."""
     from ablatory.config.compose import Composer  # only now, since Hydra is slow to import
+    from ablatory.config.overrides import Override, parse_override
     from ablatory.studies.metric_names import metric_named, spelt_as_known
 
-    composer = Composer(listed(config_dir))
-    name = spelt_as_known(name, composer)
-    return name, known[name](conventions) if name in known else metric_named(
-        name, conventions, composer
-    )
+    composer, typed = Composer(listed(config_dir)), list(map(parse_override, overrides))
+    names = [spelt_as_known(name, composer) for name in names]
+    for each in typed:
+        if not each.key.startswith(tuple(f"metrics.{name}." for name in names)):
+            raise InputError(
+                f"unexpected '{each}'; `score` takes report.examples=N, and settings of the "
+                f"metrics that --metric names, as metrics.{names[0]}.KEY=VALUE"
+            )
+    flags = [Override("data.target", lang), Override("metrics.bleu.tokenize", tokenize)]
+    return {name: metric_named(name, conventions, composer, flags + typed) for name in names}

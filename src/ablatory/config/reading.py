@@ -54,6 +54,7 @@ class Reading(Settings):
     header: bool | Count | None = None
     skip_blank_lines: bool = False
     skip_bad_rows: bool = False
+    group_references: bool | None = None
     limits: Limits = Limits()
 
     def key(self, name: str) -> str:

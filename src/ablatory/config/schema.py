@@ -80,6 +80,7 @@ class Data(Reading):
     tests: dict[str, HeldOutFiles] = {}
     held_out: Count = 1000
     keep_overlap: bool = False
+    allow_shifted: bool = False
     alignments: str | None = None
     tokenized: bool
     max_length: Count

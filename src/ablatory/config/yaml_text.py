@@ -1,11 +1,11 @@
 """The text of a user's YAML file, once it is known to be within bounds."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import webencodings
 import yaml
 
 from ablatory.config.ceilings import YAML_BYTES, YAML_DEPTH, YAML_NODES
@@ -15,8 +15,7 @@ from ablatory.errors import InputError
 def read_yaml_text(path: Path) -> str:
     with naming(path):
         YAML_BYTES.check(path.stat().st_size, "it is")
-        data = path.read_bytes()
-        text = data.decode(json.detect_encoding(data))  # YAML has JSON's encodings
+        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
         _check_size(text)
     return text
 

@@ -14,8 +14,10 @@ from ablatory.corpora.points.generated import generated_split
 from ablatory.corpora.points.lines import read_instances
 from ablatory.corpora.pretokenized import joined
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.hub import DataSet, is_data_set
+from ablatory.corpora.reading.libraries import data_set_splits, is_data_set, named_for
 from ablatory.corpora.reading.pairs import PairFiles
+from ablatory.corpora.reading.text import LINE_BREAK
+from ablatory.corpora.references import OF_A_CORPUS, OF_A_TEST_SET, grouped, merged
 from ablatory.corpora.words import source_length
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json, user_path
@@ -62,12 +64,25 @@ def open_files(
     names: Sequence[str], data: Data, split: str = "train", to_cut: bool = False
 ) -> Split:
     if (task := data.task) not in POINT_TASKS:
-        references = data.references if split != "train" or to_cut else []
-        return Split.of(PairFiles(names, data, [data.source, data.target, *references], split))
+        is_scored = split != "train" or to_cut
+        wanted = [data.source, data.target, *(data.references if is_scored else [])]
+        line_break = LINE_BREAK if is_scored and task == "summarization" else " "
+        found = Split.of(PairFiles(names, data, wanted, split, line_break))
+        return found if split == "train" else _with_references(found, data, OF_A_TEST_SET)
     if len(names) > 1:
         raise InputError(f"a split of {task} is one file, with lines of `x1 y1 … output i1 …`")
     path = user_path(names[0])
     return Split(str(path), lambda: read_instances(path, task, data.max_length, data))
+
+
+def refuse_shifted(data: Data, *splits: Split) -> None:
+    """Refuse the user's own files where many of their pairs do not belong together."""
+    for split in splits if data.task == "translation" and not data.allow_shifted else ():
+        if split.files and (sign := split.content.shift):
+            raise InputError(
+                f"the sides of {split.files.name} look shifted: {sign}; mend the files, or if "
+                "the pairs are right, set data.allow_shifted=true"
+            )
 
 
 def notices(data: Json) -> list[str]:
@@ -104,6 +119,16 @@ def for_training(split: Split, data: Data) -> Split:
     return split.part(f"within data.train_words={most}", rows)
 
 
+def _with_references(split: Split, data: Data, share: float) -> Split:
+    """Return the split with one row for each source, if its rows are that source's references."""
+
+    def rows() -> Iterator[Sequence[str]]:
+        whole = list(split.read())
+        return iter(merged(whole, grouped(whole, split.name, data, share)))
+
+    return split if data.task in POINT_TASKS else replace(split, read=rows)
+
+
 def _test_files(data: Data) -> list[str] | None:
     """`data.test` may name one of `data.tests`, or the split that the corpus holds out itself."""
     if data.test is None:
@@ -127,14 +152,19 @@ def _from_training_files(data: Data, has_valid: bool) -> dict[str, Split]:
             "data.train=[source_file,target_file]"
         )
     splits, file = {}, File.named(data.train[0], data)
-    if len(data.train) == 1 and is_data_set(file) and (own := DataSet(file)).split_for("train"):
-        kept = [name for name in ("valid", "test") if own.split_for(name)]
+    if (
+        len(data.train) == 1
+        and is_data_set(file)
+        and named_for("train", own := data_set_splits(file))
+    ):
+        kept = [name for name in ("valid", "test") if named_for(name, own)]
         splits = {name: open_files([str(file.path)], data, name) for name in kept}
     lacking = [x for x in ("test", "valid")[: 2 - has_valid] if x not in splits]
     if not lacking:
         return splits | {"train": open_files(data.train, data)}
     cut = Cut(open_files(data.train, data, to_cut=True), lacking, data.held_out)
-    return splits | {name: cut.held_out(name) for name in lacking} | {"train": cut.rest()}
+    held_out = {name: _with_references(cut.held_out(name), data, OF_A_CORPUS) for name in lacking}
+    return splits | held_out | {"train": cut.rest()}
 
 
 def _named_split(data: Data, split: str) -> Split:

@@ -1,13 +1,13 @@
 """Plain lines, for text that is no corpus or whose form is known."""
 
-import io
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO
 
 from ablatory.config.reading import Reading
-from ablatory.corpora.reading.file import File, stream_blocks
-from ablatory.corpora.reading.text import split_lines
+from ablatory.corpora.reading.file import File
+from ablatory.corpora.reading.text import BLOCK, decode, split_lines
 
 USUAL = Reading()
 
@@ -17,9 +17,6 @@ def read_lines(path: Path, reading: Reading = USUAL) -> Iterator[str]:
 
 
 def decode_lines(stream: IO[bytes], name: str, reading: Reading = USUAL) -> Iterator[str]:
-    buffered: io.BufferedReader = io.BufferedReader(stream)  # type: ignore[arg-type]
-    try:
-        yield from split_lines(stream_blocks(buffered, name, reading), name, reading)
-    finally:
-        if not stream.closed:
-            buffered.detach()  # the stream is its owner's to close
+    """Yield each line as it arrives, so that one typed at a terminal is answered at once."""
+    chunks = iter(partial(stream.readline, BLOCK), b"")
+    return split_lines(decode(chunks, name, reading), name, reading)

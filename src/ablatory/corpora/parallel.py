@@ -1,6 +1,7 @@
 """A split: sentence pairs that can be read again and again, and that count by their content."""
 
 import hashlib
+from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,10 +10,13 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ablatory.config.reading import Reading
 from ablatory.corpora.lines import USUAL
 from ablatory.corpora.memory import remembered, stamp
 from ablatory.corpora.reading.pairs import PairFiles
+from ablatory.corpora.shifts import find_shift
 from ablatory.errors import InputError
 from ablatory.files import Json
 
@@ -34,6 +38,8 @@ class Content:
     notes: Sequence[str] = field(default=(), compare=False)
     """What the user must know of how it was read."""
     left_out: Mapping[str, int] = field(default_factory=dict, compare=False)
+    shift: str | None = field(default=None, compare=False)
+    """The sign that much of one side is shifted against the other, if there is one."""
 
 
 @dataclass(eq=False)
@@ -99,17 +105,22 @@ class Split:
 
     def _survey(self) -> list[Any]:
         sources, targets, pairs, usable = hashlib.sha256(), hashlib.sha256(), 0, False
-        characters: set[str] = set()
+        characters, lengths = set[str](), array("i")
         for row in self.read():
             source, target, *others = map(str.strip, row)
             sources.update(f"{source}\n".encode())
             targets.update("\0".join([target, *others]).encode() + b"\n")
             if pairs < FULLY_SURVEYED or pairs % THEN_EVERY == 0:
                 characters.update(source, target)
+            lengths.extend((len(source), len(target)))
             pairs += 1
             usable = usable or bool(source and target)
         if not usable:
             raise InputError(f"no sentence pairs in {self.name}")
         digests = sources.hexdigest()[:16], targets.hexdigest()[:16]
         notes = self.files.notes() if self.files else []
-        return [pairs, *digests, len(characters), notes, dict(+Counter(self.left_out))]
+        shift = (
+            find_shift(*np.frombuffer(lengths, np.int32).reshape(-1, 2).T) if self.files else None
+        )
+        sign = str(shift) if shift and shift.is_widespread else None
+        return [pairs, *digests, len(characters), notes, dict(+Counter(self.left_out)), sign]

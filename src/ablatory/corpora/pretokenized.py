@@ -11,7 +11,7 @@ from pathlib import Path
 import sentencepiece
 
 from ablatory.corpora.lines import read_lines
-from ablatory.corpora.reading.archives import naming_damage
+from ablatory.corpora.reading.file import naming_damage
 from ablatory.corpora.symbols import EOS, RESERVED, SPELLINGS, UNK
 from ablatory.corpora.tokenizer import SPACE
 from ablatory.errors import InputError

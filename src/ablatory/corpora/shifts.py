@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 WINDOW, SMALLEST_WINDOW = 100, 20  # pairs
-REACH = 10
+REACH, MOST_WINDOWS = 10, 5000
+WIDESPREAD = 0.02  # of the windows
 SPREAD = 0.25
 """Lengths must vary this much, in logarithms, to tell anything."""
 UNRELATED, RELATED = 0.3, 0.75  # correlations
@@ -18,24 +19,31 @@ class Shift:
     """Where it starts, roughly, counted from 1."""
     offset: int | None
     """How far behind its source a target stands; None if no offset within reach explains it."""
+    is_widespread: bool = True
+    """Whether it is more than one of the short stretches that large corpora have."""
+
+    def __str__(self) -> str:
+        sign = "the lengths of sources and targets have nothing to do with each other"
+        if self.offset:
+            way = "later" if self.offset > 0 else "earlier"
+            sign = f"each source's length fits the target {abs(self.offset)} {way}"
+        return f"from about pair {self.pair:,}, {sign}"
 
 
 def find_shift(sources: NDArray[np.int32], targets: NDArray[np.int32]) -> Shift | None:
-    """From the sentences' lengths in characters."""
+    """Look for a shift in the sentences' lengths in characters."""
     size = min(WINDOW, max(SMALLEST_WINDOW, len(sources) // 4))
     starts = [*range(0, len(sources) - size, size), len(sources) - size]
-    judged, unrelated = 0, []
-    for start in starts if len(sources) >= SMALLEST_WINDOW else ():
-        if (found := _correlation(sources, targets, start, size, 0)) is None:
-            continue
-        judged += 1
-        if found < UNRELATED:
-            unrelated.append(start)
-            for offset in sorted(range(-REACH, REACH + 1), key=abs)[1:]:
-                if (_correlation(sources, targets, start, size, offset) or 0) > RELATED:
-                    return Shift(start + 1, offset)
+    starts = starts[:: 1 + len(starts) // MOST_WINDOWS] if len(sources) >= SMALLEST_WINDOW else []
+    found = {start: _correlation(sources, targets, start, size, 0) for start in starts}
+    judged = {start: each for start, each in found.items() if each is not None}
+    unrelated = [start for start, each in judged.items() if each < UNRELATED]
+    for start in unrelated:
+        for offset in sorted(range(-REACH, REACH + 1), key=abs)[1:]:
+            if (_correlation(sources, targets, start, size, offset) or 0) > RELATED:
+                return Shift(start + 1, offset, len(unrelated) >= WIDESPREAD * len(judged))
     # One such window is noise in a large corpus; a shift lasts to the end.
-    if unrelated and size * len(unrelated) >= WINDOW and 4 * len(unrelated) >= judged:
+    if unrelated and size * len(unrelated) >= WINDOW and 4 * len(unrelated) >= len(judged):
         return Shift(unrelated[0] + 1, None)
     return None
 

@@ -7,22 +7,18 @@ from importlib.util import find_spec
 from itertools import islice
 
 from ablatory.config.schema import POINT_TASKS, RunConfig
+from ablatory.corpora.languages import language_of
 from ablatory.corpora.parallel import Split
 
-ALIASES = {
-    **dict.fromkeys(["zho", "chi", "cmn", "yue", "chinese"], "zh"),
-    **dict.fromkeys(["jpn", "jp", "japanese"], "ja"),
-    **dict.fromkeys(["kor", "korean"], "ko"),
-    "tha": "th",
-    "khm": "km",
-    "lao": "lo",
-    "mya": "my",
-}
+ALIASES = {"yue": "zh", "cambodian": "km", "khmer": "km", "laotian": "lo", "myanmar": "my"}
 SCRIPTS = {  # the share of the characters that gives each away; Japanese has Chinese ones too
     "ja": ("[\u3040-\u30ff]", 0.15),
     "zh": ("[\u4e00-\u9fff]", 0.3),
     "ko": ("[\uac00-\ud7af]", 0.3),
     "th": ("[\u0e00-\u0e7f]", 0.3),
+    "lo": ("[\u0e80-\u0eff]", 0.3),
+    "my": ("[\u1000-\u109f]", 0.3),
+    "km": ("[\u1780-\u17ff]", 0.3),
 }
 
 
@@ -58,8 +54,8 @@ def conventions_for(language: str | None, tokenized: bool, sample: Sequence[str]
     """Unless `language` has a tokenizer of its own, the script of the references decides."""
     if tokenized:
         return Conventions("none", ideographic=False)
-    code = re.split("[-_]", (language or "").lower())[0]
-    code = ALIASES.get(code, code)
+    name = re.split("[-_]", (language or "").lower())[0]
+    code = ALIASES.get(name) or language_of(name) or ""
     tokenizers = {
         "zh": "zh",
         "ja": "ja-mecab" if find_spec("MeCab") and find_spec("ipadic") else "char",

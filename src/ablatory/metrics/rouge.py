@@ -1,6 +1,8 @@
 """ROUGE F1, counted by rouge-score on words of any script."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
+from itertools import chain
 
 import regex
 
@@ -14,10 +16,20 @@ WORD = regex.compile(
 SENTENCE_END = regex.compile(
     rf"(?<=[.!?।؟])\s+|(?<=[。！？])|(?<=[{UNSPACED}][.!?．])|(?<=\D[.!?．])(?=[{UNSPACED}])"
 )
+MARK = regex.compile(r"</?[ts]>|<[nq]>|\[X_SEP\]|<br ?/?>|\\n|[\n\N{LINE SEPARATOR}]")
+"""What summarisers' files have between sentences. A cell's line break is read as the last."""
 
 
-def sentences(text: str) -> list[str]:
-    return [each for each in SENTENCE_END.split(text) if each.strip()]
+def sentences(text: str, at_marks_only: bool = False) -> list[str]:
+    parts = MARK.split(text)
+    parts = parts if at_marks_only else [x for part in parts for x in SENTENCE_END.split(part)]
+    return [each for each in parts if each.strip()]
+
+
+def _are_marked(texts: Iterable[str]) -> bool:
+    """Tell whether most texts of several sentences mark them, so that `Mr. Li` needs no split."""
+    votes = [len(sentences(text, True)) > 1 for text in texts if len(sentences(text)) > 1]
+    return 2 * sum(votes) > len(votes)
 
 
 class _Tokenizer:
@@ -43,10 +55,18 @@ class Rouge(SentenceMean):
         self.kind, self.stem = kind, stem
         self.scorer = RougeScorer([kind], tokenizer=_Tokenizer(stem))
 
+    def sentences(
+        self, hypotheses: Lines, references: Sequence[Lines], sources: Lines
+    ) -> Iterator[float]:
+        ours, theirs = _are_marked(hypotheses), _are_marked(chain.from_iterable(references))
+        for hypothesis, given in zip(hypotheses, references, strict=True):
+            # rougeLsum takes each line for a sentence.
+            output = "\n".join(sentences(hypothesis, ours))
+            wanted = ["\n".join(sentences(text, theirs)) for text in given]
+            yield 100 * float(self.scorer.score_multi(wanted, output)[self.kind].fmeasure)
+
     def sentence(self, hypothesis: str, references: Lines) -> float:
-        # rougeLsum takes each line for a sentence.
-        output, *wanted = ("\n".join(sentences(text)) for text in (hypothesis, *references))
-        return 100 * float(self.scorer.score_multi(wanted, output)[self.kind].fmeasure)
+        return next(self.sentences([hypothesis], [references], ()))
 
     def method(self) -> str:
         stem = "porter" if self.stem else "no"

@@ -1,14 +1,15 @@
 """BLEU, chrF and TER, with sacrebleu's tokenizers, statistics and signatures."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from ablatory.errors import InputError, unknown
 from ablatory.metrics.conventions import Conventions
-from ablatory.metrics.formulas import Array
 from ablatory.metrics.measurement import Lines, Measurement, Metric, References
-from ablatory.metrics.ngrams import count_ngrams
+
+AT_ONCE = 500
+"""sacrebleu holds the n-grams of all the references that it is given: 50 kB each, for chrF."""
 
 
 class _Sacrebleu(Metric):
@@ -18,20 +19,16 @@ class _Sacrebleu(Metric):
     scorer: Any
 
     def measure(self, hypotheses: Lines, references: References) -> Measurement:
-        if len(references) == 1 and hypotheses and None not in references[0]:
-            statistics = self.against_one(hypotheses, cast(Lines, references[0]))
-            self.scorer.num_refs = 1  # for the signature
-        else:
-            statistics = self.by_sacrebleu(hypotheses, references)
-        return Measurement(statistics, self.formula, str(self.scorer.get_signature()))
-
-    def by_sacrebleu(self, hypotheses: Lines, references: References) -> Array:
         # The public interface gives sums only; sacrebleu's own significance tests call this too.
-        return np.array(self.scorer._extract_corpus_statistics(hypotheses, references), dtype=float)
-
-    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
-        """The same statistics, by a faster way if there is one."""
-        return self.by_sacrebleu(hypotheses, [reference])
+        count = self.scorer._extract_corpus_statistics
+        parts = [slice(at, at + AT_ONCE) for at in range(0, len(hypotheses) or 1, AT_ONCE)]
+        statistics = np.concatenate(
+            [np.array(count(hypotheses[x], [each[x] for each in references]), float) for x in parts]
+        )
+        # The signature is to describe all sentences, and not the last part. -1 reads `var`.
+        sizes = {len(row) - row.count(None) for row in zip(*references, strict=True)}
+        self.scorer.num_refs = sizes.pop() if len(sizes) == 1 else -1
+        return Measurement(statistics, self.formula, str(self.scorer.get_signature()))
 
 
 class Bleu(_Sacrebleu):
@@ -50,14 +47,6 @@ class Bleu(_Sacrebleu):
             reason = " ".join(str(error).split())
             raise InputError(f"the BLEU tokenizer {tokenize} cannot be used: {reason}") from None
 
-    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
-        ours, theirs = (
-            [self.scorer._preprocess_segment(line).split() for line in lines]
-            for lines in (hypotheses, reference)
-        )
-        counts = count_ngrams(ours, theirs, self.scorer.max_ngram_order)
-        return np.hstack([counts[:, 0, :2], counts[..., 2], counts[..., 0]])
-
 
 class Chrf(_Sacrebleu):
     formula = "chrf"
@@ -68,17 +57,6 @@ class Chrf(_Sacrebleu):
 
         super().__init__(conventions)
         self.scorer = CHRF(word_order=word_order)
-
-    def against_one(self, hypotheses: Lines, reference: Lines) -> Array:
-        sides, scorer = (hypotheses, reference), self.scorer
-        ours, theirs = (["".join(line.split()) for line in lines] for lines in sides)
-        counts = count_ngrams(ours, theirs, scorer.char_order)
-        if scorer.word_order:
-            ours, theirs = (list(map(scorer._remove_punctuation, lines)) for lines in sides)
-            counts = np.hstack([counts, count_ngrams(ours, theirs, scorer.word_order)])
-        # sacrebleu leaves out an order that the reference lacks.
-        counts[..., 0] *= counts[..., 1] > 0
-        return counts.reshape(len(counts), -1)
 
 
 class Ter(_Sacrebleu):

@@ -14,7 +14,7 @@ from ablatory.config.idle import idle_settings
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.sources import check_keywords
-from ablatory.corpora.corpus import Corpus, corpus_of, reading_notes
+from ablatory.corpora.corpus import Corpus, corpus_of, reading_notes, refuse_shifted
 from ablatory.corpora.learning import fitted
 from ablatory.corpora.overlap import count_shared
 from ablatory.corpora.parallel import Split
@@ -138,6 +138,7 @@ class Planner:
         self._check_arguments(config, conventions)
         text = training_text(config, corpus)
         text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
+        refuse_shifted(config.data, corpus.train, corpus.valid, corpus.test, text)
         request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
         from_parent = {"parent": parent.trained} if parent else {}
 

@@ -2,7 +2,7 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -37,6 +37,8 @@ class Record:
     source_lengths: NDArray[np.int64]
     run: Json
     """How the model was trained; empty for another toolkit's outputs."""
+    faults: Sequence[str] = ()
+    """How a file of outputs looks unfinished, as `output_faults` names it."""
 
     _resampled: dict[str, Array] = field(
         default_factory=dict, init=False, compare=False, repr=False
@@ -94,7 +96,8 @@ class Record:
             metrics[name] |= {"lower_is_better": True} if measured.lower_is_better else {}
         with replacing(stem.with_suffix(".npz")) as scratch:
             np.savez_compressed(scratch, **arrays)
-        described = {"test_set": self.test_set, "outputs": self.outputs, "metrics": metrics}
+        described: Json = {"test_set": self.test_set, "outputs": self.outputs, "metrics": metrics}
+        described |= {"faults": self.faults} if self.faults else {}
         whole = {"format": FORMAT, **about, **described, "run": self.run}
         write_json(stem.with_suffix(".json"), whole, indent=None)
 
@@ -110,9 +113,8 @@ class Record:
                     for name, metric in described["metrics"].items()
                 }
                 lengths = arrays["source_lengths"].astype(np.int64)
-            return cls(
-                described["test_set"], described["outputs"], measurements, lengths, described["run"]
-            )
+            digests, faults = (described["test_set"], described["outputs"]), described.get("faults")
+            return cls(*digests, measurements, lengths, described["run"], faults or ())
         except (OSError, ValueError, KeyError, TypeError, *ARCHIVE_FAULTS) as error:
             raise InputError(f"the record {stem} is damaged or missing ({error})") from None
 

@@ -10,7 +10,7 @@ def answers(layout: Layout, cells: list[Json], results: Json) -> list[Json]:
     """`cells` are the leading metric's tests of `layout.pairs`."""
     scale = Scale(results, layout.metric)
     means = {row["label"]: row["metrics"][layout.metric] for row in results["rows"]}
-    columns, doubts, found = layout.columns, Doubts(layout), []
+    columns, doubts, found = layout.columns, Doubts(layout, layout.metric), []
     for baseline, *_ in columns.values():
         cell = means[baseline.label]
         scored = (
@@ -72,12 +72,14 @@ def _tested(cell: Json, theirs: str, ours: str, scale: Scale, same: bool) -> tup
     if cell["interval"]:
         figures += " (95% interval {} to {})".format(*map(scale.signed, cell["interval"]))
     differs = f"{ours} differs from {theirs} by {figures}"
-    if cell["interval"] and not cell["counts_seeds"]:
+    withheld = cell["withheld"]
+    is_faulty = withheld and withheld["verdict"] == "faulty outputs"
+    if cell["interval"] and not cell["counts_seeds"] and not is_faulty:
         return "one seed", (
             f"{differs}. "
             "With one seed, that interval leaves out the noise of training, so this is no verdict."
         )
-    if withheld := cell["withheld"]:
+    if withheld:
         return withheld["verdict"], f"{differs}. This is no verdict: {withheld['reason']}."
     sign = -1 if scale.lower_is_better else 1
     if cell["significant"]:

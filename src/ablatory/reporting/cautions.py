@@ -7,6 +7,7 @@ from statistics import fmean
 
 from ablatory.corpora.corpus import notices
 from ablatory.files import Json
+from ablatory.metrics.output_faults import DESCRIPTIONS
 from ablatory.reporting.cells import half_width
 from ablatory.reporting.convergence import has_course, orders_in_doubt
 from ablatory.reporting.layout import Layout, Row
@@ -21,6 +22,7 @@ def cautions(layout: Layout) -> list[str]:
     checks = (
         _gaps,
         _one_seed,
+        _faulty_outputs,
         *map(_in_each_column, (_no_baseline, _unlearnt, _other_tests, _sizes, _identical)),
         _no_course,
         _data,
@@ -70,6 +72,14 @@ def _gaps(rows: list[Row]) -> Iterator[str]:
     replicates = [each for row in rows if not row.is_fixed for each in row.replicates]
     if waiting := sum(not each.record and not each.error for each in replicates):
         yield f"This table is partial: {waiting} of {len(replicates)} runs have not finished."
+
+
+def _faulty_outputs(rows: list[Row]) -> Iterator[str]:
+    for row in rows:
+        metrics = {name for record in row.records for name in record.measurements}
+        found = {fault for name in metrics for each in row.faults(name) for fault in each}
+        for fault in filter(found.__contains__, DESCRIPTIONS):
+            yield f"The outputs of '{row.label}' {DESCRIPTIONS[fault]}."
 
 
 def _no_baseline(rows: list[Row]) -> Iterator[str]:

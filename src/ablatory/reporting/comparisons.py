@@ -32,7 +32,7 @@ def difference_of(first: Row, second: Row) -> Terms:
 
 def compare(sums: Sequence[Terms], metric: str, layout: Layout) -> list[Json]:
     """Test each sum, with Holm's correction over all that can be tested."""
-    cells, doubts = [_test(terms, metric) for terms in sums], Doubts(layout)
+    cells, doubts = [_test(terms, metric) for terms in sums], Doubts(layout, metric)
     tested = [(cell, terms) for cell, terms in zip(cells, sums, strict=True) if cell["interval"]]
     sign = -1 if layout.lower_is_better(metric) else 1
     for (cell, terms), adjusted in zip(tested, holm([x["p"] for x, _ in tested]), strict=True):

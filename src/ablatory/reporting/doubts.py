@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ablatory.metrics.output_faults import DESCRIPTIONS, OUT_OF_ORDER
 from ablatory.reporting.cells import metric_name
 from ablatory.reporting.layout import Layout, Row
 from ablatory.reporting.learning import collapses, has_not_learnt
@@ -17,13 +18,21 @@ class Doubt(NamedTuple):
 
 
 class Doubts:
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, metric: str) -> None:
+        self.metric = metric
         self.collapses = collapses(layout)
         self.unlearnt = {row.label for row in layout.rows if has_not_learnt(row)}
         self.baselines = {rows[0].label for rows in layout.columns.values()}
 
     def about(self, terms: Terms, gain: float) -> Doubt | None:
         """`gain` is positive if the sum is significantly a gain, negative if a loss, else 0."""
+        # A fault that all outputs share puts none of them behind, unless it is their order.
+        faults = [(row, each) for _, row in terms for each in row.faults(self.metric)]
+        shared = set.intersection(*(each for _, each in faults)) - {OUT_OF_ORDER}
+        for row, each in faults:
+            for fault in sorted(each - shared):
+                reason = f"the outputs of '{row.label}' {DESCRIPTIONS[fault]}"
+                return Doubt("faulty outputs", reason)
         against = [row.label for weight, row in terms if weight < 0]
         for label in filter(self.unlearnt.__contains__, against):
             if label in self.baselines or self.unlearnt.issuperset(against):

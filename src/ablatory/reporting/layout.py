@@ -1,14 +1,15 @@
 """What a table is made from: its rows, and each row's replicates."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain, count
 from typing import NamedTuple
 
-from ablatory.config.schema import LOWER_IS_BETTER
+from ablatory.config.schema import LOWER_IS_BETTER, POINT_TASKS
 from ablatory.files import Json
 from ablatory.metrics.measurement import Lines, Metric
+from ablatory.metrics.output_faults import find_faults, harming
 from ablatory.pipeline.record import HeldOut, Record
 
 
@@ -79,6 +80,8 @@ class Row:
         replicates = []
         for seed, outputs in enumerate(seeds, 1):
             record = Record.of_outputs(outputs, test, metrics, task)
+            if task not in POINT_TASKS:
+                record = replace(record, faults=find_faults(outputs, test.references[0]))
             text = partial(Text, test, outputs)
             replicates.append(Replicate(record.own_id, seed, record=record, text=text))
         return cls(label, replicates)
@@ -100,6 +103,10 @@ class Row:
     def is_fixed(self) -> bool:
         """Whether its outputs owe nothing to chance, as the lead sentence's do not."""
         return [each.seed for each in self.replicates] == [None]
+
+    def faults(self, metric: str) -> list[set[str]]:
+        """Return for each seed the faults of its outputs that change that metric."""
+        return [harming(x.faults, x.measurements[metric]) for x in self.measured(metric)]
 
     def measured(self, metric: str) -> list[Record]:
         return [record for record in self.records if metric in record.measurements]

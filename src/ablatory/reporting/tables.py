@@ -15,6 +15,7 @@ OUTPUTS = {
 }
 WITHHELD = {
     "too few sentences": "the test set is too small",
+    "faulty outputs": "some outputs look unfinished or out of order",
     "not learnt": "the row compared with has hardly learnt",
     "seeds failed": "seeds failed",
     "collapsed": "a row collapsed, perhaps only from the shared learning rate",

@@ -1,6 +1,6 @@
 """A metric by the name of its file in `conf/metrics`, outside any run."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from ablatory.config.components import Component
 from ablatory.config.compose import Composer
@@ -8,6 +8,7 @@ from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
 from ablatory.config.settings import validate
 from ablatory.config.sources import check_keywords
+from ablatory.config.tree import apply
 from ablatory.errors import unknown
 from ablatory.metrics import Conventions, Metric
 from ablatory.pipeline.own_code import OwnCode
@@ -26,8 +27,15 @@ def spelt_as_known(name: str, composer: Composer) -> str:
     raise unknown("metric", name, known)
 
 
-def metric_named(name: str, conventions: Conventions, composer: Composer) -> Metric:
-    chosen = resolved(composer.groups([Override("metrics", [spelt_as_known(name, composer)])]))
+def metric_named(
+    name: str, conventions: Conventions, composer: Composer, overrides: Sequence[Override] = ()
+) -> Metric:
+    """Build a metric, with those of the `overrides` that are not another metric's."""
+    tree = composer.groups([Override("metrics", [name := spelt_as_known(name, composer)])])
+    for each in overrides:
+        if each.group != "metrics" or each.key.startswith(f"metrics.{name}."):
+            apply(tree, each)
+    chosen = resolved(tree)
     component = validate(Component, next(iter(chosen["metrics"].values())), f"metrics.{name}")
     if component.is_own:
         arguments = tuple(component.arguments())

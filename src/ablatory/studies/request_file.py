@@ -19,6 +19,7 @@ from ablatory.files import Json
 
 Mapping = Annotated[Json, BeforeValidator(lambda value: {} if value is None else value)]
 FOLDERS = {"study": "experiments", "sweep": "sweeps"}
+WANDB_KEYS = {"method", "program", "metric", "command"}
 TEXT_KEYS = ("question", "name", "tune", "storage")
 WHOLE_VALUES = ("teacher.overrides",)
 STANDARD_TAG = "tag:yaml.org,2002:"
@@ -49,7 +50,15 @@ def read_file(path: Path, schema: type[S], keys: str) -> S:
             raise InputError(f"{_line(documents[1])} begins a second document; give each a file")
         if not documents or not isinstance(documents[0], yaml.MappingNode):
             raise InputError(f"it should be a mapping with keys such as {keys}")
-        return validate(schema, _mapping(documents[0], TEXT_KEYS))
+        if (
+            "parameters" in (found := _mapping(documents[0], TEXT_KEYS))
+            and found.keys() & WANDB_KEYS
+        ):
+            raise InputError(
+                "this is a W&B sweep file, which is not read; list its parameters under `space`, "
+                "as in `optim.lr: tag(log, interval(1e-4, 1e-2))`, and its metric as `objective`"
+            )
+        return validate(schema, found)
 
 
 def overrides_of(mapping: Json) -> list[Override]:

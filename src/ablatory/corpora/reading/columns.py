@@ -1,6 +1,7 @@
-"""Which of a table's columns hold the text: by position, name, language, role, or what is left."""
+"""Which of a table's columns hold the text: those that are typed, named for it, or left over."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,195 +14,219 @@ Wanted = str | int | None
 
 IDENTIFIER = re.compile(r"[\w.:/#+-]*\d[\w.:/#+-]*|[\d\s.,:/%+-]+|https?://\S+", re.ASCII)
 LANGUAGE_COLUMN = re.compile(r"(source|src|target|tgt|trg)[ _.-]?lang(uage)?", re.IGNORECASE)
-MISLEADING = ("id", "no", "nr", "source")
-"""Seldom a language's code, and often a pair's number or where it is from."""
-SYSTEM_NAMES = ("output", "outputs", "translation", "mt", "system")
+MISLEADING = ("id", "no", "nr", "source", "label", "labels", "model", "system")
+"""Names that may head a text, but as often a pair's number, its class or where it is from."""
+ASIDE = re.compile(r"(note|comment|description|context|title|instruction|dialogue|mr)s?", re.I)
+"""These hold neither references nor outputs."""
 
 
 class Columns:
-    def __init__(self, table: Table) -> None:
-        self.table = table
-        self.notes: list[str] = []
-        self._columns = _with_stated_languages(table)
-        everything = range(len(table.columns))
-        self._texts = list(filter(self._is_text, everything)) if len(everything) > 2 else []
-        if len(self._texts) < 2:
-            self._texts = list(everything)
+    def __init__(self, table: Table, one_side: bool) -> None:
+        self.table, self.one_side, self.all = table, one_side, _in_context(table)
+        self.texts = list(filter(self._is_text, range(len(self.all))))
+        if len(self.texts) < 2 - one_side:  # the text may be numbers, or repeat itself
+            self.texts = [
+                at for at, x in enumerate(self.all) if x.family != "id" or at in self.texts
+            ]
 
-    def pair(self, source: Wanted, target: Wanted, references: Sequence[Wanted]) -> list[int]:
-        """The source's column, then those of the references."""
-        further = [at for each in references for at in self.named(each, "target", required=True)]
-        sources = self.named(source, "source")
-        targets = self.named(target, "target", taken=sources)
-        if not sources and not targets:
-            sources = self._with_role("source", further)
-            targets = self._with_role("target", further)
-            if not targets and (not sources or len(self._with_language(sources)) > 1):
-                # Beside two languages, `source` says where a pair is from.
-                sources = self._left(2, further, source, "source")[:1]
-        sources = sources or self._other("source", targets, further, source)
-        targets = targets or self._other("target", sources, further, target)
-        self._check(sources, source, "source")
-        self._check(targets, target, "target")
+    def pair(self, wanted: Sequence[Wanted], training: bool) -> tuple[list[int], list[int]]:
+        """Return the source's column and the references'. Training may learn from outputs."""
+        source, target, *references = wanted
+        further = [at for each in references for at in self._typed(each, "target", required=True)]
+        sources = self._typed(source, "source")
+        targets = self._typed(target, "target", taken=sources)
+        typed = {*sources, *targets}
+        if not sources:
+            self._refuse_alpaca()
+        # Beside two languages, `source` says where a pair is from, and `translation` is an output.
+        languages, free = self._in_languages(self.texts), self._free([*typed, *further])
+        if len(languages) > 1 and not self._named(free, "target"):
+            free = [at for at in free if at in languages]
+        sources = sources or self._named(free, "source")
+        targets = targets or self._named(free, "target", "answer")
+        if missing := [side for side in (sources, targets) if not side]:
+            free = self._free([*sources, *targets, *further])
+            left = x if len(x := self._in_languages(free)) >= len(missing) else free
+            if len(left) < len(missing):
+                raise self._fault(
+                    "has no column for the other side",
+                    "for a file for each side, write [source_file,target_file]",
+                )
+            if len(left) > len(missing):
+                raise (
+                    self._in_doubt("target", target)
+                    if sources
+                    else self._in_doubt("source", source)
+                )
+            for side, at in zip(missing, left, strict=True):
+                side.append(at)
         if sources[0] in targets:
             raise InputError(f"the source and the target are one column of {self.table.name}")
-        return list(dict.fromkeys([*sources, *targets, *further]))
+        if not training and self._named(list({*sources, *targets} - typed), "output"):
+            raise self._in_doubt("target", target)
+        self._check(sources, source, "source")
+        self._check(targets, target, "target")
+        return sources, list(dict.fromkeys([*targets, *further]))
 
-    def side(self, role: Role, named: str | None, language: Wanted) -> list[int]:
-        """In a file that stands for one side."""
+    def side(self, role: Role, named: str | None, language: Wanted, sparse: bool) -> list[int]:
+        """Return the columns for one role. `named` is what follows the file's name after a `#`."""
         if named is not None:
-            found = self.named(int(named) if named.isdecimal() else named, role, required=True)
-        elif len(self._columns) == 1:
-            found = [0]
-        elif role == "output":
-            found = self._with_role(role, ()) or [
-                at for at, x in enumerate(self._columns) if (x.name or "").lower() in SYSTEM_NAMES
-            ]
-            found = found or self._stand_in_for_outputs(language)
+            found = self._typed(int(named) if named.isdecimal() else named, role, required=True)
+        elif len(self.all) == 1 and not self.all[0].role:
+            return [0]
         else:
-            found = []
-            with suppress(InputError):  # it may be a column of another of the corpus's files
-                found = self.named(language, role)
-            found = found or self._with_role(role, ())
-            texts = list(filter(self._is_text, range(len(self._columns))))
-            found = found or (texts if len(texts) == 1 else self._by_order(role))
-        self._check(found, None if named else language, role, one_side=True)
+            found = self._for_role(role, language)
+        self._check(found, None if named else language, role, may_be_empty=sparse)
         return found
 
-    def named(
+    def sources_beside(self, chosen: Sequence[int]) -> list[int]:
+        """Return the columns of text that may be the sources of the chosen ones."""
+        free = [at for at in self._free(chosen) if self._is_text(at)]
+        others = [
+            at for at in free if not (self.all[at].role or ASIDE.fullmatch(self.all[at].name))
+        ]
+        return self._named(free, "source") or others
+
+    def _for_role(self, role: Role, language: Wanted) -> list[int]:
+        typed: list[int] = []
+        with suppress(InputError):  # it may be a column of another of the corpus's files
+            typed = self._typed(language, role)
+        if role == "source" and not typed:
+            self._refuse_alpaca()
+        if found := (typed if role != "output" else []) or self._named(self.texts, role):
+            return found
+        if len(self.texts) == 1 and role != "source" and not self._named(self.texts, "source"):
+            return self._only(self.texts, role)
+        languages = self._in_languages(self.texts)
+        if role == "source":
+            left = languages if len(languages) > 1 else self.texts
+            return left[:1] if len(left) < 3 else []
+        # No name says which it is, so no other column may be able to hold it.
+        known = [*self._named(self.texts, "source"), *self._named(self.texts, "target", "output")]
+        answers = self._named(self.texts, "answer")
+        if role == "output" and answers:
+            known += languages
+        elif len(languages) > 1:
+            known += [at for at in languages if at not in typed] if typed else languages[:1]
+        left = [at for at in self._free(known) if not ASIDE.fullmatch(self.all[at].name)]
+        has_outputs = role == "target" and self._named(self.texts, "output")
+        return answers if has_outputs and answers else self._only(left, role)
+
+    def _only(self, left: list[int], role: Role) -> list[int]:
+        """Return what is left, unless it is named for the other of references and outputs."""
+        return [] if self._named(left, "output" if role == "target" else "target") else left
+
+    def _typed(
         self, wanted: Wanted, role: Role, taken: Sequence[int] = (), required: bool = False
     ) -> list[int]:
-        """Nothing, for a language that no column is known to be in."""
-        if wanted is None:
-            return []
-        if isinstance(wanted, int):
-            if not 0 < wanted <= len(self._columns):
-                raise InputError(f"{self.table.name} has no column {wanted}; {self._listing()}")
-            return [wanted - 1]
+        """Return the columns that the user means; none, for a language that none is known in."""
+        if not isinstance(wanted, str):
+            if wanted is not None and not 0 < wanted <= len(self.all):
+                raise self._fault(f"has no column {wanted}", "count them from 1")
+            return [wanted - 1] if wanted else []
         name, language = wanted.strip().casefold(), language_of(wanted)
-        free = [(at, x) for at, x in enumerate(self._columns) if at not in taken]
+        texts = [(at, x) for at, x in enumerate(self.all) if x.role != "output" and at not in taken]
         ways = [
-            [at for at, x in free if (x.name or "").casefold() == name],
-            [at for at, x in free if (x.name or "").casefold().endswith(f".{name}")],
-            [at for at, x in free if x.family == name],
-            [at for at, x in free if x.role != "output" and language and x.language == language],
-            [at for at, x in free if x.role != "output" and same_language(x.language, language)],
+            [at for at, x in enumerate(self.all) if x.name.casefold() == name],
+            [at for at, x in enumerate(self.all) if x.name.casefold().endswith(f".{name}")],
+            [at for at, x in enumerate(self.all) if x.family == name and at not in taken],
+            [at for at, x in texts if language and x.language == language],
+            [at for at, x in texts if same_language(x.language, language)],
         ]
-        found = next(filter(None, ways), [])
-        is_label = name in ROLES and not any(x.name for x in self._columns)  # as in train.source
+        found, names = next(filter(None, ways), []), [x.name for x in self.all if x.name]
+        is_label = name in ROLES and not names  # as in train.source
         if not found and (required or not (language or is_label)):
-            if same := [at for at in taken if self._columns[at].name == wanted]:
-                return same
-            if not (names := [x.name for x in self._columns if x.name]):
+            if not names:
                 raise InputError(f"{self.table.name} has no header with a column '{wanted}'")
             raise unknown(f"column of {self.table.name}", wanted, names)
-        found = [at for at in found if self._columns[at].role == role] or found
-        are_references = len({self._columns[at].family for at in found} - {None}) == 1
-        return found[:1] if role != "target" and are_references else found
+        found = self._named(found, role) or found
+        are_references = len({self.all[at].family for at in found} - {None}) == 1
+        return found[:1] if role == "source" and are_references else found
 
-    def _stand_in_for_outputs(self, language: Wanted) -> list[int]:
-        """The target's column, unless another that nothing explains may hold the outputs."""
-        found = self.side("target", None, language)
-        rest = [self._columns[at] for at in self._texts if at not in found and self._is_text(at)]
-        if self._columns[found[0]].role and any(not x.is_known for x in rest):
-            raise self._ambiguous("output", None, one_side=True)
-        return found
+    def _free(self, taken: Sequence[int]) -> list[int]:
+        """Return the columns of text that are neither taken nor further references of such."""
+        families = {self.all[at].family for at in taken if self.all[at].role == "target"}
+        return [at for at in self.texts if at not in taken and self.all[at].family not in families]
 
-    def _other(self, role: Role, known: list[int], further: list[int], wanted: Wanted) -> list[int]:
-        taken = [*known, *further]
-        by_role, by_language = self._with_role(role, taken), self._with_language(taken)
-        if by_role and (
-            self._columns[known[0]].role or not by_language or by_role[0] in by_language
-        ):
-            return by_role
-        if self._columns[known[0]].role:  # the other direction of a test set
-            opposite = self._with_role("source" if role == "target" else "target", taken)
-            if opposite and not by_language[len(opposite) :]:
-                return opposite[:1]
-        return self._left(1, taken, wanted, role)[:1]
+    def _named(self, among: Sequence[int], *roles: Role) -> list[int]:
+        """Return the columns with the first of these roles that any has."""
+        by_role = ([at for at in among if self.all[at].role == role] for role in roles)
+        return next(filter(None, by_role), [])
 
-    def _left(self, count: int, taken: Sequence[int], wanted: Wanted, role: Role) -> list[int]:
-        """The columns that remain. With names to go by, they must leave no choice."""
-        by_language = self._with_language(taken)
-        left = (
-            by_language if len(by_language) >= count else [x for x in self._texts if x not in taken]
-        )
-        if len(left) < count:
-            raise InputError(
-                f"{self.table.name} has no column for the other side; {self._listing()}. For a "
-                "file for each side, write [source_file,target_file]"
-            )
-        if len(left) > count and any(x.name for x in self._columns):
-            raise self._ambiguous(role, wanted, one_side=False)
-        if len(left) > count == 2:
-            self.notes.append(
-                f"{self.table.name} has {len(left)} columns of text and no header, so the first "
-                "two are read; data.source and data.target take other positions."
-            )
-        return left
-
-    def _by_order(self, role: Role) -> list[int]:
-        """As the same file would be read for a corpus."""
-        left = self._with_language(()) or self._texts
-        if len(left) != 2:
-            raise self._ambiguous(role, None, one_side=True)
-        return [left[role != "source"]]
-
-    def _with_role(self, role: Role, taken: Sequence[int]) -> list[int]:
-        found = [at for at, x in enumerate(self._columns) if x.role == role and at not in taken]
-        if role == "source" and not found:  # beside `summary` or `translation`
-            found = [at for at, x in enumerate(self._columns) if (x.name or "").lower() == "text"]
-            found = found if self._with_role("target", taken) else []
-        return [at for at in found if at in self._texts and at not in taken]
-
-    def _with_language(self, taken: Sequence[int]) -> list[int]:
-        columns = [(at, self._columns[at]) for at in self._texts if at not in taken]
+    def _in_languages(self, among: Sequence[int]) -> list[int]:
+        columns = [(at, self.all[at]) for at in among]
         return [at for at, x in columns if x.language and x.is_known and x.role != "output"]
 
-    def _check(self, found: list[int], wanted: Wanted, role: Role, one_side: bool = False) -> None:
-        columns = [self._columns[at] for at in found]
-        families = {column.family for column in columns}
-        if len(found) > 1 and (role != "target" or len(families) > 1 or None in families):
-            raise self._ambiguous(role, wanted, one_side)
-        language, first = language_of(wanted), columns[0]
-        is_named = str(wanted).casefold() == (first.name or "").rpartition(".")[2].casefold()
+    def _check(
+        self, found: list[int], wanted: Wanted, role: Role, may_be_empty: bool = False
+    ) -> None:
+        families = {self.all[at].family for at in found}
+        if len(found) != 1 and (role != "target" or len(families) != 1 or None in families):
+            raise self._in_doubt(role, wanted)
+        first, language = self.all[found[0]], language_of(wanted)
+        is_named = str(wanted).casefold() == first.name.rpartition(".")[2].casefold()
         differs = language and first.language and not same_language(language, first.language)
         if differs and first.is_known and not is_named:
-            raise InputError(f"{self.table.name} has no {role} in '{wanted}'; {self._listing()}")
+            raise self._fault(f"has no {role} in '{wanted}'", self._remedy(f"data.{role}"))
+        cells = (row[at] for _, row in self.table.read(Counter()) for at in found)
+        if not may_be_empty and not any(cells):
+            what = f"has its {role} in column {self.table.label(found[0])}, which is empty"
+            raise self._fault(what, self._remedy(f"data.{role}"))
 
-    def _ambiguous(self, role: Role, wanted: Wanted, one_side: bool) -> InputError:
-        remedy = f"name it after a #, as in {self.table.name}#{self.table.label(self._texts[-1])}"
-        return InputError(
-            f"{self.table.name} leaves the {role}{f' in {wanted}' if wanted else ''} in doubt: "
-            f"{self._listing()}; "
-            f"{remedy if one_side else 'set data.source and data.target to their names'}"
-        )
+    def _refuse_alpaca(self) -> None:
+        """Refuse records whose source may be their instruction, their input, or both."""
+        at = {x.name.lower(): index for index, x in enumerate(self.all)}
+        if "instruction" in at and (given := at.get("input", at.get("context"))) is not None:
+            is_empty = not any(row[given] for row in self.table.sample)
+            if is_empty or at["instruction"] in self.texts:
+                what = f"{self.table.label(given)} is {'empty' if is_empty else 'half the source'}"
+                raise self._fault(f"holds Alpaca records whose {what}", self._remedy("data.source"))
 
-    def _listing(self) -> str:
+    def _in_doubt(self, role: Role, wanted: Wanted) -> InputError:
+        remedy = self._remedy("data.source and data.target")
+        remedy += ", once for each column of references" * (role == "target" and self.one_side)
+        return self._fault(f"leaves the {role}{f' in {wanted}' if wanted else ''} in doubt", remedy)
+
+    def _remedy(self, settings: str) -> str:
+        example = f"{self.table.name}#{self.table.label((self.texts or [0])[-1])}"
+        by_setting = f"set {settings} to a column's name or position"
+        return f"name the column after a #, as in {example}" if self.one_side else by_setting
+
+    def _fault(self, what: str, remedy: str) -> InputError:
         labels = [
             self.table.label(at) + (f" ({x.language})" if x.role and x.language else "")
-            for at, x in enumerate(self._columns[:30])
+            for at, x in enumerate(self.all[:30])
         ]
-        return f"its columns are {', '.join(labels)}"
+        return InputError(
+            f"{self.table.name} {what}: its columns are {', '.join(labels)}; {remedy}"
+        )
 
     def _is_text(self, index: int) -> bool:
-        """As ids, scores, labels and attributions are not."""
-        column = self._columns[index]
-        if self.table.sparse or (column.is_known and (column.family or "") not in MISLEADING):
+        """Tell text from ids, scores, labels and attributions."""
+        column = self.all[index]
+        if self.table.is_sparse or (column.is_known and column.family not in MISLEADING):
             return True
         values = [str(cell) for row in self.table.sample if (cell := row[index])]
         if 2 * len(values) < len(self.table.sample) or all(map(IDENTIFIER.fullmatch, values)):
             return False
-        is_label = len(set(values)) <= max(1, len(values) // 20)
+        are_labels = len(set(values)) <= max(1, len(values) // 20)
         is_boilerplate = len({value[:20] for value in values}) == 1 and not column.role
-        return len(values) < 3 or not (is_label or is_boilerplate)
+        return len(values) < 3 or not (are_labels or is_boilerplate)
 
 
-def _with_stated_languages(table: Table) -> list[Column]:
-    """A column such as `targetLang` may say what language the target is in."""
+def _in_context(table: Table) -> list[Column]:
+    """Return the columns, with what the rest of the table says of each."""
     stated: dict[str | None, str | None] = {}
     for at, column in enumerate(table.columns):
-        if found := LANGUAGE_COLUMN.fullmatch(column.name or ""):
+        if found := LANGUAGE_COLUMN.fullmatch(column.name):  # as `targetLang`
             codes = {language_of(str(row[at])) for row in table.sample}
             stated[Column.called(found[1]).role] = codes.pop() if len(codes) == 1 else None
-    return [replace(x, language=x.language or stated.get(x.role)) for x in table.columns]
+    roles = {column.role for column in table.columns} - {None}
+    beside: dict[str, Role] = {"mt": "output"} if roles or len(table.columns) == 3 else {}
+    beside |= {"text": "source", "sentence": "source"} if roles and "source" not in roles else {}
+    return [
+        Column(x.name, role=beside[x.name.lower()])
+        if x.name.lower() in beside
+        else replace(x, language=x.language or stated.get(x.role))
+        for x in table.columns
+    ]

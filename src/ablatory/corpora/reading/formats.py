@@ -2,86 +2,89 @@
 
 import re
 from collections.abc import Sequence
-from typing import Literal
 
-from ablatory.config.reading import Format
-from ablatory.corpora.reading.archives import ZIP
-from ablatory.corpora.reading.binary import parquet_table, workbook_table
+from ablatory.corpora.reading import libraries, markup, toolkits
 from ablatory.corpora.reading.delimited import delimited_table
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.hub import DataSet, is_data_set
-from ablatory.corpora.reading.json_records import json_table
-from ablatory.corpora.reading.markup import tmx_table, wmt_table
-from ablatory.corpora.reading.sgml import sgml_table
+from ablatory.corpora.reading.records import json_table
 from ablatory.corpora.reading.table import Table
 from ablatory.errors import InputError
 
-Kind = Format | Literal["huggingface"]
-
-ROOT = re.compile(r"<(?:\w+:)?([a-zA-Z]+)[\s>]")
-ROOTS: dict[str, Kind] = {
-    "tmx": "tmx",
-    "dataset": "xml",
-    **dict.fromkeys(["srcset", "refset", "tstset", "mteval"], "sgml"),
+NOT_READ = {
+    rb"(?s)^.{257}ustar[\0 ]": "a tar archive; unpack it first",
+    rb"^(\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!\x1a)": "packed by zstd, 7z or RAR; unpack it first",
+    rb"^\xd0\xcf\x11\xe0": "an old or encrypted Office file; save it as xlsx or CSV",
+    rb'^\xde\x12\x04\x95|(?m:^msgid +".*\n(?:(?:"|msgid_plural).*\n)*msgstr)': (
+        "a gettext catalogue, which is not read; export it as TMX or as a table"
+    ),
 }
+BINARY = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx"}
+ROOTS = {"tmx": "tmx", "dataset": "xml", "mteval": "sgml"} | dict.fromkeys(markup.SGML_SETS, "sgml")
+MARKUP_SUFFIXES = {".tmx": "tmx", ".xml": "xml", ".sgm": "sgml", ".sgml": "sgml"}
 JSON_START = re.compile(r'\{\s*"|\[\s*(\{|\[?\s*"[^\n]*"\s*,|\[\s*")')
-SUFFIXES: dict[str, Kind] = {
-    **dict.fromkeys([".tsv", ".csv", ".tab"], "table"),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
-    **dict.fromkeys([".sgm", ".sgml"], "sgml"),
-    ".tmx": "tmx",
-    ".xml": "xml",
-}
 READERS = {
     "json": json_table,
-    "tmx": tmx_table,
-    "sgml": sgml_table,
-    "xml": wmt_table,
-    "parquet": parquet_table,
+    "tmx": markup.tmx_table,
+    "sgml": markup.sgml_table,
+    "xml": markup.wmt_table,
+    "parquet": libraries.parquet_table,
 }
-
-
-def format_of(file: File, both_sides: bool) -> Kind:
-    """A file for one side is plain text unless it is clearly not, whatever its sentences hold."""
-    if is_data_set(file):
-        return "huggingface"
-    if file.is_pipe:
-        return "text"
-    if file.reading.format:
-        return file.reading.format
-    if file.head.startswith((b"PAR1\x15", *ZIP)) or file.suffix == ".parquet":
-        return "xlsx" if file.head.startswith(ZIP) else "parquet"
-    start = file.head.decode(file.encoding, "ignore").lstrip()
-    by_name = SUFFIXES.get(file.suffix)
-    if start.startswith("<") and (root := ROOT.search(start)) and root[1].lower() in ROOTS:
-        return ROOTS[root[1].lower()]
-    if by_name in ("tmx", "xml", "sgml"):
-        return by_name if start.startswith("<") else "table" if both_sides else "text"
-    if file.suffix == ".tsv" and not (both_sides or file.parts or "\t" in start):
-        return "text"
-    if by_name or not (both_sides or file.parts):
-        return by_name or "text"
-    return "json" if JSON_START.match(start) else "table"
 
 
 def open_table(
-    file: File, kind: Kind, wanted: Sequence[str], split: str | None
+    file: File, typed: Sequence[str], split: str | None, both_sides: bool
 ) -> tuple[Table, str | None]:
-    """The table, and the column that the file's name ends in, if any."""
-    used = 0
+    """Return a file's table, and the column that its name ends in. `typed` may name columns."""
+    file = file.unzipped()
+    kind, typed = _format_of(file, both_sides), [*typed, *file.parts[-1:]]
     if kind == "huggingface":
-        table, used = DataSet(file).table(split)
+        table, file = libraries.data_set_table(file, split)
     elif kind == "xlsx":
-        table, used = workbook_table(file, [*wanted, *file.parts[-1:]], split)
+        table, file = libraries.workbook_table(file, typed, split)
     elif kind in READERS:
         table = READERS[kind](file)
+    elif kind == "table" or (kind == "text" and both_sides):
+        table = delimited_table(file, typed)
+    elif kind in toolkits.ENTRIES:
+        table = toolkits.numbered_table(file, kind)
     else:
-        table = delimited_table(file, [*wanted, *file.parts[-1:]])
-    if not table.sample:
-        found = (
-            f"read as {table.how['format']}"
-            if kind == "huggingface" or file.head
-            else "which is empty"
-        )
+        table = toolkits.lines_table(file, kind)
+    if not table.sample and (both_sides or kind != "text"):
+        found = f"read as {kind}" if kind == "huggingface" or file.head else "which is empty"
         raise InputError(f"no sentence pairs in {table.name}, {found}")
-    return table, "#".join(file.parts[used:]) or None
+    return table, "#".join(file.parts) or None
+
+
+def _format_of(file: File, both_sides: bool) -> str:
+    if libraries.is_data_set(file):
+        return "huggingface"
+    if file.reading.format:
+        return file.reading.format
+    if kind := BINARY.get(file.head[:4]):
+        return kind
+    for what in (what for sign, what in NOT_READ.items() if re.search(sign, file.head)):
+        raise InputError(f"{file} is {what}")
+    if file.start.startswith("<") and (tag := re.search(r"<(?:\w+:)?([a-zA-Z]+)[\s>]", file.start)):
+        if (root := tag[1].lower()) in ROOTS:
+            return ROOTS[root]
+        if root == "xliff" or file.start.startswith("<?xml"):
+            what = "XLIFF" if root == "xliff" else f"XML with the root <{root}>"
+            raise InputError(f"{file} is {what}, which is not read; export it as TMX or a table")
+    if file.start.startswith("<") and file.suffix in MARKUP_SUFFIXES:
+        return MARKUP_SUFFIXES[file.suffix]
+    is_table = file.suffix in (".tsv", ".csv", ".tab")
+    if file.suffix in (".json", ".jsonl", ".ndjson"):
+        return "json"
+    if both_sides or (file.parts and file.parts[-1].isdecimal()):
+        return "json" if not is_table and JSON_START.match(file.start) else "table"
+    if (kind := toolkits.kind_of_lines(file)) not in ("text", "tabs", "|||"):
+        return kind
+    if file.parts or (is_table and (file.suffix == ".csv" or "\t" in file.start)):
+        return "table"
+    if kind != "text":
+        raise InputError(
+            f"{file} stands for one side, but its lines hold {kind}; name a column, as in "
+            f"{file}#2, or give {file}#1 and {file}#2 if both are references. To take whole lines "
+            f"as the text, set {file.reading.key('format')}=text"
+        )
+    return kind

@@ -1,4 +1,4 @@
-"""Rows of cells, from a delimited file or a sheet. Which of them is the header?"""
+"""Rows of cells, from a delimited file or a sheet, and which of them is the header."""
 
 import re
 from collections import Counter
@@ -13,121 +13,96 @@ from ablatory.files import Json
 
 Line = tuple[int, list[str]]
 """A row's number in the file, and its cells."""
+Lines = Callable[[Dropped], Iterator[Line]]
 
 HEADER_REACH = 10  # rows
-NUMBERS_NAMES = ("", "#", "id", "idx", "index", "line", "n", "no", "nr", "unnamed: 0")
-PLAIN_NAMES = {
-    "source",
-    "src",
-    "target",
-    "tgt",
-    "reference",
-    "ref",
-    "prediction",
-    "hypothesis",
-    "hyp",
-}
-"""Beside other lower-case words, one of these is enough to make a header."""
 
 
-def grid_table(
-    name: str,
-    lines: Callable[[Dropped], Iterator[Line]],
-    how: Json,
-    reading: Reading,
-    wanted: Sequence[str],
-    unit: str = "line",
-) -> Table:
-    """`wanted` are the names of columns that the user has typed."""
+def grid_table(name: str, lines: Lines, how: Json, reading: Reading, typed: Sequence[str]) -> Table:
+    """`typed` are the names of columns that the user has asked for."""
+    is_sheet = how["format"] == "xlsx"
+    where = f"{name}, {'row' if is_sheet else 'line'}"
     sample = list(islice((line for line in lines(Counter()) if any(line[1])), SAMPLE))
-    start, names = _header(sample, f"{name}, {unit}", reading, wanted) or (0, [])
+    start, names = _header(sample, where, reading, typed) or (0, [])
     width = len(names) or usual_width([cells for _, cells in sample])
     # Where the last column is mostly empty, a stray separator pushes text into it and no further.
     endings = [cells[-1] for number, cells in sample if number > start and len(cells) == width]
-    ends_empty = unit == "line" and 2 * sum(map(bool, endings)) < len(endings)
+    ends_empty = not is_sheet and 2 * sum(map(bool, endings)) < len(endings)
 
     def read(dropped: Dropped) -> Iterator[Row]:
         for number, cells in lines(dropped):
             if number <= start or (width > 1 and (not any(cells) or cells == names)):
                 continue
             if len(cells) > width and any(cells[width - ends_empty :]):
-                fault = f"{name}, {unit} {number} has {len(cells)} cells, and the table {width}"
+                fault = f"{where} {number} has {len(cells)} cells, and the table {width}"
                 bad_row(fault, reading, dropped)
             else:
                 yield number, cells if len(cells) == width else [*cells, *[None] * width][:width]
 
-    columns = [Column.called(each) if each else Column() for each in names or [""] * width]
-    return Table(name, columns, read, how | {"header": start or None}, unit)
+    columns = list(map(Column.called, names or [""] * width))
+    return Table(
+        name, columns, read, how | {"header": start or None}, "row" if is_sheet else "line"
+    )
 
 
 def usual_width(rows: Sequence[list[str]]) -> int:
     return max(Counter(map(len, rows)).most_common(1), default=(1, 0))[0]
 
 
-def names_columns(cells: Sequence[str], wanted: Sequence[str]) -> bool:
-    """One such name may be a sentence, as `No` is, but two together are a header."""
-    typed = {cell.casefold() for cell in cells} & {name.casefold() for name in wanted}
-    if len(typed) > 1 or any(not language_of(name) for name in typed):
-        return True
-    columns = {cell.casefold(): Column.called(cell) for cell in cells}
-    known = [column for name, column in columns.items() if column.is_known or name in typed]
+def names_columns(cells: Sequence[str], typed: Sequence[str]) -> bool:
+    """Tell whether a row is a header by its names. One may be a sentence, but two are not."""
+    asked = {cell.casefold() for cell in cells} & {name.casefold() for name in typed}
+    known = {
+        x.casefold() for x in cells if Column.called(x).is_known or FILLER.fullmatch(x.lower())
+    }
     if len(cells) == 1:
-        is_named = any(each.role or len(str(each.name)) > 3 for each in known)  # as `No` is not
-        return bool(typed or is_named or FILLER.fullmatch(cells[0].casefold()))
-    if PLAIN_NAMES & set(cells) and all(re.fullmatch("[a-z][a-z0-9_]*", x) for x in cells):
-        return True
-    rare = [x for x in columns.values() if x.language and not x.is_known and str(x.name).islower()]
-    in_company = rare and columns.keys() & {"en", "eng", "fr", "fra"}
-    return len(known) > 1 or bool(known and (in_company or "text" in columns))
+        return bool(asked) or _is_a_name(cells[0])
+    return len(known | asked) > 1 or not all(map(language_of, asked))
 
 
-def _header(sample: list[Line], where: str, reading: Reading, wanted: Sequence[str]) -> Line | None:
+def _is_a_name(cell: str) -> bool:
+    """Tell a known name from a word that only looks like a language's code, as `No` and `Hi` do."""
+    column = Column.called(cell)
+    is_clear = column.role or len(cell) > 3 or cell.islower()
+    return bool((column.is_known and is_clear) or FILLER.fullmatch(cell.lower()))
+
+
+def _header(sample: list[Line], where: str, reading: Reading, typed: Sequence[str]) -> Line | None:
     if reading.header is False or not sample:
         return None
     if type(reading.header) is int:
         if chosen := [line for line in sample if line[0] == reading.header]:
             return chosen[0]
         raise InputError(f"{where} {reading.header} is no header: it is empty, or too far down")
-    width = usual_width([cells for _, cells in sample[1:] or sample])
-    if len(sample) > 1 and len(sample[0][1]) == width > 1 and _names_its_numbers(sample):
-        return sample[0]
-    titles = 0
-    while width > 1 and titles < len(sample) - 1 and _filled(sample[titles][1]) == 1:
-        titles += 1
-    for index, (number, cells) in enumerate(sample[: HEADER_REACH if width > 1 else 1]):
-        if _filled(cells) >= min(width, 2) and names_columns(_unusual(cells, sample), wanted):
-            if all(_filled(above) < _filled(cells) for _, above in sample[:index]):
+    key, rows = reading.key("header"), [cells for _, cells in sample]
+    width, filled = usual_width(rows[1:] or rows), [sum(map(bool, cells)) for cells in rows]
+    for at, (number, cells) in enumerate(sample[: HEADER_REACH if width > 1 else 1]):
+        # A column of language codes has the same cell in most rows.
+        own = [x * (sum(x in row for row in rows) < max(3, len(rows) / 2)) for x in cells]
+        if filled[at] >= min(width, 2) and names_columns(own, typed):
+            if max(filled[:at], default=0) < filled[at]:
                 return number, cells
             if reading.header is None:
-                key = reading.key("header")
                 raise InputError(
                     f"{where} {number} looks like a header, but there is text above it; set "
                     f"{key}={number} to leave that out, or {key}=false to read both as text"
                 )
-    is_header = reading.header or _heads_numbers([cells for _, cells in sample[titles:]])
-    return sample[titles] if is_header else None
-
-
-def _unusual(cells: list[str], sample: list[Line]) -> list[str]:
-    """Without those that most rows have, as a column of language codes does."""
-    counts = [sum(row[at : at + 1] == [x] for _, row in sample) for at, x in enumerate(cells)]
-    return [x if n < 3 or 2 * n <= len(sample) else "" for x, n in zip(cells, counts, strict=True)]
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(map(bool, cells))
-
-
-def _names_its_numbers(sample: list[Line]) -> bool:
-    """As pandas's index does, with an empty name, and a column of ids."""
-    first, *others = (cells[0] for _, cells in sample)
-    is_title = not any(sample[0][1][1:])
-    return first.casefold() in NUMBERS_NAMES and not is_title and all(map(str.isdecimal, others))
-
-
-def _heads_numbers(rows: list[list[str]]) -> bool:
-    """Whether the first row has something else on top of a column of numbers."""
-    for first, *others in zip(*rows, strict=False) if len(rows[0]) > 2 else ():
-        if others and not re.search(r"\d", first) and all(map(str.isdecimal, others)):
-            return True
-    return False
+    # Above the first full row, there may be a title.
+    at = next((at for at, x in enumerate(rows) if filled[at] > 1 or (x[-1] and len(x) == width)), 0)
+    first, *others = rows[at:]
+    heads_numbers = others and any(
+        not re.search(r"\d", top) and all(map(str.isdecimal, below))
+        for top, *below in zip(first, *others, strict=False)
+        if width > 2 or top is first[0]
+    )
+    are_words = width > 1 and all(re.fullmatch(r"[^\W\d]\w*", cell) for cell in first)
+    sentences = sum(any(cell.count(" ") > 1 for cell in cells) for cells in others)
+    signs = are_words * (any(map(_is_a_name, first)) + (sentences > max(2, 0.9 * len(others))))
+    if reading.header or heads_numbers or signs == 2:
+        return sample[at]
+    if signs:
+        raise InputError(
+            f"{where} {sample[at][0]} may be a header or text ({', '.join(first)}); "
+            f"set {key}=true or {key}=false"
+        )
+    return None

@@ -2,15 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
 from ablatory.config.reading import Reading
-from ablatory.corpora.reading.columns import Wanted
+from ablatory.corpora.reading.columns import Columns, Wanted
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.sides import Side, side_by_side
+from ablatory.corpora.reading.sides import Side, side_by_side, together
 from ablatory.corpora.reading.table import Role
+from ablatory.corpora.reading.text import LINE_BREAK
+from ablatory.corpora.references import grouped, merged
 from ablatory.errors import InputError
 from ablatory.notices import say
 
@@ -25,9 +28,18 @@ class Scored(NamedTuple):
 
 
 def read_side(name: str | Path, role: Role, language: Wanted, reading: Reading) -> Iterator[str]:
-    """A text for each line or row, so that others can be set beside them."""
-    side = Side(File.named(name, _whole(reading)), role, language)
-    return (texts[0] if texts else "" for texts in side.texts(Counter()))
+    """Yield a text for each line or row, so that others can be set beside them."""
+    return _texts(_side(name, role, language, reading))
+
+
+def read_outputs(name: str, references: Sequence[str | None], reading: Reading) -> list[str]:
+    """Return a system's output for each of the references of a run's test set."""
+    side = _side(name, "output", None, reading)
+    lines = [line.strip() for line in _texts(side)]
+    if len(lines) < len(references) or any(lines[len(references) :]):
+        raise InputError(f"{name} has {len(lines)} lines, but the test set has {len(references)}")
+    _refuse_references(side, lines := lines[: len(references)], [references])
+    return lines
 
 
 def read_for_scoring(
@@ -37,33 +49,69 @@ def read_for_scoring(
     language: str | None,
     reading: Reading,
 ) -> Scored:
-    sides = [Side(File.named(name, _whole(reading)), "target", language) for name in references]
-    others = [Side(File.named(name, reading), "output", language) for name in outputs]
-    others += [Side(File.named(source, reading), "source", None)] if source else []
-    for side in others[: len(outputs)]:
-        if side.table and any(
-            side.how["file"] == x.how["file"] and side.columns == x.columns for x in sides
-        ):
-            raise InputError(
-                f"{side} would be scored against itself; name the outputs' column after a #"
-            )
-    for side in filter(lambda side: side.table, [*sides, *others]):
-        say(f"{side}: reading {', '.join(side.how['columns'][side.role])} as the {side.role}")
-    wanted, written = [], []
-    for row in side_by_side([*sides, *others], Counter()):
-        given, found = row[: len(sides)], row[len(sides) :]
-        if any(given):  # WMT's test suites have outputs, but no references
-            if None in found:
-                raise InputError(f"{others[found.index(None)]} lacks some of the segments")
-            wanted.append([text.strip() for texts in given for text in texts or []])
-            written.append([texts[0].strip() for texts in found if texts])
-    if not any(texts[0] for texts in wanted):
+    wanted = [_side(x, "target", language, reading, at > 0) for at, x in enumerate(references)]
+    others = [_side(name, "output", language, reading) for name in outputs]
+    others += [_side(source, "source", None, reading)] if source else []
+    for side in filter(lambda side: not side.is_plain, [*wanted, *others]):
+        column = ", ".join(side.how["columns"][side.role])
+        say(f"{side}: reading column {column} as the {side.role} ({side.how['format']})")
+    beside = Columns(wanted[0].table, True).sources_beside(wanted[0].columns)
+    own = [replace(wanted[0], role="source", columns=beside)] * (len(beside) == 1)
+    if not (sources := own or others[len(outputs) :]) and reading.group_references:
+        raise InputError(f"{wanted[0]} has no sources to group its references by; give --src")
+    rows = _rows(wanted, sources, reading) if sources else []
+    if groups := grouped(rows, str(wanted[0]), reading):
+        texts = [row[1:] for row in merged(rows, groups)]
+        by_file = [_one_for_each(groups, side) for side in others]
+    else:
+        rows = _rows(wanted, others, reading)
+        texts = [row[len(others) :] for row in rows]
+        by_file = [[row[at] for row in rows] for at in range(len(others))]
+    if not any(each[0] for each in texts):
         raise InputError(f"{references[0]} has no text")
-    by_file = list(map(list, zip(*written, strict=True)))
-    return Scored(by_file.pop() if source else [], list(map(list, zip_longest(*wanted))), by_file)
+    sets: list[list[str | None]] = list(map(list, zip_longest(*texts)))
+    for side, lines in zip(others[: len(outputs)], by_file, strict=False):
+        _refuse_references(side, lines, sets)
+    return Scored(by_file.pop() if source else [], sets, by_file)
 
 
-def _whole(reading: Reading) -> Reading:
+def _side(name: str | Path, role: Role, code: Wanted, reading: Reading, more: bool = False) -> Side:
     if reading.skip_bad_rows:
         raise InputError("leaving out a bad row would shift the lines after it; mend it instead")
-    return reading
+    line_break = " " if role == "source" else LINE_BREAK
+    return Side.of(File.named(name, reading), role, code, None, line_break, more)
+
+
+def _texts(side: Side) -> Iterator[str]:
+    return (texts[0] if texts else "" for _, texts in side.rows(Counter()))
+
+
+def _rows(references: list[Side], others: list[Side], reading: Reading) -> list[list[str]]:
+    """Return for each sentence the text of each of the other files, and then its references."""
+    rows = []
+    for row in side_by_side([*references, *others], reading):
+        given, found = together(row[: len(references)]), row[len(references) :]
+        if given and None in found:
+            raise InputError(f"{others[found.index(None)]} lacks some of the segments")
+        if given:  # WMT's test suites have outputs, but no references
+            rows.append([texts[0].strip() for texts in found if texts] + given)
+    return rows
+
+
+def _one_for_each(groups: list[list[int]], side: Side) -> list[str]:
+    """Return a file's text for each source, which it may repeat for each of its references."""
+    lines = [text.strip() for text in _texts(side)]
+    if len(lines) == sum(map(len, groups)) and all(len({lines[x] for x in y}) == 1 for y in groups):
+        return [lines[group[0]] for group in groups]
+    if len(lines) != len(groups):
+        raise InputError(
+            f"{side} has {len(lines)} texts, and not one for each of {len(groups)} sources"
+        )
+    return lines
+
+
+def _refuse_references(side: Side, lines: list[str], sets: Sequence[Sequence[str | None]]) -> None:
+    """Refuse a table's column that nothing calls outputs, and that holds the references."""
+    is_stated = side.is_named or side.table.columns[side.columns[0]].role == "output"
+    if len(side.table.columns) > 1 and not is_stated and any(lines == list(x) for x in sets):
+        raise InputError(f"{side} would be scored against itself; name the outputs after a #")

@@ -1,141 +1,174 @@
-"""TMX, and WMT's XML since 2021. Expat parses; it opens no other file and no address."""
+"""TMX, and WMT's XML and SGML. lxml parses the XML, and opens no other file and no address."""
 
+import html
 import re
-from collections.abc import Iterator
-from html.entities import html5
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+
+from lxml import etree
 
 from ablatory.corpora.languages import language_of, same_language
-from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.segments import ROLE_OF_TAG, Segments, version
+from ablatory.corpora.reading.file import File, naming_damage
 from ablatory.corpora.reading.table import Column, Dropped, Role, Row, Table
 from ablatory.corpora.reading.text import checked
 from ablatory.errors import InputError
 
+Segment = tuple[str, Column, str]
+"""Its id, the version of the text that it belongs to, and its text."""
+
+ROLE_OF_TAG: dict[str, Role] = {"src": "source", "ref": "target", "hyp": "output"}
+SGML_SETS = {"srcset": "src", "refset": "ref", "tstset": "hyp"}
+SGML_TAG = re.compile(r"<(/?)(?ai:(srcset|refset|tstset|doc|seg))(\s[^<>]*+)?>")
+ATTRIBUTE = re.compile(r"""\b(\w++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
+ENTITY = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#x[0-9a-fA-F]{1,6});")
+
 LANGUAGES_REACH = 5000  # units
-FORMATTING = {"bpt", "ept", "it", "ph", "ut"}
+XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+FORMATTING = {"bpt", "ept", "it", "ph", "ut", "br"}
 """These hold the markup of the translated document, and none of its text."""
-DEEPEST = 200
+BREAK = re.compile(
+    r"^br |\b[lpc]b$|break|\btab\b|newline|return|space|[\t\n\xa0]|\\([nrt]|line|par|tab)\b"
+    r"|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));|[<{\[\s-]/?(\w+:)?(br|cr|lf|hr|p|li|td|div)\b",
+    re.IGNORECASE,
+)
+"""What marks a break or a tab in such an element's tag, code or type."""
+PARTING = re.compile(r"(?<=[^\s\0])\0+(?=[^\s\0])")
 
 
 def tmx_table(file: File) -> Table:
-    head = list(islice(_elements(file, "header", "tu"), LANGUAGES_REACH))
-    source = next((language_of(x.get("srclang")) for x in head if x.tag == "header"), None)
-    head.sort(key=lambda unit: -len(unit.findall("tuv")))  # the fullest give the order
-    codes = list(dict.fromkeys(_code(text) for unit in head for text in unit.iter("tuv")))
+    def code(text: Any) -> str:
+        return str(text.get(XML_LANG) or text.get("lang") or "").lower().replace("_", "-")
 
-    def column(code: str) -> Column:
-        role: Role | None = "source" if same_language(language_of(code), source) else None
-        return Column(code, language_of(code), role)
+    source, units = None, []
+    for element in islice(_elements(file, "header", "tu"), LANGUAGES_REACH):
+        source = language_of(element.get("srclang")) if _tag(element) == "header" else source
+        units.append(list(map(code, element.iter("{*}tuv"))))
+    units.sort(key=len, reverse=True)  # the fullest give the order
+    codes = {x: language_of(x) for unit in units for x in unit}
 
     def read(_: Dropped) -> Iterator[Row]:
         for number, unit in enumerate(_elements(file, "tu"), 1):
-            texts: dict[str, str] = {}
-            for each in unit.iter("tuv"):
-                words = "".join(map(_text, each.iter("seg")))
-                texts.setdefault(
-                    _code(each), checked(words, f"{file}, unit {number}", file.reading)
-                )
-            yield number, [texts.get(code) for code in codes]
+            versions = reversed(list(unit.iter("{*}tuv")))  # the first of a language counts
+            texts = {code(x): "".join(map(_text, x.iter("{*}seg"))) for x in versions}
+            where = f"{file}, unit {number}"
+            yield (
+                number,
+                [checked(texts[x], where, file.reading) if x in texts else None for x in codes],
+            )
 
-    how = {"format": "tmx", "encoding": file.encoding}
-    return Table(str(file), list(map(column, codes)), read, how, "unit", sparse=True)
+    columns = [
+        Column(x, y, "source" if same_language(y, source) else None) for x, y in codes.items()
+    ]
+    return Table(str(file), columns, read, {"format": "tmx", "encoding": file.encoding}, "unit")
 
 
 def wmt_table(file: File) -> Table:
-    segments = Segments(file)
-    for number, document in enumerate(_elements(file, "doc"), 1):
-        for text in (each for each in document if each.tag in ROLE_OF_TAG):
-            column = version(
-                text.tag, text.get("translator") or text.get("system"), text.get("lang")
-            )
-            for count, segment in enumerate(text.iter("seg"), 1):
-                ids = document.get("id", str(number)), segment.get("id", str(count))
-                segments.add(*ids, column, _text(segment))
-    return segments.table("xml")
+    def segments() -> Iterator[Segment]:
+        for number, document in enumerate(_elements(file, "doc"), 1):
+            for text in (each for each in document if _tag(each) in ROLE_OF_TAG):
+                author = text.get("translator") or text.get("system")
+                column = _version(_tag(text), author, text.get("lang"))
+                for count, segment in enumerate(text.iter("{*}seg"), 1):
+                    key = f"{segment.get('id', count)} of document {document.get('id', number)}"
+                    yield key, column, _text(segment)
+
+    return _segments_table(file, "xml", segments())
 
 
-def _code(text: Element) -> str:
-    return (text.get("xml:lang") or text.get("lang") or "").lower().replace("_", "-")
+def sgml_table(file: File) -> Table:
+    return _segments_table(file, "sgml", _sgml_segments(file))
 
 
-def _text(element: Element) -> str:
-    inner = (("" if x.tag in FORMATTING else _text(x)) + (x.tail or "") for x in element)
-    return (element.text or "") + "".join(inner)
+def _sgml_segments(file: File) -> Iterator[Segment]:
+    """The SGML of WMT, IWSLT and NIST has bare `&` and `<`, so no XML parser takes it."""
+    text, kind, document, count, open_sets = "".join(file.blocks()), "src", "", 0, 0
+    about, column = dict[str, str](), _version(kind, None, None)
+    seen: Counter[object] = Counter()  # some sets use a document's id twice
+    for tag in (tags := SGML_TAG.finditer(text)):
+        closes, name, words = bool(tag[1]), tag[2].lower(), ""
+        own = {key.lower(): "".join(value) for key, *value in ATTRIBUTE.findall(tag[3] or "")}
+        open_sets += (name in SGML_SETS) * (-1 if closes else 1)
+        if name == "seg" and not tag[0].endswith("/>"):
+            if closes or not (end := next(tags, None)) or (end[1], end[2].lower()) != ("/", "seg"):
+                line = text.count("\n", 0, tag.start()) + 1
+                raise InputError(f"{file}, line {line}: <seg> and </seg> do not pair up")
+            words = ENTITY.sub(lambda x: html.unescape(x[0]), text[tag.end() : end.start()])
+        if name == "seg":
+            yield f"{own.get('id', count := count + 1)} of document {document}", column, words
+        elif not closes:
+            kind, about = (SGML_SETS[name], own) if name in SGML_SETS else (kind, about)
+            author = about.get("refid") or own.get("sysid") or about.get("sysid")
+            column = _version(kind, author, about.get("srclang" if kind == "src" else "trglang"))
+            seen[key := (column, name, document := own.get("docid", ""))] += 1
+            document, count = document + f" ({seen[key]})" * (seen[key] > 1), 0
+    if open_sets > 0:
+        raise InputError(f"{file} ends before its set of documents does; is it cut short?")
 
 
-def _elements(file: File, *tags: str) -> Iterator[Element]:
-    parser = expat.ParserCreate("utf-8")  # whatever the file declares, it is decoded by now
-    collector = _Collector(file, tags, parser)
-    try:
-        for number, block in enumerate(file.blocks()):
-            parser.Parse((block if number else block.lstrip()).encode(), False)
-            yield from collector.finished
-            collector.finished.clear()
-        parser.Parse(b"", True)
-    except expat.ExpatError as error:
-        reason = expat.errors.messages[error.code]
-        raise InputError(f"{file}, line {error.lineno} is not well-formed XML: {reason}") from None
-    yield from collector.finished
+def _version(kind: str, author: str | None, language: str | None) -> Column:
+    """Call a source `src`, a reference `ref` or `refA`, and an output after its system."""
+    own = "" if kind == "src" or author in (None, "ref") else str(author)
+    name = own if kind == "hyp" and own else kind + own.removeprefix(kind)
+    code = None if language == "any" else language_of(language)
+    return Column(name, code, ROLE_OF_TAG[kind], name if kind == "hyp" else f"{kind} {code}")
 
 
-class _Collector:
-    """Builds the elements that are wanted, and keeps nothing else."""
+def _segments_table(file: File, kind: str, segments: Iterable[Segment]) -> Table:
+    """Make a row for each segment, and a column for each version of its text."""
+    texts: dict[str, dict[Column, str]] = {}
+    for key, column, text in segments:
+        if column in texts.setdefault(key, {}):
+            raise InputError(f"{file} has segment {key} twice")
+        texts[key][column] = checked(text, f"{file}, segment {key}", file.reading)
+    columns = list(dict.fromkeys(column for row in texts.values() for column in row))
+    rows: list[Row] = [(key, list(map(row.get, columns))) for key, row in texts.items()]
+    how = {"format": kind, "encoding": file.encoding}
+    return Table(str(file), columns, lambda _: iter(rows), how, "segment")
 
-    def __init__(self, file: File, tags: tuple[str, ...], parser: expat.XMLParserType) -> None:
-        self.finished: list[Element] = []
-        self._file, self._tags, self._parser = file, tags, parser
-        self._builder, self._depth, self._length = TreeBuilder(), 0, 0
-        self._entities = dict.fromkeys(["amp", "lt", "gt", "quot", "apos"], 1)
-        parser.buffer_text = True
-        parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
-        parser.CharacterDataHandler = self._data
-        parser.EntityDeclHandler, parser.SkippedEntityHandler = self._declare, self._undeclared
 
-    def _start(self, name: str, attributes: dict[str, str]) -> None:
-        tag, self._length = name.rpartition(":")[2].lower(), 0
-        if self._depth or tag in self._tags:
-            self._builder.start(tag, attributes)
-            self._depth += 1
-        if self._depth > DEEPEST:
-            raise self._fault(f"elements are nested over {DEEPEST} deep, as those of no corpus are")
+def _tag(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2]
 
-    def _end(self, name: str) -> None:
-        if self._depth:
-            element = self._builder.end(name.rpartition(":")[2].lower())
-            self._depth -= 1
-            if not self._depth:
-                self.finished.append(element)
-                self._builder = TreeBuilder()
 
-    def _data(self, text: str) -> None:
-        self._length += len(text)
-        if self._length > self._file.reading.limits.line_length:
-            raise self._fault(f"a text is too long; {self._file.reading.past('line_length')}")
-        if self._depth:
-            self._builder.data(text)
+def _text(segment: Any) -> str:
+    """Return a segment's words, which a break parts."""
+    return PARTING.sub(" ", _marked(segment)).replace("\0", "")
 
-    def _declare(self, name: str, _is_parameter: bool, value: str | None, *_: Any) -> None:
-        if value is None:
-            raise self._fault(f"the entity {name} is another file, which is never read; remove it")
-        reading = self._file.reading
-        limit = reading.limits.xml_entity_length
-        inner = re.findall(r"&([^\s&#;]++);", value)
-        self._entities[name] = len(value) + sum(self._entities.get(each, limit) for each in inner)
-        if self._entities[name] > limit:
-            raise self._fault(
-                f"the entity {name} expands too far; {reading.past('xml_entity_length')}"
-            )
 
-    def _undeclared(self, name: str, is_parameter: bool) -> None:
-        """Expat would leave it out in silence, in a file that names a DTD."""
-        if f"{name};" in html5:
-            self._data(html5[f"{name};"])
-        elif not is_parameter:
-            raise self._fault(f"the entity {name} is not declared")
+def _marked(element: Any) -> str:
+    """Return an element's text with a NUL for each break, as a bare placeholder counts too."""
+    if (tag := _tag(element)) not in FORMATTING:
+        return (element.text or "") + "".join(_marked(x) + (x.tail or "") for x in element)
+    is_bare = tag == "ph" and re.fullmatch(r"\s*(\{\d*\})?", element.text or "")
+    before = element.getprevious()
+    is_after_word = re.search(
+        r"\w$", (element.getparent().text if before is None else before.tail) or ""
+    )
+    parts_words = is_bare and is_after_word and re.match(r"[^\W\u3040-\u9fff]", element.tail or "")
+    return "\0" * bool(parts_words or BREAK.search(f"{tag} {element.text} {element.get('type')}"))
 
-    def _fault(self, what: str) -> InputError:
-        return InputError(f"{self._file}, line {self._parser.CurrentLineNumber}: {what}")
+
+def _elements(file: File, *tags: str) -> Iterator[Any]:
+    """Yield the elements with these tags, each of which is dropped when the next is asked for."""
+    lengths: dict[str, int] = {}
+    for name, value in re.findall(r"""<!ENTITY\s+(\S+)\s+("[^"]*"|'[^']*')""", file.start):
+        lengths[name] = len(value) + sum(lengths.get(x, 0) for x in re.findall("&(.+?);", value))
+        if lengths[name] > file.reading.limits.xml_entity_length:
+            limit = file.reading.past("xml_entity_length")
+            raise InputError(f"{file}: the entity {name} expands too far; {limit}")
+    typed = file.reading.encoding  # without it, the parser goes by the file's own declaration
+    wanted, options = [f"{{*}}{tag}" for tag in tags], {"remove_comments": True, "remove_pis": True}
+    parser = etree.XMLPullParser(
+        tag=wanted, encoding=typed and "utf-8", resolve_entities="internal", **options
+    )
+    with naming_damage(file):
+        for at, chunk in enumerate(map(str.encode, file.blocks()) if typed else file.chunks()):
+            parser.feed(chunk if at else chunk.lstrip())
+            for _, element in parser.read_events():
+                yield element
+                element.clear(keep_tail=True)
+                while element.getprevious() is not None:
+                    del element.getparent()[0]
+        parser.close()

@@ -1,12 +1,14 @@
-"""One side of a corpus, or one system's outputs, from a file of any format."""
+"""The sides of a corpus or of a test, each a file's chosen columns, read side by side."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, zip_longest
 
+from ablatory.config.reading import Reading
 from ablatory.corpora.reading.columns import Columns, Wanted
 from ablatory.corpora.reading.file import File
-from ablatory.corpora.reading.formats import format_of, open_table
+from ablatory.corpora.reading.formats import open_table
 from ablatory.corpora.reading.table import Cell, Dropped, Role, Table
 from ablatory.errors import InputError
 from ablatory.files import Json
@@ -15,67 +17,78 @@ Texts = list[str]
 """A sentence, and any further references beside it."""
 
 
+@dataclass
 class Side:
-    def __init__(self, file: File, role: Role, language: Wanted, split: str | None = None) -> None:
-        self.file, self.role = file.unzipped(), role
-        self.table: Table | None = None
-        self.columns: list[int] = []
-        if (kind := format_of(self.file, both_sides=False)) != "text":
-            wanted = [language] if isinstance(language, str) else []
-            self.table, named = open_table(self.file, kind, wanted, split)
-            self.columns = Columns(self.table).side(role, named, language)
+    table: Table
+    role: Role
+    columns: list[int]
+    line_break: str = " "
+    """What stands for a line break within a cell."""
+    is_further: bool = False
+    """Whether it holds further references, which any row may lack."""
+    is_named: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        file: File,
+        role: Role,
+        language: Wanted = None,
+        split: str | None = None,
+        line_break: str = " ",
+        is_further: bool = False,
+    ) -> "Side":
+        typed = [language] if isinstance(language, str) else []
+        table, named = open_table(file, typed, split, both_sides=False)
+        columns = Columns(table, one_side=True).side(role, named, language, is_further)
+        return cls(table, role, columns, line_break, is_further, named is not None)
 
     def __str__(self) -> str:
-        return self.table.name if self.table else str(self.file)
+        return self.table.name
+
+    @property
+    def is_plain(self) -> bool:
+        return bool(self.table.how["format"] == "text")
 
     @property
     def how(self) -> Json:
-        if not self.table:
-            encoding = None if self.file.is_pipe else self.file.encoding
-            return {"file": str(self), "format": "text", "encoding": encoding, "columns": None}
-        labels = list(map(self.table.label, self.columns))
-        return {"file": str(self), **self.table.how, "columns": {self.role: labels}}
+        labels = None if self.is_plain else {self.role: list(map(self.table.label, self.columns))}
+        return {"file": str(self), **self.table.how, "columns": labels}
 
-    def texts(self, dropped: Dropped, skip_blank: bool = False) -> Iterator[Texts | None]:
-        """None for a segment that has other versions, but not this one."""
-        if self.table:
-            return (texts for _, texts in self.by_key(dropped))
-        lines = self.file.lines()
-        return ([x] for x in (filter(str.strip, lines) if skip_blank else lines))
-
-    def by_key(self, dropped: Dropped) -> Iterator[tuple[int | str, Texts | None]]:
-        assert self.table is not None
+    def rows(self, dropped: Dropped) -> Iterator[tuple[int | str, Texts | None]]:
+        """Yield each row's key and texts, or None for a segment that has only other versions."""
         for key, cells in self.table.read(dropped):
-            texts = gathered([cells[at] for at in self.columns], self.role)
-            if texts is None and not self.table.sparse:
-                raise InputError(lacking(self.table, key, self.columns[0]))
+            texts = self.texts_in(cells)
+            if texts is None and not (self.table.is_sparse or self.is_further):
+                raise InputError(self.lacking(key))
             yield key, texts
 
+    def texts_in(self, cells: Sequence[Cell]) -> Texts | None:
+        """Return a row's references, without empty ones, or its sentences as one text."""
+        if len(self.columns) == 1 and type(cell := cells[self.columns[0]]) is str:
+            return [cell.replace("\n", self.line_break)]
+        if not (own := [cell for at in self.columns if (cell := cells[at]) is not None]):
+            return None
+        texts = chain.from_iterable([cell] if isinstance(cell, str) else cell for cell in own)
+        present = [text.replace("\n", self.line_break) for text in texts if text] or [""]
+        return present if self.role == "target" else [self.line_break.join(present)]
 
-def gathered(cells: Sequence[Cell], role: Role) -> Texts | None:
-    """A list is several references, or one source's sentences. An empty text is no reference."""
-    if len(cells) == 1 and type(cells[0]) is str:
-        return [cells[0]]
-    if all(cell is None for cell in cells):
-        return None
-    texts = [text for cell in cells for text in ([cell] if isinstance(cell, str) else cell or [])]
-    present = list(filter(None, texts)) or [""]
-    return present if role == "target" else [" ".join(present)]
-
-
-def lacking(table: Table, key: int | str, column: int) -> str:
-    return f"{table.name}, {table.unit} {key} has nothing for column {table.label(column)}"
-
-
-def side_by_side(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | None]]:
-    """Segments that have ids are matched by them, and all else by its place in the file."""
-    if all(side.table and side.table.keyed for side in sides):
-        return _by_id(sides, dropped)
-    return _by_place(sides, dropped)
+    def lacking(self, key: int | str) -> str:
+        column = self.table.label(self.columns[0])
+        return f"{self}, {self.table.unit} {key} has nothing for column {column}"
 
 
-def _by_id(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | None]]:
-    first, *others = (dict(side.by_key(dropped)) for side in sides)
+def together(references: Sequence[Texts | None]) -> Texts | None:
+    """Join what several files have for one source. A blank line is no reference."""
+    texts = [text.strip() for each in references for text in each or []]
+    return (list(filter(None, texts)) or [""]) if texts else None
+
+
+def side_by_side(sides: Sequence[Side], reading: Reading) -> Iterator[Sequence[Texts | None]]:
+    """Match segments that have ids by them, and all else by its place in the file."""
+    if any(side.table.unit != "segment" for side in sides):
+        return _by_place(sides, reading)
+    first, *others = (dict(side.rows(Counter())) for side in sides)
     for side, other in zip(sides[1:], others, strict=True):
         if odd := [key for key in first | other if (key in first) != (key in other)]:
             raise InputError(
@@ -85,52 +98,40 @@ def _by_id(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | Non
     return ([texts, *(other[key] for other in others)] for key, texts in first.items())
 
 
-def _by_place(sides: Sequence[Side], dropped: Dropped) -> Iterator[list[Texts | None]]:
+def _by_place(sides: Sequence[Side], reading: Reading) -> Iterator[Sequence[Texts | None]]:
     ended: Texts = []
     skipped: Dropped = Counter()
-    skip_blank = sides[0].file.reading.skip_blank_lines and _differ_in_length(sides)
-    rows = zip_longest(*(side.texts(skipped, skip_blank) for side in sides), fillvalue=ended)
-    for matched, row in enumerate(rows):
-        if skipped and len(sides) > 1:
-            raise InputError(
-                f"leaving a bad row out of {' or '.join(map(str, sides))} would shift one against "
-                "the other; mend it instead"
-            )
+    # In files of one length, a blank line holds a place.
+    skips = reading.skip_blank_lines and _unequal(sides, reading)
+    texts = (_texts(side, skipped, bool(skips) and side.is_plain) for side in sides)
+    for row in zip_longest(*texts, fillvalue=ended):
+        if skipped:
+            names = " or ".join(map(str, sides))
+            raise InputError(f"leaving a bad row out of {names} would shift the rest; mend it")
         if ended not in row:
-            yield list(row)
-            continue
-        # Blank lines at the very end shift nothing.
-        counts, has_text = [matched] * len(sides), False
-        for rest in chain([row], rows):
-            counts = [count + (x != ended) for count, x in zip(counts, rest, strict=True)]
-            has_text = has_text or any(x and x[0].strip() for x in rest)
-        if has_text:
-            raise _unequal(sides, counts)
-    dropped.update(skipped)
+            yield row
+        elif any(map(_is_filled, row)):  # blank lines at the very end shift nothing
+            raise InputError(f"the files differ in length: {_unequal(sides, reading)}")
 
 
-def _differ_in_length(sides: Sequence[Side]) -> bool:
-    """In files of one length, a blank line holds a place; without it the rest would shift."""
-    if any(side.file.is_pipe for side in sides):
-        return False
-    extents = []  # the last line with text, and the last of all
-    for side in sides:
-        filled = total = 0
-        for total, texts in enumerate(side.texts(Counter()), 1):
-            filled = total if texts and texts[0].strip() else filled
-        extents.append((filled, total))
-    return max(filled for filled, _ in extents) > min(total for _, total in extents)
+def _texts(side: Side, dropped: Dropped, skip_blank: bool) -> Iterator[Texts | None]:
+    return (texts for _, texts in side.rows(dropped) if not skip_blank or _is_filled(texts))
 
 
-def _unequal(sides: Sequence[Side], counts: list[int]) -> InputError:
-    other = next(at for at, count in enumerate(counts) if count != counts[0])
-    pair = [sides[0], sides[other]]
-    message = f"{pair[0]} has {counts[0]} lines, and {pair[1]} has {counts[other]}"
-    if not any(side.table or side.file.is_pipe for side in pair):
-        filled = [sum(bool(line.strip()) for line in side.file.lines()) for side in pair]
-        if filled[0] == filled[1]:
-            message += (
-                f"; both have {filled[0]} that are not blank, so if the blank ones are strays, set "
-                f"{pair[0].file.reading.key('skip_blank_lines')}=true"
-            )
-    return InputError(f"the files differ in length: {message}")
+def _is_filled(texts: Texts | None) -> bool:
+    return bool(texts and texts[0].strip())
+
+
+def _unequal(sides: Sequence[Side], reading: Reading) -> str | None:
+    """Name two files whose lengths differ by more than blank lines at the end."""
+    filled = [bytes(map(_is_filled, _texts(side, Counter(), False))) for side in sides]
+    if max(len(each.rstrip(b"\0")) for each in filled) <= min(map(len, filled)):
+        return None
+    other = next(at for at, each in enumerate(filled) if len(each) != len(filled[0]))
+    found = f"{sides[0]} has {len(filled[0])} lines, and {sides[other]} has {len(filled[other])}"
+    if sum(filled[0]) == sum(filled[other]) and sides[0].is_plain and sides[other].is_plain:
+        found += (
+            f"; both have {sum(filled[0])} that are not blank, so if the blank ones are strays, "
+            f"set {reading.key('skip_blank_lines')}=true"
+        )
+    return found

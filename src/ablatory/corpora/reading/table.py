@@ -1,4 +1,4 @@
-"""What every format is read as."""
+"""What every format is read as, and what a column's name says."""
 
 import re
 from collections import Counter
@@ -14,38 +14,31 @@ from ablatory.errors import InputError
 from ablatory.files import Json
 
 Cell = str | list[str] | None
-"""None where a record lacks the column."""
+"""None where a record lacks the column. A text may hold line breaks."""
 Row = tuple[int | str, Sequence[Cell]]
 """With its number in the file, or the id by which files of one test set are matched."""
 Dropped = Counter[str]
-Role = Literal["source", "target", "output"]
+Role = Literal["source", "target", "output", "answer"]
+"""An `answer` has a name that corpora give their targets, and systems their outputs."""
 
 SAMPLE = 200  # rows
-ROLE_NAMES: dict[Role, str] = {
+ROLE_NAMES: dict[Role, str] = {  # in a name with several of these words, the earlier role counts
+    "output": "hyp hypo hypothesis hypotheses pred predict predicted prediction candidate gen "
+    "generated generation decoded sys system model machine",
     "source": "source src input original article document abstract question prompt 原文",
-    "target": "target tgt trg ref reference translation translated output summary highlights "
-    "answer response gold 译文",
-    "output": "hyp hypothesis prediction pred candidate",
+    "target": "target tgt trg ref reference gold golden ground truth groundtruth true expected "
+    "actual human label highlights 参考译文",
+    "answer": "output translation translated summary summaries answer response completion 译文",
 }
-SPLIT_NAMES = {
-    "train": ("train", "training"),
-    "valid": ("validation", "valid", "dev", "val"),
-    "test": ("test",),
-}
-ROLES = {
-    name + plural: role
-    for role, names in ROLE_NAMES.items()
-    for name in names.split()
-    for plural in ("", "s")
-}
-FILLER = re.compile("(text|txt|string|sentence|sent|segment|seg|content)s?$")
+ROLES = {x + s: role for role, xs in ROLE_NAMES.items() for x in xs.split() for s in ("", "s")}
+FILLER = re.compile("(text|txt|string|str|sentence|sent|segment|seg|content)s?$")
 WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+")
 NUMBERING = re.compile(r"([ _.-]?\d+|[ _.-][a-z])$")
 
 
 @dataclass(frozen=True)
 class Column:
-    name: str | None = None
+    name: str = ""
     language: str | None = None
     role: Role | None = None
     family: str | None = None
@@ -53,19 +46,21 @@ class Column:
 
     @classmethod
     def called(cls, name: str) -> "Column":
-        """What a name such as `translation.de`, `sourceString` or `English text` says."""
-        family = NUMBERING.sub("", name.casefold())
+        """Read a name such as `translation.de`, `sourceString` or `generated_summary`."""
+        family = NUMBERING.sub("", (name := name.replace("\n", " ")).casefold())
         own = name[: len(family)].rpartition(".")[2]
         if len(own) > 40 or not re.fullmatch(r"[\w ()-]+", own):
             return cls(name)
         words = [x for word in WORDS.findall(own) if (x := FILLER.sub("", word.casefold()))]
-        roles = [ROLES[word] for word in words if word in ROLES]
+        role = next((x for x in ROLE_NAMES if x in map(ROLES.get, words)), None)
         others = [word for word in words if word not in ROLES]
+        if others == ["mt"] and role == "answer":  # `mt_output` is not in Maltese
+            return cls(name, None, "output", family)
         is_one_name = len(others) == 1 or (others and " " not in own)  # `de_AT`, but not `It is`
         language = language_of(own) or language_of("-".join(others)) if is_one_name else None
         if others and (not language or language == "id" != own):  # `source_url`, `source_id`
             return cls(name)
-        return cls(name, language, roles[0] if roles else None, family)
+        return cls(name, language, role, family)
 
     @property
     def is_known(self) -> bool:
@@ -81,10 +76,12 @@ class Table:
     """It counts the rows that it leaves out."""
     how: Json
     """The format, and all else that the reader chose."""
-    unit: str = "line"
-    sparse: bool = False
-    """Whether a record may lack a language, as those of a translation memory do."""
-    keyed: bool = False
+    unit: Literal["line", "row", "record", "sentence", "unit", "segment"] = "line"
+
+    @property
+    def is_sparse(self) -> bool:
+        """Whether a row may lack a language, as in a translation memory or one of WMT's sets."""
+        return self.unit in ("unit", "segment")
 
     @cached_property
     def sample(self) -> list[Sequence[Cell]]:

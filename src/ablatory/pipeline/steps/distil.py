@@ -10,7 +10,7 @@ from ablatory.config.schema import RunConfig
 from ablatory.corpora.encoding import encode_training
 from ablatory.corpora.parallel import Pair
 from ablatory.corpora.pretokenized import Pieces
-from ablatory.corpora.reading.text import one_line
+from ablatory.corpora.reading.text import tidied
 from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json
@@ -89,7 +89,7 @@ def _written(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
         for source, target in pairs:
             print(source, file=sources)
             print(target, file=targets)
-            yield source, one_line(target)
+            yield source, tidied(target).replace("\n", " ")
 
 
 def _teacher(job: Job) -> Translate:

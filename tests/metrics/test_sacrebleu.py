@@ -1,4 +1,5 @@
-import numpy as np
+from unittest.mock import patch
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +12,16 @@ LINES = st.lists(st.sampled_from([*"aab.(  \t\u3000猫", "a b", "&amp;"]), max_s
 USUAL = Conventions("13a", ideographic=False)
 
 
-@pytest.mark.parametrize("metric", [Bleu(USUAL), Bleu(USUAL, "zh"), Chrf(USUAL), Chrf(USUAL, 2)])
-@given(pairs=st.lists(st.tuples(LINES, LINES), min_size=1, max_size=5))
-def test_counting_by_sorting_gives_sacrebleus_statistics(metric, pairs):
-    outputs, reference = map(list, zip(*pairs, strict=True))
-    ours = metric(outputs, [reference])
-    assert np.array_equal(ours.statistics, metric.by_sacrebleu(outputs, [reference]))
-    assert ours.signature == str(metric.scorer.get_signature())
+@pytest.mark.parametrize(
+    ("ours", "theirs"), [(Bleu(USUAL), BLEU()), (Chrf(USUAL, 2), CHRF(word_order=2))]
+)
+@given(rows=st.lists(st.tuples(LINES, LINES, st.none() | LINES), min_size=1, max_size=5))
+def test_scoring_in_parts_gives_sacrebleus_score_and_signature(ours, theirs, rows):
+    outputs, *references = map(list, zip(*rows, strict=True))
+    with patch("ablatory.metrics.translation.AT_ONCE", 2):
+        measured = ours(outputs, references)
+    assert measured.score == pytest.approx(theirs.corpus_score(outputs, references).score)
+    assert measured.signature == str(theirs.get_signature())
 
 
 @pytest.mark.slow
