@@ -26,7 +26,7 @@ data:
   skip_bad_rows: false  # true counts malformed rows, where false refuses them
   group_references: null  # whether the rows of one source in a test set are its references
   limits:
-    line_length: 1000000  # characters in a line, a cell or a record
+    line_length: 1000000  # characters in a line or a cell
     json_depth: 100
     xml_entity_length: 10000  # characters to which a declared entity may expand
     decompression_ratio: 200

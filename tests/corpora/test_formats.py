@@ -117,7 +117,7 @@ def test_a_spreadsheets_quoting_is_recognised_beside_tabs(text, first):
     [
         ("a.tsv", "a\tb\nc\tBär\n".encode("cp1252"), "line 2: not UTF-8", "encoding=cp1252", "ab"),
         ("a.tsv", "a\t茶\n".encode("gbk"), "line 1: not UTF-8", "encoding=gb18030", "a茶"),
-        ("a.tsv", "a\tb\n".encode("utf-16-le"), "not UTF-8", "encoding=utf-16-le", "ab"),
+        ("a.tsv", "a\tb\n".encode("utf-16-le"), "a NUL", "encoding=utf-16-le", "ab"),
         ("a.csv", "a;b,c\nd;e,f\n", "possible separator", "separator=semicolon", ("a", "b,c")),
         ("a.tsv", "a\tb\nen\tde\nc\td\n", "line 2 looks like a header", "header=2", "cd"),
         ("a.tsv", "a\tb\tc\nd\te\nf\tg\n", "line 1 has 3 cells", "skip_bad_rows=true", "de"),

@@ -155,3 +155,12 @@ def test_a_sweep_file_of_wandb_is_named():
     file = write_lines("a.yaml", ["method: bayes", "parameters: {optim.lr: {min: 0, max: 1}}"])
     with pytest.raises(InputError, match=r"W&B sweep file.*`space`"):
         ablatory.sweep(file, dry_run=True)
+
+
+def test_splits_whose_columns_run_in_opposite_directions_are_refused():
+    write_lines("a.tsv", ["en\tde", *map("\t".join, PAIRS[:20])])
+    write_lines("b.tsv", ["de\ten", *(f"{y}\t{x}" for x, y in PAIRS[20:])])
+    words = "data=files", "data.train=a.tsv", "data.test=b.tsv"
+    with pytest.raises(InputError, match=r"en before de.*set data\.source"):
+        ablatory.data(*words)
+    assert ablatory.data(*words, "data.source=en")["splits"]["test"]["first"][0] == PAIRS[20]

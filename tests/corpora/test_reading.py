@@ -34,7 +34,7 @@ def test_ordinary_variation_reads_alike(content):
     ("content", "message"),
     [
         ("ok\nBär\n".encode("latin-1"), "line 2: not UTF-8"),
-        ("no mark\n".encode("utf-16-le"), "line 1: not UTF-8.*utf-16-le"),
+        ("no mark\n".encode("utf-16-le"), "line 1: a NUL character"),
         (gzip.compress(TEXT.encode(), mtime=0)[:-9], "cannot be read"),
     ],
     ids="latin1 unmarked-utf16 cut-gzip".split(),

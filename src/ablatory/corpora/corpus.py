@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from glob import glob
+from itertools import combinations
 
 from ablatory.config.schema import HELD_OUT, POINT_TASKS, SPLITS, Data, RunConfig
 from ablatory.corpora import demo, multi30k, summaries, tatoeba
 from ablatory.corpora.held_out import Cut
+from ablatory.corpora.languages import same_language
 from ablatory.corpora.overlap import without_sources_of
 from ablatory.corpora.parallel import Split
 from ablatory.corpora.points.generated import generated_split
@@ -51,6 +53,7 @@ def open_corpus(data: Data) -> Corpus:
         found = _from_training_files(data, has_valid="valid" in splits)
         splits = found | splits | {"train": found["train"]}
     train, valid, test = (splits.get(name) or _named_split(data, name) for name in SPLITS)
+    _refuse_opposite_directions(train, valid, test)
     corpus = Corpus(for_training(train, data), for_training(valid, data), test)
     if data.train is None or data.keep_overlap:  # a named corpus stays as it was published
         return corpus
@@ -117,6 +120,18 @@ def for_training(split: Split, data: Data) -> Split:
         return (row for row in split.read() if source_length(row[0], data.task) <= most)
 
     return split.part(f"within data.train_words={most}", rows)
+
+
+def _refuse_opposite_directions(*splits: Split) -> None:
+    """Without `data.source`, the order of each file's columns gives its direction."""
+    own = [x.files for x in splits if x.files and x.files.wanted[0] is None]
+    for first, other in combinations(own, 2):
+        source, target = first.languages()
+        if source != target and all(map(same_language, other.languages(), (target, source))):
+            raise InputError(
+                f"{first.name} has {source} before {target}, and {other.name} the reverse; "
+                "set data.source and data.target"
+            )
 
 
 def _with_references(split: Split, data: Data, share: float) -> Split:

@@ -66,6 +66,12 @@ class PairFiles:
         is_table = len(self.files) == 1
         return [first | {"columns": first["columns"] | second["columns"]}] if is_table else found
 
+    def languages(self) -> list[str | None]:
+        """Return the source's and the target's language, where a column or an ending names it."""
+        columns = [side.table.columns[side.columns[0]].language for side in self._sides]
+        endings = [language_of(file.suffix[1:]) for file in self.files] * 2
+        return [own or ending for own, ending in zip(columns[:2], endings, strict=False)]
+
     def notes(self) -> list[str]:
         """Return what the user must be told, once everything is read."""
         losses = (f"{count} {reason.replace('_', ' ')}" for reason, count in self.dropped.items())

@@ -25,18 +25,19 @@ def codec(reading: Reading) -> webencodings.Encoding:
 
 
 def decode(chunks: Iterable[bytes], name: str, reading: Reading) -> Iterator[str]:
-    line, key = 1, reading.key("encoding")
+    line, key, what = 1, reading.key("encoding"), f"not {codec(reading).name.upper()} text"
     try:
         for block in webencodings.iter_decode(chunks, codec(reading), "surrogateescape")[0]:
             fault = NOT_TEXT.search(block)
             line += block.count("\n", 0, fault.start() if fault else None)
             if fault:
+                what = "a NUL character" if fault[0] == "\0" else what
                 raise UnicodeError
             yield block
     except UnicodeError:
         raise InputError(
-            f"{name}, line {line}: not {codec(reading).name.upper()} text; save it as UTF-8, or "
-            f"name its encoding, as in {key}=cp1252, {key}=gb18030 or {key}=utf-16-le"
+            f"{name}, line {line}: {what}; save it as UTF-8, or name its encoding, "
+            f"as in {key}=cp1252, {key}=gb18030 or {key}=utf-16-le"
         ) from None
 
 
