@@ -5,6 +5,7 @@ The second part needs MultEval's example outputs in `$ABLATORY_DATA/multeval`.
 
 import os
 import tempfile
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -86,6 +87,19 @@ def time_scoring() -> None:
         print(f"{metrics}: score {ours:.1f} s, sacrebleu {theirs:.1f} s, {theirs / ours:.1f}×")
 
 
+def weigh_scoring(sentences: int = 100_000) -> None:
+    """Score two systems on MultEval's lines, repeated with a number in each."""
+    data = Path(os.environ["ABLATORY_DATA"], "multeval")
+    files = [*data.glob("refs.*"), *sorted(data.glob("hyps.*"))[:2]]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, file in zip(("ref", "a", "b"), files, strict=True):
+            lines = zip(range(sentences), cycle(file.read_text().splitlines()))
+            Path(folder, name).write_text("".join(f"{line} {at}\n" for at, line in lines))
+        seconds, peak = timed(folder, "ablatory", "score", "--ref=ref", "--system", "a=a", "b=b")
+    print(f"score of two systems on {sentences:,} sentences: {seconds:.0f} s, {peak} MB")
+
+
 if __name__ == "__main__":
     time_reports()
     time_scoring()
+    weigh_scoring()
