@@ -1,8 +1,10 @@
 PYTHON ?= python3
+DEVICE ?= cuda
+RESULTS ?= gpu-check.json
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test quick lint install lock
+.PHONY: demo test quick gpu-check lint install lock
 
 demo: $(INSTALLED)  ## Run a small study on generated data, to its report
 	$(BIN)/ablatory study quickstart
@@ -12,6 +14,9 @@ test: $(INSTALLED)  ## Run every test
 
 quick: $(INSTALLED)  ## Run all but the slow tests
 	$(BIN)/pytest -n 2 -m "not slow"
+
+gpu-check:  ## Try everything on a GPU; it installs nothing, and uses .venv only if there is one
+	$(firstword $(wildcard $(BIN)/python) $(PYTHON)) benchmarks/gpu_check.py --device $(DEVICE) --results "$(RESULTS)"
 
 lint: $(INSTALLED)  ## Check style, types and the order of imports
 	$(BIN)/ruff check .

@@ -17,7 +17,8 @@ from ablatory.corpora.corpus import open_corpus
 from ablatory.corpora.download import data_home
 from ablatory.corpora.lines import read_lines
 from ablatory.corpora.tokenizer import Tokenizer
-from ablatory.pipeline.provenance import peak_megabytes, processor
+from ablatory.machine.cpu import processor
+from ablatory.pipeline.provenance import peak_megabytes
 
 FOLDER = data_home() / "word-alignment"
 NUMBERS: defaultdict[str, int] = defaultdict(count().__next__)

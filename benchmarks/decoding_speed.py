@@ -1,14 +1,16 @@
 """Our searches against transformers' and CTranslate2's, in turns on one pinned core.
 
 All decode the same untrained weights of the reference workload in float32, from 15 tokens to 15
-tokens, and their greedy outputs must agree. Needs the `benchmark` extra and a quiet machine.
+tokens, and their greedy outputs must agree. The peers come with the `benchmark` extra.
 """
 
+import argparse
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from itertools import chain, product
 from pathlib import Path
 from statistics import median
@@ -23,12 +25,11 @@ from workload import VOCABULARY, config_of, pin_to_one_core
 from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.models import Seq2Seq, build_model
 from ablatory.nn.direct import forcing_direct
-from ablatory.pipeline.provenance import processor
 from ablatory.search import Argmax, Beam, Greedy
 from ablatory.search.translate import translate
-from ablatory.training.hardware import tune_process
+from ablatory.training.hardware import choose_device, name_of, tune_process
 
-LENGTH, ROUNDS, SECONDS = 15, 7, 0.3
+LENGTH, SECONDS = 15, 0.3
 CASES = [(1, 1), (1, 4), (64, 1), (64, 4)]
 System = Callable[[Tensor, int], list[list[int]]]
 """Of the sources and the beam's size."""
@@ -44,7 +45,7 @@ def ours(model: Seq2Seq, source: Tensor, beam: int) -> list[list[int]]:
 def transformers(model: Any, source: Tensor, beam: int) -> list[list[int]]:
     with torch.inference_mode():
         found = model.generate(
-            source,
+            source := source.to(model.device),
             attention_mask=source != PAD,
             num_beams=beam,
             min_new_tokens=LENGTH,
@@ -80,13 +81,14 @@ def lively(model: Seq2Seq) -> Seq2Seq:
     return model
 
 
-def check_agreement(systems: dict[str, System]) -> None:
+def check_agreement(systems: dict[str, System], most_differing: int) -> None:
     source = sources(64)
     expected = systems["ablatory"](source, 1)
     if len(set(map(tuple, expected))) < 32 or {len(row) for row in expected} != {LENGTH - 1}:
         raise SystemExit("the outputs are too much alike, or too short")
     for name, system in systems.items():
-        if [row[: LENGTH - 1] for row in system(source, 1)] != expected:
+        pairs = zip(system(source, 1), expected, strict=True)
+        if sum(row[: LENGTH - 1] != wanted for row, wanted in pairs) > most_differing:
             raise SystemExit(f"{name} decodes other tokens")
 
 
@@ -97,7 +99,7 @@ def rate(decode: Callable[[], list[list[int]]]) -> float:
     return sentences / (time.perf_counter() - started)
 
 
-def gains(autoregressive: Seq2Seq) -> list[list[str]]:
+def gains(autoregressive: Seq2Seq, rounds: int) -> list[list[str]]:
     """What running directly gives each side of a comparison. CTC has two slots a source token."""
     ctc, source = build_model(config_of("decoder=nat_ctc"), VOCABULARY).eval(), sources(1)
     systems = {
@@ -105,7 +107,7 @@ def gains(autoregressive: Seq2Seq) -> list[list[str]]:
         "CTC": partial(translate, ctc, Argmax(False, 0.0), source.tolist(), LENGTH),
     }
     rates = defaultdict(list)
-    for _, name, direct in product(range(ROUNDS), systems, (True, False)):
+    for _, name, direct in product(range(rounds), systems, (True, False)):
         with forcing_direct(direct):
             rates[name, direct].append(rate(systems[name]))
     found = {name: (median(rates[name, True]), median(rates[name, False])) for name in systems}
@@ -113,30 +115,39 @@ def gains(autoregressive: Seq2Seq) -> list[list[str]]:
 
 
 def main() -> None:
-    pin_to_one_core()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--trainer", choices=["cpu", "gpu"], default="cpu")
+    asked = parser.parse_args()
+    if on_cpu := asked.trainer == "cpu":
+        pin_to_one_core()
     tune_process(threads=1)
     torch.manual_seed(0)
+    device = choose_device(asked.trainer)
     model = lively(build_model(config := config_of(), VOCABULARY).eval())
-    with tempfile.TemporaryDirectory() as folder:
-        systems: dict[str, System] = {
-            "ablatory": partial(ours, model),
-            "transformers": partial(transformers, as_pegasus(model, config)),
-            "CTranslate2": partial(ctranslate2, as_ctranslate2(model, config, Path(folder))),
-        }
-    check_agreement(systems)
+    systems: dict[str, System] = {"ablatory": partial(ours, model)}
+    if find_spec("transformers"):
+        systems["transformers"] = partial(transformers, as_pegasus(model, config).to(device))
+    if find_spec("ctranslate2") and on_cpu:
+        with tempfile.TemporaryDirectory() as folder:
+            twin = as_ctranslate2(model, config, Path(folder))
+        systems["CTranslate2"] = partial(ctranslate2, twin)
+    model.to(device)
+    check_agreement(systems, most_differing=0 if on_cpu else 2)  # a GPU may turn a near tie
 
     rates = defaultdict(list)
-    for _ in range(ROUNDS):
+    for _ in range(asked.rounds):
         for batch, beam in CASES:
             for name, system in systems.items():
                 rates[name, batch, beam].append(rate(partial(system, sources(batch), beam)))
-    print(f"{processor()}; sentences a second, median of {ROUNDS}\n")
+    print(f"{name_of(device)}; sentences a second, median of {asked.rounds}\n")
     print_table(
         ["system", *(f"batch {batch}, beam {beam}" for batch, beam in CASES)],
         [[name, *(f"{median(rates[name, *x]):,.0f}" for x in CASES)] for name in systems],
     )
-    print()
-    print_table(["batch 1", "direct", "plain layers", "gain"], gains(model))
+    if on_cpu:
+        print()
+        print_table(["batch 1", "direct", "plain layers", "gain"], gains(model, asked.rounds))
 
 
 if __name__ == "__main__":

@@ -21,8 +21,9 @@ from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
 from ablatory.corpora.batches import BatchOrder
 from ablatory.corpora.encoded import EncodedSplit
+from ablatory.machine.cpu import processor
 from ablatory.pipeline.planner import Planner, Run
-from ablatory.pipeline.provenance import peak_megabytes, processor
+from ablatory.pipeline.provenance import peak_megabytes
 from ablatory.pipeline.steps import KINDS, distil
 from ablatory.pipeline.steps.job import Job, Place
 from ablatory.pipeline.store import Store, Work
@@ -65,7 +66,7 @@ def make(kind: str, run: Run) -> None:
     step, work = run.named_steps[kind], Work(Path(kind))
     shutil.rmtree(kind, ignore_errors=True)
     work.output.mkdir(parents=True)
-    inputs, alone = {"prepare": Path("prepare/output")}, Place(0, 1, 0, Path())
+    inputs, alone = {"prepare": Path("prepare/output")}, Place(0, 1, "cpu", Path())
     KINDS[kind].make(Job(step.config, step.settings, inputs, work, alone, {"threads": 2}))
 
 

@@ -12,7 +12,7 @@ from tables import print_table
 from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core
 
 from ablatory.corpora.encoded import EncodedSplit
-from ablatory.pipeline.provenance import processor
+from ablatory.machine.cpu import processor
 from ablatory.training.feed import Feed
 from ablatory.training.hardware import tune_process
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from stopwatch import timed
 
 from ablatory.files import Json, read_json, write_json
-from ablatory.pipeline.provenance import processor
+from ablatory.machine.cpu import processor
 
 WORKERS, TRIALS = 2, 12
 SHORT_RUN = ["data.pairs=2000", "trainer.max_steps=150", "trainer.validate_every=150"]

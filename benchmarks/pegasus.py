@@ -1,7 +1,6 @@
 """The peer's model."""
 
 import torch
-from transformers import PegasusConfig, PegasusForConditionalGeneration
 
 from ablatory.config.schema import RunConfig
 from ablatory.corpora.symbols import BOS, EOS, PAD
@@ -9,6 +8,8 @@ from ablatory.corpora.symbols import BOS, EOS, PAD
 
 def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
     """The pre-norm member of the BART family, in the run's sizes."""
+    from transformers import PegasusConfig, PegasusForConditionalGeneration
+
     size, heads = config.model, config.attention.heads
     settings = PegasusConfig(
         vocab_size=vocabulary,

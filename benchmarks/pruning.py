@@ -10,7 +10,7 @@ from tables import print_table
 
 import ablatory
 from ablatory.files import Json
-from ablatory.launch.resources import cores
+from ablatory.machine.cpu import cores
 from ablatory.reporting.sweep.cells import confirmation
 from ablatory.reporting.sweep.ranking import distinct
 

@@ -12,7 +12,7 @@ from tables import print_table
 from ablatory.commands.running import row_configs
 from ablatory.config.schema import RunConfig
 from ablatory.config.settings import validate
-from ablatory.pipeline.provenance import processor
+from ablatory.machine.cpu import processor
 from ablatory.training.hardware import tune_process
 
 TOKENS, VOCABULARY, ROUNDS = 1024, 4000, 7

@@ -18,7 +18,7 @@ from handover import hand_over
 from tables import print_table
 from workload import PEER, PEERS, call, compile_loops
 
-from ablatory.pipeline.provenance import processor
+from ablatory.machine.cpu import processor
 
 RUN = "data=multi30k data.tokenized=true trainer=cpu trainer.keep=last".split()
 HEADS = 4, 1, 2, 8

@@ -8,6 +8,7 @@ import argparse
 import json
 import tempfile
 import time
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -19,6 +20,11 @@ from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 
+CORPORA = {
+    "multi30k": [],
+    "demo": ["data=demo", "data.tokenized=false", "tokenizer.vocab_size=1000"],
+}
+
 
 def ours(home: str, *overrides: str) -> tuple[Any, Any]:
     one_worker = "launcher.workers=1", "launcher.threads=1", "logger=none"
@@ -27,13 +33,16 @@ def ours(home: str, *overrides: str) -> tuple[Any, Any]:
     return run, run["train"] | {"peak_mb": step["peak_mb"]}
 
 
-def one_round(steps: int, trainer: str) -> dict[str, Any]:
-    words = f"trainer={trainer}", f"trainer.max_steps={steps}"
+def one_round(steps: int, trainer: str, data: str) -> dict[str, Any]:
+    words = f"trainer={trainer}", f"trainer.max_steps={steps}", "metrics=[bleu]", *CORPORA[data]
     with tempfile.TemporaryDirectory() as home:
         run, figures = ours(home, *words)
         found = {f"ablatory, {run['context']['precision']}": figures}
-        given = hand_over(Path(run["dir"]), home)
-        found |= {name: call(home, PEER, given, mode) for mode, name in PEERS.items()}
+        if find_spec("transformers"):
+            given = hand_over(Path(run["dir"]), home)
+            found |= {name: call(home, PEER, given, mode) for mode, name in PEERS.items()}
+        else:
+            print("transformers is not installed, so there is no peer")
     if trainer == "gpu":
         with tempfile.TemporaryDirectory() as home:  # the first store already holds this run
             found["ablatory with graphs"] = ours(home, *words, "trainer.cuda_graphs=true")[1]
@@ -58,21 +67,23 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--rounds", type=int, default=1)
     parser.add_argument("--trainer", choices=["cpu", "gpu"], default="cpu")
+    parser.add_argument("--data", choices=CORPORA, default="multi30k")
     arguments = parser.parse_args()
     if arguments.trainer == "cpu":
         pin_to_one_core()
-        compile_loops()
+        compile_loops(*CORPORA[arguments.data])
     tune_process(threads=1)
     rounds, peak_rate = [], best_product_rate(arguments.trainer)
     for _ in range(arguments.rounds):
-        rounds.append(one_round(arguments.steps, arguments.trainer))
+        rounds.append(one_round(arguments.steps, arguments.trainer, arguments.data))
         peak_rate = max(peak_rate, best_product_rate(arguments.trainer))
 
     rates = {
         name: median(each[name]["target_tokens"] / each[name]["seconds"] for each in rounds)
         for name in rounds[0]
     }
-    print(f"{arguments.steps} updates, {len(rounds)} rounds; peak {peak_rate / 1e9:,.0f} GFLOPS\n")
+    print(f"{arguments.steps} updates on {arguments.data}", end=", ")
+    print(f"{len(rounds)} rounds; peak {peak_rate / 1e9:,.0f} GFLOPS\n")
     print_table(
         ["system", "target tokens/s", "ablatory's speed-up", "share of that rate", "peak MB"],
         [

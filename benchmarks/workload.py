@@ -38,8 +38,8 @@ def call(home: str, *words: str) -> Any:
     return json.loads(done.stdout)
 
 
-def compile_loops() -> str:
+def compile_loops(*overrides: str) -> str:
     """As an installation does once, in its first training. Returns the precision that it took."""
     with tempfile.TemporaryDirectory() as home:
-        words = "trainer=cpu", "trainer.max_steps=1", "launcher.threads=1", "--json"
+        words = "trainer=cpu", "trainer.max_steps=1", "launcher.threads=1", *overrides, "--json"
         return str(call(home, "-m", "ablatory", "train", *WORKLOAD, *words)["context"]["precision"])

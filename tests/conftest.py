@@ -3,19 +3,25 @@ import shutil
 import subprocess
 import sys
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
-import psycopg
 import pytest
-import submitit  # noqa: F401  It resets logging, and absl's handler would then close pytest's stream.
-from hypothesis import settings
 
 from ablatory.config.compose import Composer
 from ablatory.launch.slurm import queue
 from ablatory.pipeline.store import Store
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
-settings.load_profile("seeded")
+# `make gpu-check` runs without either.
+with suppress(ImportError):
+    import submitit  # noqa: F401  It resets logging; absl's handler would then close pytest's stream.
+with suppress(ImportError):
+    from hypothesis import settings
+
+    settings.register_profile(
+        "fixed", derandomize=True, deadline=None, database=None, max_examples=40
+    )
+    settings.load_profile("fixed")
 
 DATA = os.environ.get("ABLATORY_DATA")
 CORPORA = Path(DATA).resolve() if DATA else None
@@ -119,6 +125,8 @@ def slurm(monkeypatch):
 @pytest.fixture
 def postgresql():
     """The URL of an empty database."""
+    import psycopg
+
     url, name = service("ABLATORY_TEST_POSTGRESQL", "PostgreSQL server"), f"t{uuid.uuid4().hex}"
     with psycopg.connect(url.replace("+psycopg", ""), autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")

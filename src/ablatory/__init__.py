@@ -13,6 +13,7 @@ from ablatory.errors import InputError
 if TYPE_CHECKING:
     from ablatory.commands.checking import check
     from ablatory.commands.comparing import compare
+    from ablatory.commands.doctor import doctor
     from ablatory.commands.generating import generate
     from ablatory.commands.inspecting import inspect
     from ablatory.commands.previewing import data
@@ -27,6 +28,7 @@ __all__ = [
     "check",
     "compare",
     "data",
+    "doctor",
     "generate",
     "inspect",
     "report",
@@ -42,6 +44,7 @@ _MODULES = {
     "check": "checking",
     "compare": "comparing",
     "data": "previewing",
+    "doctor": "doctor",
     "generate": "generating",
     "inspect": "inspecting",
     "report": "rendering",

@@ -12,6 +12,14 @@ class RunError(Exception):
     """A step cannot go on, for a reason that needs no traceback."""
 
 
+class SetupError(RunError):
+    """A step is sound, but cannot run until something about the machine is put right."""
+
+
+class Restart(RunError):
+    """A step has changed how it will work, and all its ranks are to be started again."""
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal asked the process to stop."""
 

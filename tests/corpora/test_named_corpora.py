@@ -13,6 +13,15 @@ from ablatory.corpora import demo, multi30k
 from ablatory.corpora.corpus import open_corpus
 
 
+class Host(SimpleHTTPRequestHandler):
+    """Like some real ones, it refuses urllib's own name."""
+
+    def do_GET(self):
+        if self.headers["User-Agent"].startswith("Python-urllib"):
+            return self.send_error(403)
+        return super().do_GET()
+
+
 @pytest.fixture
 def upstream(tmp_path, monkeypatch):
     """A stand-in for Multi30k's home, on loopback."""
@@ -27,7 +36,7 @@ def upstream(tmp_path, monkeypatch):
             )
             (folder / name).write_bytes(content)
             checksums.append(f"{hashlib.sha256(content).hexdigest()}  {name}")
-    handler = partial(SimpleHTTPRequestHandler, directory=folder)
+    handler = partial(Host, directory=folder)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("no_proxy", "127.0.0.1")

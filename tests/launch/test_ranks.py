@@ -5,16 +5,16 @@ import signal
 from pathlib import Path
 
 import pytest
-import torch
 from builders import curve_of, toy, weights_of, write_pairs
 from conftest import make_inline
+from devices import hungry
 from processes import OFTEN_SEEN, result_of, running, updates, wait_until
 from torch.testing import assert_close
 from warm import children, is_alive
 
 import ablatory
 from ablatory.corpora import demo
-from ablatory.launch.resources import cores
+from ablatory.machine.cpu import cores
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(cores() < 2, reason="needs two cores")]
 
@@ -88,10 +88,11 @@ def test_a_killed_rank_or_a_cancelled_run_leaves_nothing_behind_and_resumes():
     assert result_of("train", *words)["train"]["updates"] == 200
 
 
-@pytest.mark.gpu
-@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
-def test_two_gpus_end_with_the_weights_of_one(monkeypatch):
-    words = toy(*EXACT, "trainer=gpu", "trainer.max_steps=30")
-    shared = ablatory.train(*words, "trainer.devices=2")
+def test_a_rank_that_runs_out_of_memory_has_all_go_on_with_smaller_batches(monkeypatch):
+    late = "self.training and torch.distributed.get_rank() == 1"
+    words = toy(*EXACT, "trainer.validate_every=2")
+    shared = result_of("train", *words, *TWO, *hungry(5, late))
     monkeypatch.setenv("ABLATORY_HOME", "alone")
-    assert_close(weights_of(shared), weights_of(ablatory.train(*words)), atol=1e-3, rtol=0)
+    make_inline(monkeypatch)
+    assert (shared["context"]["devices"], shared["context"]["splits"] > 1) == (2, True)
+    assert_close(weights_of(shared), weights_of(ablatory.train(*words)), atol=1e-4, rtol=0)

@@ -2,7 +2,7 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from builders import config_of, plan, write_lines
+from builders import config_of, plan
 
 import ablatory
 from ablatory import InputError
@@ -10,7 +10,18 @@ from ablatory.launch import resources
 from ablatory.launch.board import Board
 from ablatory.launch.display import seconds_left
 from ablatory.launch.local import LocalWorkers
+from ablatory.machine import cpu
+from ablatory.machine.gpus import Gpu, Gpus
 from ablatory.pipeline.store import Store
+
+
+def with_gpus(patch, count):
+    found = Gpus([Gpu(str(number), "mock", 1, "bf16-mixed") for number in range(count)])
+    patch.setattr(resources, "find_gpus", lambda: found)
+
+
+def numbers(call):
+    return list(map(int, call.args[0]["visible_gpus"]))
 
 
 def trainings(count, *overrides):
@@ -32,7 +43,7 @@ def trainings(count, *overrides):
 )
 def test_eight_cores_are_all_used(gpus, runs, overrides, workers, threads, monkeypatch):
     monkeypatch.setattr(resources, "cores", lambda: 8)
-    monkeypatch.setattr(resources, "gpus", lambda: gpus)
+    with_gpus(monkeypatch, gpus)
     allotted = resources.allot(config_of(*overrides).launcher, trainings(runs, *overrides))
     assert (allotted.workers, allotted.threads) == (workers, threads)
 
@@ -40,13 +51,13 @@ def test_eight_cores_are_all_used(gpus, runs, overrides, workers, threads, monke
 @pytest.mark.parametrize(("limit", "cores"), [("250000 100000", 3), ("max 100000", 64)])
 def test_a_containers_quota_counts(limit, cores, monkeypatch, tmp_path):
     (tmp_path / "cpu.max").write_text(limit)
-    monkeypatch.setattr(resources, "CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr(cpu, "CPU_QUOTA", tmp_path / "cpu.max")
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
-    assert resources.cores() == cores
+    assert cpu.cores() == cores
 
 
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
-    monkeypatch.setattr(resources, "gpus", lambda: 0)
+    with_gpus(monkeypatch, 0)
     with pytest.raises(InputError, match="no GPU"):
         resources.allot(config_of().launcher, trainings(1, "trainer=gpu"))
 
@@ -54,20 +65,10 @@ def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
 @pytest.mark.parametrize(("gpus", "message"), [(0, "no GPU and 2 cores"), (2, "2 GPUs")])
 def test_asking_for_more_devices_than_exist(gpus, message, monkeypatch):
     monkeypatch.setattr(resources, "cores", lambda: 2)
-    monkeypatch.setattr(resources, "gpus", lambda: gpus)
+    with_gpus(monkeypatch, gpus)
     with pytest.raises(InputError, match=f"devices=4, but .* {message}"):
         ablatory.train("data.pairs=20", "trainer=ddp", "trainer.devices=4")
     assert not Path("runs").exists()
-
-
-@pytest.mark.parametrize(("visible", "count"), [(None, 4), ("3,1", 2), ("", 0), ("2,-1,0", 1)])
-def test_only_visible_gpus_count(visible, count, monkeypatch, tmp_path):
-    Path(write_lines("nvidia-smi", ["#!/bin/sh", *["echo GPU 0: mock"] * 4])).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    if visible is not None:
-        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    assert resources.gpus.__wrapped__() == count
 
 
 @pytest.mark.parametrize(
@@ -81,7 +82,7 @@ def test_only_visible_gpus_count(visible, count, monkeypatch, tmp_path):
     ],
 )
 def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
-    monkeypatch.setattr(resources, "gpus", lambda: 4)
+    with_gpus(monkeypatch, 4)
     monkeypatch.setattr("ablatory.launch.local.Pool", lambda: pool)
     monkeypatch.setattr("ablatory.launch.local.replace", lambda _, **fields: fields)
     pool, steps = Mock(), trainings(9, *overrides)
@@ -89,13 +90,13 @@ def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
     for step in [*steps, steps[0].roles["prepare"]]:
         if workers.has_room(step):
             workers.start(step, None)
-    assert [call.args[0]["gpus"] for call in pool.start.call_args_list] == [*handed, []]
+    assert [numbers(call) for call in pool.start.call_args_list] == [*handed, []]
 
     pool.wait.return_value = steps[len(handed) - 1].id, 0
     workers.wait(0)
     assert workers.has_room(steps[-1])
     workers.start(steps[-1], None)
-    assert pool.start.call_args.args[0]["gpus"] == handed[-1]
+    assert numbers(pool.start.call_args) == handed[-1]
 
 
 def test_the_time_left_counts_the_queue():

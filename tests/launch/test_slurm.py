@@ -2,12 +2,13 @@
 
 import json
 import os
+import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from builders import plan, toy, weights_of
+from builders import plan, toy, weights_of, write_lines
 from offline_wandb import logged_runs
 from processes import OFTEN_SEEN, running, updates, wait_until
 from torch.testing import assert_close
@@ -184,3 +185,52 @@ def test_a_store_whose_locks_stay_on_one_host_is_refused(monkeypatch, tmp_path):
     mounts.check_locks(Path("/my home/shared/runs"))
     with pytest.raises(InputError, match="/my home is mounted with local_lock=all"):
         mounts.check_locks(Path("/my home/runs"))
+
+
+@pytest.mark.slow
+def test_jobs_take_nothing_from_the_shell_of_another_job(slurm, monkeypatch):
+    of_a_job = {"SLURM_JOB_ID": "999", "SLURM_NTASKS": "3", "SLURM_CPU_BIND": "mask_cpu:0x800"}
+    of_a_job |= {"SRUN_CPUS_PER_TASK": "9", "SLURM_MEM_PER_CPU": "1", "TMPDIR": "/of/that/job"}
+    of_a_user = {"SBATCH_PARTITION": "gpu", "SBATCH_JOB_NAME": "x", "SQUEUE_PARTITION": "gpu"}
+    words = toy(*SLURM, "launcher.sbatch.partition=main", "launcher.setup=[env]")
+    with monkeypatch.context() as patch:
+        for name, value in (of_a_job | of_a_user | {"SBATCH_ACCOUNT": "lab"}).items():
+            patch.setenv(name, value)
+        run = ablatory.train(*words)
+        assert (run["status"], len(jobs()), os.environ["SLURM_NTASKS"]) == ("done", 4, "3")
+    shown = queue.call("scontrol", "show", "job", jobs("train")[0].id)
+    assert all(each in shown for each in ("Partition=main", "Account=lab", "NumTasks=1"))
+    inherited = ablatory.runs("logs", run["id"])["logs"][0]["text"].splitlines()
+    assert not {f"{name}={x}" for name, x in (of_a_job | of_a_user).items()} & set(inherited)
+
+
+def test_a_hidden_partition_shows_its_jobs_and_gpus(slurm, monkeypatch, tmp_path):
+    for program in ("squeue", "sinfo"):  # nothing is hidden from root
+        as_nobody = f'exec setpriv --reuid=65534 {shutil.which(program)} "$@"'
+        Path(write_lines(program, ["#!/bin/sh", as_nobody])).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    name = queue.job_name(Store(), "train-1")
+    words = ["--hold", "--parsable", "--partition=hidden", f"--job-name={name}", "--wrap=true"]
+    job = queue.call("sbatch", *words).strip()
+    try:
+        assert name not in queue.call("squeue", "--format=%j")
+        assert [each.id for each in jobs()] == [job]
+    finally:
+        queue.call("scancel", job)
+    run = plan(*toy(*SLURM, "trainer=auto", "launcher.sbatch.partition=hidden"))
+    assert options_for(run.config.launcher, run.named_steps["train"])["gres"] == "gpu:1"
+
+
+@pytest.mark.slow
+def test_speed_is_timed_in_a_job(slurm, inline, monkeypatch):
+    run = ablatory.train(*toy())
+    monkeypatch.delattr("ablatory.search.timing.time_systems")
+    results = ablatory.study(*toy(*SLURM, "study.speed=true", "launcher.threads=2"))
+    assert "2 threads" in results["rows"][0]["speed"]["hardware"]
+    [job] = jobs()
+    assert (job.step_id[:6], "NumCPUs=2" in queue.call("scontrol", "show", "job", job.id)) == (
+        "speed-",
+        True,
+    )
+    with pytest.raises(RunError, match="which times decoding, died"):
+        ablatory.compare(run["id"], *SLURM, "launcher.setup=['exit 3']")

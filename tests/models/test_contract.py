@@ -3,6 +3,7 @@
 import pytest
 import torch
 from builders import config_of, options, small_model
+from devices import COMPONENTS
 from torch.testing import assert_close
 
 from ablatory.contract.checks import checks_for
@@ -11,10 +12,7 @@ from ablatory.models.batching import make_batch
 from ablatory.models.sequential.base import shifted
 from ablatory.nn import kernels
 from ablatory.search.stepping import begin
-from ablatory.training.replay import Replayer
 
-GROUPS = ("positions", "attention", "encoder", "decoder")
-ALONE = [f"{group}={option}" for group in GROUPS for option in options(group)]
 COMBINED = [
     "decoder=nat_fertility decoder.mask_diagonal=false decoder.positional_attention=false",
     *(f"decoder={kind} decoder.glancing=true" for kind in ("nat_fertility", "nat_end", "nat_ctc")),
@@ -37,7 +35,7 @@ COMBINED = [
     "data=convex_hull decoder=gru",
 ]
 VARIANTS = [
-    *(f"data=convex_hull {x}" if x == "decoder=pointer" else x for x in ALONE),
+    *COMPONENTS,
     *(pytest.param(each, marks=pytest.mark.slow) for each in COMBINED),
 ]
 
@@ -114,49 +112,3 @@ def test_what_changes_the_size():
     assert size("model.shared_layers=true") == size("model.decoder_layers=1")
     assert size("model.tied_embeddings=none") - size() == 2 * 20 * 16
     assert size() - size("attention.key_width=2") == 5 * 2 * 8 * 17
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_gpu_computes_the_same(subject):
-    model, batch = subject.model(), subject.batch()
-    expected = outcome(model, batch)
-    with torch.backends.cudnn.flags(enabled=False):  # its RNNs have no gradient outside training
-        found = outcome(model.cuda(), batch.to("cuda"))
-    assert_close(found, expected, atol=1e-3, rtol=1e-2, check_device=False)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_training_step_never_waits_for_the_gpu(subject):
-    decoder = subject.config.decoder
-    if "parallel" in decoder.provides:
-        pytest.skip("a parallel decoder's shapes depend on its lengths, glances or masks")
-    model, batch = subject.model().cuda().train(), subject.batch()
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        with torch.autocast("cuda", torch.bfloat16):
-            loss = model(batch.to("cuda"), 0.1)["loss"]
-        loss.backward()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-def test_a_replayed_pass_is_the_plain_one(subject):
-    model = subject.model().cuda().train()
-    if "stepwise" not in subject.config.decoder.provides:
-        pytest.skip("it is never replayed")
-    replayer = Replayer(model, lambda batch: model(batch, 0.1))
-    for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):
-        batch = subject.batch(*[(4, 3)] * (seed % 2))._replace(progress=progress).to("cuda")
-        torch.manual_seed(seed)
-        plain = [each.detach() for each in outcome(model, batch)]
-        torch.manual_seed(seed)
-        assert_close([replayer(batch)["loss"], *replayer.gradients.values()], plain)
-        with torch.no_grad():
-            for parameter in model.parameters():
-                parameter.mul_(0.9)
-    assert len(replayer.recordings) == 2

@@ -274,24 +274,3 @@ def test_every_schedule_warms_up_alike(schedule):
     assert found[3:] == sorted(found[3:], reverse=True)
     last = {"linear": 1 / 97, "cosine": 0, "inverse_sqrt": math.sqrt(4 / 100), "constant": 1}
     assert found[-1] == pytest.approx(last[schedule], abs=1e-3)
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("precision", ["auto", "16-mixed"])
-def test_a_gpu_trains_and_resumes(precision):
-    overrides = [*RESUMABLE, "trainer=gpu", f"trainer.precision={precision}"]
-    interrupted(7, *overrides)
-    assert ablatory.train(*toy(*overrides))["train"]["updates"] == 20
-
-
-@pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
-@pytest.mark.parametrize("more", [[], ["optim.rdrop=1"], ["trainer.precision=32-true"]])
-def test_cuda_graphs_leave_the_curve_as_it_is(monkeypatch, more):
-    words = toy("trainer=gpu", "trainer.max_steps=30", "model.dropout=0.1", *more)
-    replayed = ablatory.train(*words, "trainer.cuda_graphs=true")
-    monkeypatch.setenv("ABLATORY_HOME", "plain")
-    plain = ablatory.train(*words)
-    assert replayed["id"] == plain["id"]
-    assert replayed["train"]["loss"] == pytest.approx(plain["train"]["loss"], rel=1e-3)

@@ -135,6 +135,14 @@ def check(arguments: Namespace) -> int:
     return int(not result["passed"])
 
 
+def doctor(arguments: Namespace) -> int:
+    from ablatory.cli.doctor import show
+
+    options = {"connect": arguments.connect, "config_dir": arguments.config_dir}
+    _print(arguments, result := ablatory.doctor(*arguments.words, **options), show)
+    return int(bool(result["problems"]))
+
+
 def runs(arguments: Namespace) -> int:
     action, *names = arguments.words or ["list"]
     flags = {key: getattr(arguments, key) for key in ("dry_run", "weights", "unfinished")}

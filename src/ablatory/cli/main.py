@@ -9,12 +9,14 @@ from types import FrameType
 
 from ablatory.cli.parser import parse
 from ablatory.errors import InputError, Interrupted, RunError
+from ablatory.machine.cpu import thread_settings
 from ablatory.notices import say
 
 
 def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a table has ± and Δ in any locale
+    os.environ.update(thread_settings())
     stops = (signal.SIGINT, signal.SIGTERM)
     handlers = [signal.signal(stop, _interrupt) for stop in stops]
     try:

@@ -25,6 +25,7 @@ SUMMARIES = {
     "score": "make the same table from any toolkit's output files",
     "data": "show how a corpus is read, before anything trains",
     "check": "test components against the contract that the packaged ones pass",
+    "doctor": "say what a run would use on this machine, and what is wrong",
     "runs": "list, show, compare, cancel or prune the store's runs",
 }
 
@@ -77,6 +78,9 @@ def _command_parser(command: str) -> Parser:
         add("words", nargs="*", metavar="OVERRIDE", help="such as data=files data.train=FILE")
     elif command == "check":
         add("words", nargs="*", metavar="OVERRIDE", help="the components, such as decoder=mine")
+    elif command == "doctor":
+        add("words", nargs="*", metavar="OVERRIDE", help="the run's, such as launcher=slurm")
+        add("--connect", action="store_true", help="also ask Slurm's controller and W&B's server")
     elif command == "study":
         add("words", nargs="*", metavar="WORD", help="a study's name or file, then KEY=VALUE[,…]")
     elif command == "sweep":
@@ -86,7 +90,7 @@ def _command_parser(command: str) -> Parser:
             "words",
             nargs="+",
             metavar="WORD",
-            help="runs, then overrides of `search` or `launcher`",
+            help="runs, then overrides of `search` or `launcher`, or trainer=cpu",
         )
         add("--name", help="of the report's folder")
     elif command == "report":
@@ -96,7 +100,9 @@ def _command_parser(command: str) -> Parser:
         add("--system", action="append", default=[], metavar="NAME=FILE[,FILE…]", help=rows)
     elif command == "generate":
         add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
-        add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
+        add(
+            "words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`, or trainer=cpu"
+        )
         add("--input", metavar="FILE", help="read this instead of standard input")
     elif command == "inspect":
         _add_inspect_flags(parser)
@@ -128,7 +134,7 @@ def _command_parser(command: str) -> Parser:
 def _add_inspect_flags(parser: Parser) -> None:
     add = parser.add_argument
     add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
-    add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`")
+    add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`, or trainer=cpu")
     add("--text", metavar="SENTENCE", help="your own input")
     add("--line", type=int, metavar="N", help="a line of the test set; by default the first")
     add("--heads", action="store_true", help="mask each head, rank them, and prune in that order")

@@ -8,10 +8,11 @@ from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_choices
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, digest, listed
+from ablatory.launch.launcher import time_runs
 from ablatory.metrics import Conventions
 from ablatory.notices import collecting_warnings
 from ablatory.pipeline.catalog import StoredRun, find_run
-from ablatory.pipeline.loading import LoadedRun, measure_speed
+from ablatory.pipeline.loading import LoadedRun
 from ablatory.pipeline.record import Record
 from ablatory.pipeline.steps.score import symptoms
 from ablatory.pipeline.store import Store
@@ -33,17 +34,18 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
             raise InputError(f"run {run.id} cannot be compared: its status is {run.status}")
     composer = Composer(listed(config_dir))
     factors = [parse_choices(text) for text in texts if text not in names]
-    if any(len(choices) > 1 and choices[0].group == "launcher" for choices in factors):
-        raise InputError("`launcher` holds for all rows, which are timed together; give one value")
+    if any(len(choices) > 1 and choices[0].group in ("launcher", "trainer") for choices in factors):
+        raise InputError("all rows are timed together; give `launcher` and `trainer` one value")
     cases = [(run, overrides) for run in runs for overrides in product(*factors)]
     loaded = [LoadedRun.with_overrides(run, overrides, composer) for run, overrides in cases]
     searches = [
-        [x.stored.id, x.config.search.identity(), x.config.launcher.threads] for x in loaded
+        [x.stored.id, x.config.search.identity(), x.config.launcher.threads, *_device(overrides)]
+        for x, (_, overrides) in zip(loaded, cases, strict=True)
     ]
     folder = ReportFolder.named(name or f"compare-{digest(searches)[:8]}")
 
     rows = []
-    for (run, overrides), each, speed in zip(cases, loaded, measure_speed(loaded), strict=True):
+    for (run, overrides), each, speed in zip(cases, loaded, time_runs(loaded), strict=True):
         changed = each.config.search.identity() != run.config.search.identity()
         record = _decoded_again(each) if changed else run.record()
         run_id = f"f{digest([run.id, each.config.search.identity()])}" if changed else run.id
@@ -58,7 +60,12 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
 def _label(run: StoredRun, overrides: tuple[Override, ...]) -> str:
     groups = ("decoder", "teacher", "search")
     telling = [x for x in run.manifest["overrides"] if x.partition("=")[0] in groups]
-    return " ".join([run.id[:7], *telling, *(str(x) for x in overrides if x.group == "search")])
+    searches = [str(x) for x in overrides if x.group == "search"]
+    return " ".join([run.id[:7], *telling, *searches, *_device(overrides)])
+
+
+def _device(overrides: tuple[Override, ...]) -> list[str]:
+    return [str(x) for x in overrides if x.group == "trainer"]
 
 
 def _decoded_again(loaded: LoadedRun) -> Record:

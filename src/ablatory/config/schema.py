@@ -134,6 +134,8 @@ class Teacher(Settings):
     train: Files | None = None
     name: str | None = None
     prefix: str = ""
+    src_lang: str | None = None
+    tgt_lang: str | None = None
     distil: bool = True
     beam_size: Count = 1
     init_encoder: bool = False

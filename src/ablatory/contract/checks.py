@@ -21,7 +21,7 @@ MOST_UPDATES = 400
 def padding_and_neighbours_change_nothing(subject: Subject) -> None:
     model, batch = subject.model(), subject.batch()
     alone = [
-        model(aligned_batch([source], [target]))["loss"] * len(target)
+        model(aligned_batch([source], [target]).to(subject.device))["loss"] * len(target)
         for source, target in zip(*subject.examples(), strict=True)
     ]
     assert_close(model(batch)["loss"] * len(batch.real), sum(alone))
@@ -32,12 +32,14 @@ def it_survives_saving_and_loading(subject: Subject) -> None:
     torch.save(model.state_dict(), file)
     file.seek(0)
     other.load_state_dict(torch.load(file))
-    assert_close(other(subject.batch())["loss"], model(subject.batch())["loss"], rtol=0, atol=0)
+    rounding = 0 if subject.device.type == "cpu" else 1e-5  # a GPU adds in no fixed order
+    losses = (each(subject.batch())["loss"] for each in (other, model))
+    assert_close(*losses, rtol=rounding, atol=0)
 
 
 def it_trains_in_mixed_precision(subject: Subject) -> None:
     model, batch = subject.model(), subject.batch()
-    with torch.autocast("cpu", torch.bfloat16):
+    with torch.autocast(subject.device.type, subject.half):
         mixed = model(batch, 0.1)["loss"]
         training = model.train()(batch, 0.1)["loss"]
     assert_close(mixed.float(), model.eval()(batch, 0.1)["loss"], rtol=0.03, atol=0)
@@ -68,7 +70,8 @@ def its_steps_give_the_loss_of_one_pass(subject: Subject) -> None:
 
 
 def its_state_follows_a_reordering(subject: Subject) -> None:
-    model, batch, rows = subject.model(), subject.batch(), torch.tensor([1, 1, 0])
+    model, batch = subject.model(), subject.batch()
+    rows, unmoved = torch.tensor([[1, 1, 0], [0, 1, 2]], device=subject.device)
     inputs = shifted(batch.target)
 
     def third_step(before: Tensor, after: Tensor) -> Tensor:
@@ -78,15 +81,15 @@ def its_state_follows_a_reordering(subject: Subject) -> None:
         return decoder.step(inputs[before, 2][after], state.select(after))
 
     assert_close(
-        third_step(torch.arange(3), rows),
-        third_step(rows, torch.arange(3)),
+        third_step(unmoved, rows),
+        third_step(rows, unmoved),
         msg=lambda detail: f"`select` leaves a part of the state in its old order\n{detail}",
     )
 
 
 def it_imitates_a_teacher(subject: Subject) -> None:
     model, batch = subject.model(), subject.batch()
-    teacher = torch.randn(len(batch.real), VOCABULARY).softmax(-1)
+    teacher = torch.randn(len(batch.real), VOCABULARY, device=subject.device).softmax(-1)
     taught = batch._replace(teacher=teacher, teacher_weight=0.5)
     if torch.isclose(model(batch)["loss"], model(taught)["loss"]):
         raise AssertionError("it provides `token_loss`, but its loss ignores `batch.teacher`")

@@ -1,7 +1,7 @@
 """A small model of the components under test, with examples of its task."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from ablatory.models import Batch, Seq2Seq, build_model
 from ablatory.models.batching import make_batch
 
 VOCABULARY = 20
+CPU = torch.device("cpu")
 SMALL = ("model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=2")
 
 Sentences = list[list[int]]
@@ -24,10 +25,13 @@ Sentences = list[list[int]]
 @dataclass(frozen=True)
 class Subject:
     config: RunConfig
+    device: torch.device = CPU
+    half: torch.dtype = torch.bfloat16
+    """The type of its mixed precision."""
 
     def fresh(self, seed: int = 0) -> Seq2Seq:
         torch.manual_seed(seed)
-        return build_model(self.config, VOCABULARY)
+        return build_model(self.config, VOCABULARY).to(self.device)
 
     def model(self, seed: int = 0) -> Seq2Seq:
         """Untrained, but with weights large enough that every part shows in the output."""
@@ -35,13 +39,13 @@ class Subject:
         # Without normalisation, large weights saturate attention and magnify rounding.
         spread = 0.1 if self.config.model.norm == "none" else 0.3
         for parameter in model.parameters():
-            parameter.data += spread * torch.randn_like(parameter)
+            parameter.data += spread * torch.randn(parameter.shape).to(parameter)
         return model
 
     def without_attention(self) -> "Subject":
         none = self.config.attention.model_dump(include=set(Attention.model_fields))
         attention = Attention.model_validate(none | {"_target_": "ablatory.nn.SummaryOnly"})
-        return Subject(self.config.model_copy(update={"attention": attention}))
+        return replace(self, config=self.config.model_copy(update={"attention": attention}))
 
     def examples(self, *lengths: tuple[int, int]) -> tuple[Sentences, Sentences]:
         """Sources and targets of those lengths, as far as the task allows."""
@@ -60,7 +64,7 @@ class Subject:
         return PointTokens.up_to(VOCABULARY - RESERVED).encode(lines), targets_
 
     def batch(self, *lengths: tuple[int, int]) -> Batch:
-        return aligned_batch(*self.examples(*lengths))
+        return aligned_batch(*self.examples(*lengths)).to(self.device)
 
 
 def sentences(*lengths: int, seed: int = 0) -> Sentences:

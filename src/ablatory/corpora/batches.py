@@ -21,6 +21,16 @@ def cut_by_tokens(lengths: Integers, budget: int) -> list[slice]:
     return spans
 
 
+def cut_by_padded_tokens(lengths: Integers, budget: int) -> list[slice]:
+    """Cut rising lengths into spans of at most `budget` tokens with padding, or of one row."""
+    spans, start = [], 0
+    while start < len(lengths):
+        ahead = lengths[start : start + budget]
+        rows = int((ahead * np.arange(1, len(ahead) + 1) <= budget).sum())
+        spans.append(slice(start, start := start + max(1, rows)))
+    return spans
+
+
 class BatchOrder:
     """Batches of about `batch_tokens` real target tokens, sorted by both lengths to pad little.
 

@@ -4,6 +4,7 @@ import http.client
 import os
 import shutil
 import urllib.request
+from importlib.metadata import version
 from pathlib import Path
 
 import platformdirs
@@ -28,9 +29,14 @@ def fetch(path: Path, url: str, sha256: str | None) -> Path:
             )
         return path
     say(f"downloading {url}")
+    # Some hosts refuse urllib's own name.
+    request = urllib.request.Request(url, headers={"User-Agent": f"ablatory/{version('ablatory')}"})
     try:
         with replacing(path) as scratch:
-            with urllib.request.urlopen(url, timeout=30) as response, scratch.open("wb") as file:
+            with (
+                urllib.request.urlopen(request, timeout=30) as response,
+                scratch.open("wb") as file,
+            ):
                 shutil.copyfileobj(response, file)
             if sha256 and (found := file_sha256(scratch)) != sha256:
                 raise InputError(f"{url} has the checksum {found}, not {sha256}; it was not kept")

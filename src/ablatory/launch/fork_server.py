@@ -20,6 +20,7 @@ from typing import NoReturn
 
 from ablatory.files import Json
 from ablatory.launch.preloading import preload
+from ablatory.machine.gpus import show_only
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task, perform
@@ -113,6 +114,7 @@ class Server:
         try:
             self.requests.close()
             self.answers.close()
+            show_only(task.visible_gpus or [])
             threading.Thread(target=_stop_when_unwanted, args=[task, server], daemon=True).start()
             status = 0 if perform(task, rank) else 1
         except (KeyboardInterrupt, SystemExit):  # the second is Lightning's answer to SIGTERM

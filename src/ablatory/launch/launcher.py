@@ -4,17 +4,22 @@ import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 
+from ablatory.config import schema
 from ablatory.config.environment import for_shell
 from ablatory.config.schema import RunConfig
 from ablatory.errors import InputError, RunError
-from ablatory.files import lack_of_room
+from ablatory.files import Json, lack_of_room
 from ablatory.launch.board import Board
 from ablatory.launch.local import LocalWorkers
 from ablatory.launch.slurm.jobs import SlurmWorkers
+from ablatory.launch.slurm.timing import time_in_a_job
 from ablatory.launch.workers import Ending, Workers
+from ablatory.notices import say
 from ablatory.pipeline.agenda import Agenda
 from ablatory.pipeline.claims import Claim
+from ablatory.pipeline.loading import LoadedRun
 from ablatory.pipeline.planner import Planner, Step
+from ablatory.pipeline.speed import measure_speed
 from ablatory.pipeline.steps import TRAININGS
 from ablatory.pipeline.store import Store
 from ablatory.pipeline.worker import Task
@@ -25,9 +30,21 @@ TICK_SECONDS = 0.25
 def open_workers(config: RunConfig, store: Store, steps: Sequence[Step], more: int) -> Workers:
     """For those steps, and `more` trainings like theirs. What cannot run here is refused."""
     if config.launcher.kind == "slurm":
-        setup = list(map(for_shell, config.written()["launcher"].get("setup", [])))
-        return SlurmWorkers(config.launcher.model_copy(update={"setup": setup}), store, steps)
+        return SlurmWorkers(_for_jobs(config), store, steps)
     return LocalWorkers(config.launcher, store, steps, more)
+
+
+def time_runs(runs: Sequence[LoadedRun], split: str = "test", direct: bool = True) -> list[Json]:
+    """Time the runs' decoding side by side, where their launcher has models run."""
+    if runs[0].config.launcher.kind == "slurm":
+        return time_in_a_job(runs, split, direct, _for_jobs(runs[0].config))
+    return measure_speed(runs, split, direct)
+
+
+def _for_jobs(config: RunConfig) -> schema.Launcher:
+    """Return the launcher's settings, with the variables of `setup` left to the job's shell."""
+    setup = list(map(for_shell, config.written()["launcher"].get("setup", [])))
+    return config.launcher.model_copy(update={"setup": setup})
 
 
 class Launcher:
@@ -125,6 +142,10 @@ class Launcher:
             work.record_failure("pruned by a sweep; asking for the run resumes it", "pruned")
         else:
             failure = self.store.failure(step.id)
+            if failure and failure["status"] == "restarting":
+                say(failure["reason"])
+                board.waiting.insert(0, step)
+                return
             if failure is None or (ending.status != "failed" and failure["status"] != "cancelled"):
                 failure = work.record_failure(ending.cause, ending.status, log=ending.log)
             if failure["bad_input"] and step.kind == "prepare" and self.strict:

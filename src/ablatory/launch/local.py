@@ -10,6 +10,7 @@ from ablatory.config.schema import Launcher
 from ablatory.launch.pool import Pool
 from ablatory.launch.resources import allot
 from ablatory.launch.workers import Ending
+from ablatory.notices import say
 from ablatory.pipeline.planner import Step
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.store import Store
@@ -23,6 +24,7 @@ class LocalWorkers:
         self._held: dict[str, list[int]] = {}  # each running step's GPUs
         self._pool: Pool | None = None
         self._preloaded = False
+        self._said: set[str] = set()
 
     def expect(self, steps: Sequence[Step]) -> None:
         if not self._preloaded and any(KINDS[step.kind].USES_TORCH for step in steps):
@@ -44,8 +46,12 @@ class LocalWorkers:
 
     def start(self, step: Step, task: Task) -> None:
         gpus = self._held[step.id] = sorted(self._free_gpus()[: self._gpus_wanted(step)])
-        threads = self.resources.threads
-        self._open().start(replace(task, threads=threads, gpus=gpus, attempt=uuid.uuid4().hex))
+        if step.computes and (line := self.resources.describe(bool(gpus))) not in self._said:
+            self._said.add(line)
+            say(line)
+        ids, threads = [self.resources.gpus[gpu].id for gpu in gpus], self.resources.threads
+        attempt = uuid.uuid4().hex
+        self._open().start(replace(task, threads=threads, visible_gpus=ids, attempt=attempt))
 
     def stop(self, step: Step) -> None:
         self._open().stop(step.id)
@@ -77,5 +83,6 @@ class LocalWorkers:
     def _free_gpus(self) -> list[int]:
         """The least used first."""
         load = Counter(gpu for held in self._held.values() for gpu in held)
-        free = [gpu for gpu in range(self.resources.gpus) if load[gpu] < self.resources.per_gpu]
+        numbers = range(len(self.resources.gpus))
+        free = [gpu for gpu in numbers if load[gpu] < self.resources.per_gpu]
         return sorted(free, key=load.__getitem__)

@@ -10,12 +10,14 @@ from dataclasses import asdict
 from typing import IO, cast
 
 from ablatory.errors import RunError
+from ablatory.machine.cpu import thread_settings
 from ablatory.pipeline.worker import Task
 
 
 def server_environment() -> dict[str, str]:
     return {
         **({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),  # ranks meet here
+        **thread_settings(),
         **os.environ,
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # workers import what we would
         "PYTHONUNBUFFERED": "1",

@@ -1,22 +1,18 @@
 """How many workers, with how many threads each, on how many GPUs."""
 
 import math
-import os
-import shutil
-import subprocess
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import takewhile
-from pathlib import Path
 
 from ablatory.config.schema import Launcher, Trainer
 from ablatory.errors import InputError
+from ablatory.machine.cpu import cores
+from ablatory.machine.gpus import Gpu, Gpus, describe, find_gpus
+from ablatory.notices import warn
 from ablatory.pipeline.planner import Step
 
 MOST_THREADS = 8
-CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
 @dataclass(frozen=True)
@@ -24,42 +20,26 @@ class Resources:
     workers: int
     threads: int
     """For each rank."""
-    gpus: int
+    gpus: list[Gpu]
     per_gpu: int
     """How many steps may share one."""
 
-
-def cores() -> int:
-    """Those that this process may use, within a container's quota."""
-    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    try:
-        quota, period = map(int, CPU_QUOTA.read_text().split())
-    except (OSError, ValueError):  # there is none, or it reads "max"
-        return count or 1
-    return min(count or 1, math.ceil(quota / period))
-
-
-@cache
-def gpus() -> int:
-    """Counted without torch, which the coordinator never imports."""
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    present = sum(line.startswith("GPU ") for line in listed.stdout.splitlines())
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    if visible is None:
-        return present
-    names = visible.split(",")  # CUDA reads them up to the first that is not valid
-    return min(present, len(list(takewhile(lambda name: name.strip() not in ("", "-1"), names))))
+    def describe(self, on_gpus: bool) -> str:
+        if on_gpus:
+            return f"computing on {describe(self.gpus)}"
+        return f"computing on the CPU, with {self.threads} of its {cores()} cores for each process"
 
 
 def allot(launcher: Launcher, steps: Sequence[Step], more: int = 0) -> Resources:
     """`more` trainings like these are still to be planned."""
-    devices = gpus() if any(step.may_use_gpu for step in steps) else 0
+    gpus = find_gpus() if any(step.may_use_gpu for step in steps) else Gpus()
     for step in steps:
         if step.computes:
-            _check_devices(step.config.trainer, devices if step.may_use_gpu else 0)
+            check_devices(step.config.trainer, gpus if step.may_use_gpu else Gpus())
+    for problem in gpus.problems:
+        warn(f"{problem}.")
 
+    devices = len(gpus.usable)
     ranks = [step.ranks for step in steps if step.computes] or [1]
     counts = Counter(step.kind for step in steps)
     widest = max(more, counts["train"] or counts["finetune"] or counts["decode"] or 1)
@@ -68,12 +48,16 @@ def allot(launcher: Launcher, steps: Sequence[Step], more: int = 0) -> Resources
     threads = launcher.threads or max(1, min(MOST_THREADS, cores() // (at_once * max(ranks))))
     workers = launcher.workers or on_gpus or max(1, cores() // (threads * max(ranks)))
     per_gpu = math.ceil(workers * min(ranks) / devices) if devices else 0
-    return Resources(workers, threads, devices, per_gpu)
+    return Resources(workers, threads, gpus.usable, per_gpu)
 
 
-def _check_devices(trainer: Trainer, visible_gpus: int) -> None:
+def check_devices(trainer: Trainer, gpus: Gpus) -> None:
+    visible_gpus = len(gpus.usable)
     if not visible_gpus and trainer.accelerator == "gpu":
-        raise InputError("trainer=gpu, but this machine shows no GPU; use trainer=cpu")
+        why = "; ".join(gpus.problems) or f"{gpus.torch}, finds no GPU on this machine"
+        raise InputError(f"trainer=gpu, but {why}; or use trainer=cpu")
+    if trainer.devices > 1 and any(gpu.is_slice for gpu in gpus.usable):
+        raise InputError("MIG slices cannot share one run; set trainer.devices=1")
     if not visible_gpus and trainer.precision == "16-mixed":
         raise InputError("trainer.precision=16-mixed needs a GPU; on a CPU use bf16-mixed")
     if trainer.devices > (visible_gpus or cores()):

@@ -18,10 +18,11 @@ class Kernels:
     loops: bool
     logits_per_chunk: int
     tokens_per_search: int
+    """Padded source tokens, counted once for each hypothesis."""
 
 
 # A chunk stays near the cache.
-CPU = Kernels(fused_attention=False, loops=True, logits_per_chunk=2**21, tokens_per_search=2048)
+CPU = Kernels(fused_attention=False, loops=True, logits_per_chunk=2**21, tokens_per_search=4096)
 # A search waits for the device at each step, however few sentences it holds.
 GPU = Kernels(fused_attention=True, loops=False, logits_per_chunk=2**27, tokens_per_search=16384)
 

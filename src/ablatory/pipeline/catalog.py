@@ -112,7 +112,7 @@ class StoredRun:
         if any(map(self.store.is_locked, self.steps.values())):
             return "running"
         status = (self.failure or {"status": "unfinished"})["status"]
-        return "failed" if status in ("killed", "blocked") else str(status)
+        return "failed" if status in ("killed", "blocked", "restarting") else str(status)
 
     @property
     def has_weights(self) -> bool:

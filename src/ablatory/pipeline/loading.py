@@ -15,17 +15,17 @@ from ablatory.config.schema import RunConfig
 from ablatory.config.sources import find_source
 from ablatory.corpora.corpus import corpus_of
 from ablatory.corpora.vocabulary import load_vocabulary
-from ablatory.errors import InputError
-from ablatory.files import Json
-from ablatory.notices import say, warn
+from ablatory.errors import InputError, SetupError
+from ablatory.notices import warn
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.own_inputs import OwnInputs
-from ablatory.pipeline.provenance import processor
 from ablatory.pipeline.record import HeldOut
 from ablatory.pipeline.store import read_record
 
 if TYPE_CHECKING:
     from ablatory.pipeline.translator import Translator
+
+DEVICE_KEYS = ("trainer", "trainer.accelerator")
 
 
 @dataclass(frozen=True)
@@ -40,17 +40,25 @@ class LoadedRun:
     ) -> "LoadedRun":
         stored.check_trusted()
         for override in overrides:
-            if override.group not in ("search", "launcher"):
+            if override.group not in ("search", "launcher") and override.key not in DEVICE_KEYS:
                 raise InputError(
-                    f"{override.key} is fixed in a trained run; only `search` and `launcher` change"
+                    f"{override.key} is fixed in a trained run; only `search`, `launcher` and the "
+                    "device (trainer=cpu or trainer=gpu) change"
                 )
         choices = list(filter(composer.is_choice, overrides))
         chosen = composer.groups(choices)
+        tree = with_unset_escaped(stored.config.written())
+        trainer = tree["trainer"]
+        if any(choice.key == "trainer" for choice in choices):
+            accelerator = chosen["trainer"]["accelerator"]
+        else:  # a run from a GPU opens on a machine without one
+            accelerator = "cpu" if trainer["accelerator"] == "cpu" else "auto"
+        # Decoding is in float32, whatever the run was trained in.
+        chosen["trainer"] = trainer | {"accelerator": accelerator, "precision": "auto"}
         # The launcher that trained the run says nothing about this machine.
-        replaced = {key: chosen[key] for key in ["launcher", *(choice.key for choice in choices)]}
+        replaced = {key: chosen[key] for key in ["launcher", "trainer", *(x.key for x in choices)]}
         values = [override for override in overrides if override not in choices]
-        tree = with_unset_escaped(stored.config.written()) | replaced
-        return cls(stored, change(tree, values), composer.import_roots)
+        return cls(stored, change(tree | replaced, values), composer.import_roots)
 
     @cached_property
     def translator(self) -> "Translator":
@@ -63,7 +71,10 @@ class LoadedRun:
         from ablatory.pipeline.translator import Translator
         from ablatory.training.hardware import choose_device
 
-        device = choose_device("cpu" if self.config.trainer.accelerator == "cpu" else "auto")
+        try:
+            device = choose_device(self.config.trainer.accelerator)
+        except SetupError as error:
+            raise InputError(f"trainer=gpu, but {error}; or use trainer=cpu") from None
         return Translator.of_run(self.config, trained, teacher, device)
 
     @cached_property
@@ -105,39 +116,3 @@ class LoadedRun:
         if trained.get("environment") not in (None, values_digest(trained)):
             names = ", ".join(each.written for each in references_in(trained))
             warn(f"this run was trained with another value of {names}")
-
-
-def measure_speed(
-    runs: Sequence[LoadedRun], split: str = "test", direct: bool = True
-) -> list[Json]:
-    """Side by side on the split's sources, with `launcher.threads` threads or else one.
-
-    Stacks run directly only if all systems' can, lest the faster code pass for the faster model.
-    """
-    tasks = [(run.sources(split), run.translator) for run in runs]
-
-    import torch
-
-    from ablatory.nn.direct import forcing_direct, has_direct_stack
-    from ablatory.search.timing import System, time_systems
-    from ablatory.training.hardware import tune_process
-
-    systems = [System(x.model, x.search, x.encode(lines), x.max_length) for lines, x in tasks]
-    models = [each for x in systems for each in (x.model, getattr(x.search, "teacher", x.model))]
-    direct &= all(has_direct_stack(part) for model in models for part in model.children())
-    threads, before = runs[0].config.launcher.threads or 1, torch.get_num_threads()
-    say(f"timing {len(systems)} systems; keep the machine quiet")
-    tune_process(threads)
-    try:
-        with forcing_direct(direct):
-            speeds = time_systems(systems)
-    finally:
-        torch.set_num_threads(before)
-        torch.set_flush_denormal(False)
-    for speed, system in zip(speeds, systems, strict=True):
-        device = system.model.device
-        on_cpu = (
-            f"{processor()}, {threads} thread{'s' * (threads > 1)}{', plain layers' * (not direct)}"
-        )
-        speed["hardware"] = torch.cuda.get_device_name(device) if device.type == "cuda" else on_cpu
-    return speeds

@@ -33,7 +33,13 @@ from ablatory.pipeline.steps import KINDS, TRAININGS
 from ablatory.pipeline.steps.job import Request, training_text
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
 from ablatory.pipeline.store import Store
-from ablatory.pipeline.teacher import check_fit, hub_identity, spelt_out, teachers_overrides
+from ablatory.pipeline.teacher import (
+    check_fit,
+    hub_identity,
+    hub_languages,
+    spelt_out,
+    teachers_overrides,
+)
 
 UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
 
@@ -200,7 +206,8 @@ class Planner:
         self, student: RunConfig, overrides: Sequence[Override], prepare: Step, corpus: Corpus
     ) -> Teacher:
         if student.teacher.kind == "huggingface":
-            return Teacher(identity=self._hub_identity(str(student.teacher.name)))
+            identity = self._hub_identity(str(student.teacher.name))
+            return Teacher(identity=identity | hub_languages(student, identity, corpus.train))
         if student.teacher.kind == "run":
             run = find_run(str(student.teacher.id), self.store)
             trained = run.trained()

@@ -1,13 +1,11 @@
 """Which code, libraries and hardware made a step."""
 
 import platform
-import re
 import resource
 import sys
 from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 
 from ablatory.config.fingerprint import fingerprint
 from ablatory.config.places import PACKAGE
@@ -36,13 +34,3 @@ def libraries() -> dict[str, str]:
 def peak_megabytes() -> int:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return peak // (2**20 if sys.platform == "darwin" else 2**10)
-
-
-def processor() -> str:
-    description = Path("/proc/cpuinfo")
-    text = description.read_text() if description.exists() else ""
-    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)$", text, re.MULTILINE))
-    if len(fields) < 3:
-        return platform.processor() or platform.machine()
-    # A virtual machine gives one name to several generations.
-    return f"{fields['model name']} (family {fields['cpu family']}, model {fields['model']})"

@@ -31,11 +31,12 @@ class Work:
         self.progress = folder / "progress.json"
         self.failure = folder / "failure.json"
         self.ranks = folder / "ranks"
+        self.splits = folder / "splits.json"
 
     def record_failure(
         self, reason: str, status: str = "failed", bad_input: bool = False, log: Path | None = None
     ) -> Json:
-        """The status may also be `killed`, `blocked`, `pruned` or `cancelled`."""
+        """The status may also be `killed`, `blocked`, `restarting`, `pruned` or `cancelled`."""
         failure = {
             "reason": reason,
             "status": status,

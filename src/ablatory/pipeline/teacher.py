@@ -9,8 +9,12 @@ from ablatory.config.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.config.overrides import Override
 from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
+from ablatory.corpora.languages import language_of
+from ablatory.corpora.parallel import Split
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, file_sha256
+from ablatory.pipeline.hub_languages import choose_codes
+from ablatory.pipeline.store import read_if_whole
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
 ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
@@ -90,17 +94,31 @@ def hub_identity(name: str) -> Json:
     if not Path(name).is_dir():
         if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
             raise InputError(f"teacher.name={name} is neither a folder nor a name on the hub")
-        return {"commit": _commit(name)}
+        return {"commit": _hub_config(name).parent.name}
     files = (x for x in Path(name).iterdir() if x.is_file() and MODEL_FILE.fullmatch(x.name))
     return {"model": digest({file.name: file_sha256(file) for file in files})}
 
 
-def _commit(name: str) -> str:
-    """Ask the hub for a model's newest commit. Without a network, it is the cached one."""
+def hub_languages(config: RunConfig, identity: Json, text: Split) -> Json:
+    """Return the codes of the corpus's languages, if the teacher is one that needs them."""
+    name, revision = str(config.teacher.name), identity.get("commit")
+    file = _hub_config(name, revision) if revision else Path(name, "config.json")
+    model_type = (read_if_whole(file) or {}).get("model_type", "")
+    of_files = text.files.languages() if text.files else [None, None]
+    typed = (config.data.source, config.data.target)
+    languages = [
+        [each for each in names if isinstance(each, str) and language_of(each)]
+        for names in zip(typed, of_files, strict=True)
+    ]
+    return choose_codes(config.teacher, model_type, revision, languages)
+
+
+def _hub_config(name: str, revision: str | None = None) -> Path:
+    """Fetch it into its commit's folder: the newest commit, or the cached one without a network."""
     from huggingface_hub import hf_hub_download  # it comes with transformers
 
     try:
-        return Path(hf_hub_download(name, "config.json")).parent.name
+        return Path(hf_hub_download(name, "config.json", revision=revision))
     except (OSError, ValueError) as error:
         reason = str(error).splitlines()[0]
         raise InputError(f"teacher.name={name} cannot be loaded: {reason}") from None

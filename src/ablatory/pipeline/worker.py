@@ -8,14 +8,16 @@ import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from ablatory.config.environment import concealed_in, references_in, restored, values_digest
 from ablatory.config.schema import RunConfig
-from ablatory.errors import InputError, RunError
+from ablatory.errors import InputError, Restart, RunError, SetupError
 from ablatory.files import Json, lack_of_room, write_json
+from ablatory.machine.cpu import processor
+from ablatory.machine.memory import ADVICE, is_out_of_memory
 from ablatory.pipeline import provenance
 from ablatory.pipeline.integrity import take_inventory
 from ablatory.pipeline.own_inputs import OwnInputs
@@ -24,7 +26,13 @@ from ablatory.pipeline.steps.job import Job, Place
 from ablatory.pipeline.store import FORMAT, Store, Work, read_if_whole, read_record
 
 POLL_SECONDS = 0.05
-LOST_RANK = re.compile(r"^Dist(Backend|Network)Error|gloo.*(Connection (closed|reset)|Broken pipe)")
+STATUSES: dict[type, str] = {SetupError: "blocked", Restart: "restarting"}
+BETWEEN_RANKS = re.compile(r"^Dist(Backend|Network|Store)Error|\bNCCL\b|gloo")
+LOST_RANK = re.compile(
+    r"Connection (closed|reset)|Broken pipe|ncclRemoteError|remote process exited|was aborted"
+    r"|Timed out waiting"
+)
+"""Any other error between ranks is one of their set-up, and would only come again."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,8 @@ class Task:
     fresh: bool
     ranks: int
     threads: int = 1
-    gpus: list[int] = field(default_factory=list)
-    """For each rank of a node in turn."""
+    visible_gpus: list[str] | None = None
+    """Their ids, for each rank of a node in turn. None leaves them as the cluster has set them."""
     attempt: str = ""
     """Tells these ranks from those of any other start."""
 
@@ -112,14 +120,30 @@ def _explain(error: Exception, work: Work, config: Json) -> None:
         shutil.rmtree(work.output, ignore_errors=True)  # which makes room to say so
         status, logged = "blocked", reason
     elif isinstance(error, InputError | RunError):
-        status, reason, logged = "failed", str(error), str(error)
+        status = STATUSES.get(type(error), "failed")
+        reason = logged = str(error)
     else:
-        reason, logged = f"{type(error).__name__}: {error}".splitlines()[0], traceback.format_exc()
-        status = "killed" if LOST_RANK.search(reason) else "failed"
+        (status, reason), logged = _diagnose(error), traceback.format_exc()
     reason, logged = (concealed_in(text, config) for text in (reason, logged))
     if not work.failure.exists():  # the other ranks fail because the first one did
         work.record_failure(reason, status, status == "failed" and isinstance(error, InputError))
     print(logged.rstrip(), file=sys.stderr)
+
+
+def _diagnose(error: Exception) -> tuple[str, str]:
+    """Return the status and the reason for an error that a library or the user's code raised."""
+    text = f"{type(error).__name__}: {error}".strip()
+    first, last = text.splitlines()[0], text.splitlines()[-1]
+    if is_out_of_memory(error):
+        return "failed", f"out of memory; {ADVICE}"
+    if not BETWEEN_RANKS.search(first):
+        return "failed", first
+    if LOST_RANK.search(text):
+        return "killed", first
+    remedy = "check GLOO_SOCKET_IFNAME"
+    if "NCCL" in text:
+        remedy = "NCCL_DEBUG=INFO shows why; NCCL_SOCKET_IFNAME or NCCL_P2P_DISABLE=1 may mend it"
+    return "blocked", f"the ranks cannot work together ({last}); {remedy}"
 
 
 def _log_to(path: Path) -> None:
@@ -146,7 +170,8 @@ def _open_work(task: Task, work: Work) -> Json:
     for package, now in task.code.items():
         if not (before := context["code"].get(package, now)).endswith(now):
             context["code"][package] = f"{before}+{now}"  # resumed by other code
-    machine = {"hardware": provenance.processor(), "libraries": provenance.libraries()}
+    machine = {"hardware": processor(), "libraries": provenance.libraries()}
+    context.pop("warning", None)  # it was of an earlier worker's machine
     return context | machine | {"devices": task.ranks}
 
 
@@ -167,9 +192,10 @@ def _make(task: Task, work: Work, context: Json, rank: int) -> Json:
     sys.path[:] = [*filter(None, [task.own_code]), *sys.path, *task.import_roots]
     _check_inputs(task)
     config = RunConfig.from_written(task.config)
-    local = rank % config.trainer.devices
-    gpu = task.gpus[local] if task.gpus else local
-    place = Place(rank, task.ranks, gpu, work.ranks / task.attempt)
+    accelerator = config.trainer.accelerator
+    if task.visible_gpus is not None:
+        accelerator = "gpu" if task.visible_gpus else "cpu"
+    place = Place(rank, task.ranks, accelerator, work.ranks / task.attempt)
     inputs = {role: Path(folder) for role, folder in task.inputs.items()}
     return KINDS[task.kind].make(Job(config, task.settings, inputs, work, place, context))
 

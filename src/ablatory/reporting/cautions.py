@@ -178,6 +178,8 @@ def _data_flaws(run: Json) -> Iterator[str]:
         yield f"{cut} of {run['data']['test']} test sources were cut to data.max_length tokens"
     if cut := run["cut"].get("train"):
         yield f"{cut} of {run['data']['train']} training sources were cut to data.max_length"
+    if cut := run["cut"].get("teacher"):
+        yield f"{cut} training sources were cut to the length that the teacher reads"
     if dropped := run["dropped"]:
         reasons = ", ".join(f"{count} {why.replace('_', ' ')}" for why, count in dropped.items())
         yield f"Training pairs were dropped: {reasons}"

@@ -13,25 +13,19 @@ from ablatory.nn.ranking import best_of, likeliest, log_partition
 from ablatory.nn.watching import show_choice
 from ablatory.search.single_pass import read_rows
 
-CANDIDATE_TOKENS = 8192
-"""A batch is searched in parts beyond this, which is what a beam of four holds of a full one."""
-
 
 class _OverCandidates(ABC):
     samples: int
 
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
-        outputs = []
-        for part in source.chunk(-(-source.numel() * self.samples // CANDIDATE_TOKENS)):
-            memory = model.encoder(part)
-            plans = model.decoder_as(Proposing).plans(memory, max_length + 1, self.samples)
-            memory = memory.repeat(self.samples)
-            candidates, log_probs, padding = self.candidates(model, memory, plans, max_length)
-            means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
-            best = means.view(-1, self.samples).argmax(1)
-            show_choice(model, best)
-            outputs += [candidates[row * self.samples + x] for row, x in enumerate(best.tolist())]
-        return outputs
+        memory = model.encoder(source)
+        plans = model.decoder_as(Proposing).plans(memory, max_length + 1, self.samples)
+        memory = memory.repeat(self.samples)
+        candidates, log_probs, padding = self.candidates(model, memory, plans, max_length)
+        means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
+        best = means.view(-1, self.samples).argmax(1)
+        show_choice(model, best)
+        return [candidates[row * self.samples + x] for row, x in enumerate(best.tolist())]
 
     @abstractmethod
     def candidates(

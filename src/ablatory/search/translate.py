@@ -1,15 +1,16 @@
+import math
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import Protocol
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from ablatory.corpora.batches import Integers, cut_by_tokens
 from ablatory.corpora.symbols import Tokens
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import pad
 from ablatory.nn.kernels import kernels_for
+from ablatory.search.batching import in_batches
 from ablatory.team import ALONE, Team
 
 
@@ -27,21 +28,26 @@ def translate(
     batch_tokens: int | None = None,
     team: Team = ALONE,
 ) -> list[list[int]]:
-    """One output for each source, in the sources' order. An empty source gives an empty output.
+    """Return an output for each source, in the sources' order. An empty source gives an empty one.
 
-    A team shares out whole batches, so that its size changes no output.
+    A batch holds at most `batch_tokens` padded source tokens, counted for each hypothesis.
     """
 
-    def search_rows(rows: Integers) -> list[list[int]]:
-        return search(model, pad([sources[row] for row in rows]).to(model.device), max_length)
+    def search_rows(rows: Sequence[int]) -> list[list[int]]:
+        counted = deepcopy(model.decoder.tally)
+        try:
+            return search(model, pad([sources[row] for row in rows]).to(model.device), max_length)
+        except Exception:
+            model.decoder.tally = counted  # the rows may be tried again
+            raise
 
-    lengths = np.array([len(source) for source in sources], dtype=np.int64)
-    order = np.argsort(lengths, kind="stable")
-    order = order[lengths[order] > 1]
-    outputs: list[list[int]] = [[] for _ in sources]
+    lengths = {row: len(source) for row, source in enumerate(sources) if len(source) > 1}
     budget = batch_tokens or kernels_for(model.device).tokens_per_search
-    batches = [order[span] for span in cut_by_tokens(lengths[order], budget)]
-    for rows, found in zip(batches, team.map(search_rows, batches), strict=True):
-        for row, tokens in zip(rows, found, strict=True):
-            outputs[row] = tokens
-    return outputs
+    found = in_batches(search_rows, lengths, budget // _hypotheses(search), team)
+    return [found.get(row, []) for row in range(len(sources))]
+
+
+def _hypotheses(search: Search) -> int:
+    """Return how many the search holds for each source, going by the usual names."""
+    counts = (getattr(search, name, 1) for name in ("beam_size", "samples"))
+    return math.prod(count for count in counts if isinstance(count, int) and count > 0)

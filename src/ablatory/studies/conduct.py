@@ -13,8 +13,9 @@ from ablatory.config.idle import refuse_idle_factors
 from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.launch.launcher import time_runs
 from ablatory.pipeline.catalog import StoredRun
-from ablatory.pipeline.loading import LoadedRun, measure_speed
+from ablatory.pipeline.loading import LoadedRun
 from ablatory.pipeline.planner import Planner, Run
 from ablatory.pipeline.record import Record
 from ablatory.reporting.folder import ReportFolder
@@ -203,7 +204,7 @@ class Conductor:
         }
         # Times compare only within one sitting, so a few new ones must not displace a whole set.
         if loaded and loaded.keys() >= self.speeds.keys():
-            self.speeds = dict(zip(loaded, measure_speed(list(loaded.values())), strict=True))
+            self.speeds = dict(zip(loaded, time_runs(list(loaded.values())), strict=True))
 
     def _plan(self, variant: Variant, seeds: Sequence[int | None]) -> list[Run]:
         chosen = [[] if seed is None else [Override("seed", seed)] for seed in seeds]

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import traceback
+import uuid
 from pathlib import Path
 from typing import Any
 
@@ -18,19 +19,16 @@ SECONDS_TO_CONNECT = 20
 class Publisher:
     def __init__(self, mode: str, where: Json) -> None:
         self.mode, self.where = mode, where
-        self.as_asked = True
+        self.as_asked, self.suffix = True, ""
         self.runs: dict[str, wandb.Run] = {}
 
     def open(self, run_id: str, **about: Any) -> None:
-        try:
-            self.runs[run_id] = self._init(run_id, about)
-        except wandb.Error:
-            if self.mode == "offline":
-                raise
-            traceback.print_exc()
-            self.mode, self.as_asked = "offline", False
-            # The failed try holds the id.
-            self.runs[run_id] = self._init(f"{run_id}-offline", about)
+        run = self.runs[run_id] = self._init_somewhere(run_id, about)
+        if run.resumed:  # it brings its summary and tags, which say how it ended before
+            for key in {"error", "pruned"} & dict(run.summary).keys():
+                del run.summary[key]  # type: ignore[no-untyped-call]
+            if "pruned" in (tags := run.tags or ()):
+                run.tags = [tag for tag in tags if tag != "pruned"]
 
     def log(self, run_id: str, points: list[Json]) -> None:
         run = self.runs[run_id]
@@ -51,7 +49,7 @@ class Publisher:
     def tables(self, run_id: str, sheets: dict[str, list[list[Any]]], mark: str) -> None:
         self.runs[run_id].log(
             {
-                name: wandb.Table(columns=header, data=rows)
+                name: wandb.Table(columns=header, data=rows, allow_mixed_types=True)
                 for name, (header, *rows) in sheets.items()
             }
         )
@@ -67,6 +65,20 @@ class Publisher:
         run.tags = (*(run.tags or ()), "pruned")
         run.summary["pruned"] = reason
         run.finish()
+
+    def _init_somewhere(self, run_id: str, about: Json) -> wandb.Run:
+        """Try its own id, then a new one, then offline. The later runs go where this one did."""
+        while True:
+            try:
+                return self._init(run_id + self.suffix, about)
+            except wandb.Error:
+                if self.mode == "offline":
+                    raise
+                traceback.print_exc()
+            if self.suffix:  # a failed try holds its id
+                self.mode, self.suffix, self.as_asked = "offline", "-offline", False
+            else:  # the id of a deleted run is refused, which shows here as a time-out
+                self.suffix = f"-{uuid.uuid4().hex[:6]}"
 
     def _init(self, run_id: str, about: Json) -> wandb.Run:
         if self.mode == "offline":

@@ -16,7 +16,7 @@ from ablatory.files import Json, digest
 from ablatory.notices import say
 from ablatory.pipeline.catalog import StoredRun
 from ablatory.pipeline.store import Store
-from ablatory.tracking.account import choose_mode
+from ablatory.tracking.account import choose_mode, choose_project, shortened
 
 SECONDS_TO_FINISH = 60
 SECONDS_FOR_EACH_RUN = 2
@@ -27,7 +27,7 @@ class Tracker:
 
     def __init__(self, logger: Logger, store: Store, study: str | None) -> None:
         self.mode = "disabled" if store.is_read_only else choose_mode(logger)
-        self.project = logger.project or os.environ.get("WANDB_PROJECT") or "ablatory"
+        self.project = "" if self.mode == "disabled" else choose_project(logger)
         self.entity, self.store, self.study = logger.entity, store, study
         self._sent: dict[str, int] = {}  # points, by run
         self._sent_before: set[str] = set()
@@ -48,7 +48,7 @@ class Tracker:
             self._with_text |= {run_id} if _may_show_text(config) else set()
             flat = {**flatten(config.written()), "run": run_id}
             flat.pop("launcher.setup", None)  # its lines may export secrets
-            self._send("open", run_id, name=name, group=self.study, config=flat)
+            self._open(run_id, name, config=flat)
         if points := curve[self._sent[run_id] :]:
             self._sent[run_id] = len(curve)
             self._send("log", run_id, points=points)
@@ -70,7 +70,7 @@ class Tracker:
         mark = self.store.home / "wandb" / "sent" / f"{page}.{self.mode}"
         if self.mode != "disabled" and not mark.exists():
             self._ids[page] = page
-            self._send("open", page, name=f"{name}: report", group=self.study, job_type="report")
+            self._open(page, f"{name}: report", job_type="report")
             self._send("tables", page, sheets=sheets, mark=str(mark))
 
     def failed(self, run_id: str, reason: str) -> None:
@@ -113,6 +113,10 @@ class Tracker:
             sent = len(list(self._mark(run_id).parent.glob(f"{self._stem(run_id)}.{self.mode}.*")))
             self._ids[run_id] = self._stem(run_id) + (f"-{sent + 1}" if sent else "")
         return self._ids[run_id]
+
+    def _open(self, run_id: str, name: str, **about: object) -> None:
+        group = self.study and shortened(self.study)
+        self._send("open", run_id, name=shortened(name), group=group, **about)
 
     def _send(self, action: str, run_id: str, **details: object) -> None:
         if self._publisher is None:

@@ -34,10 +34,13 @@ class Feed(pl.LightningDataModule):
         config: RunConfig,
         team: Team = ALONE,
         bpe_dropout: BpeDropout | None = None,
+        splits: int = 1,
     ) -> None:
+        """`splits` cuts each of the config's batches into that many, for the same updates."""
         super().__init__()
         self.split, self.config, self.team, self.bpe_dropout = split, config, team, bpe_dropout
-        self.pieces = config.trainer.accumulate_grad_batches * team.size
+        self.accumulated = config.trainer.accumulate_grad_batches * splits
+        self.pieces = self.accumulated * team.size
         tokens = config.optim.batch_tokens * config.trainer.accumulate_grad_batches
         self.order = BatchOrder(split.source.lengths, split.target.lengths, tokens, config.seed)
         epochs, steps = config.trainer.max_epochs, config.trainer.max_steps

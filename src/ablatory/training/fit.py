@@ -15,6 +15,7 @@ from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.errors import Interrupted
 from ablatory.files import Json
+from ablatory.machine.memory import is_out_of_memory
 from ablatory.models import Seq2Seq
 from ablatory.models.objectives import Objective
 from ablatory.team import Team
@@ -24,6 +25,10 @@ from ablatory.training.history import kept_updates
 from ablatory.training.learner import Learner
 from ablatory.training.supervisor import Supervisor
 from ablatory.training.validation import Validation
+
+
+class BatchTooLarge(Exception):
+    """A pass over several sentences ran out of memory, so fewer at a time may fit."""
 
 
 def fit(
@@ -36,14 +41,15 @@ def fit(
     precision: str,
     report: Callable[[Json], None],
     team: Team,
+    splits: int = 1,
 ) -> Json:
     """Train `model`, going on from what `folder` holds, and leave it with its final weights."""
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     rate = config.optim.bpe_dropout
     bpe_dropout = BpeDropout(cast(Tokenizer, validate.tokenizer), rate) if rate else None
-    feed = Feed(split, config, team, bpe_dropout)
-    learner = Learner(model, objective, config, feed.total, precision)
+    feed = Feed(split, config, team, bpe_dropout, splits)
+    learner = Learner(model, objective, config, feed.total, precision, splits)
     checkpoints = Checkpoints(folder)
     supervisor = Supervisor(learner, feed, validate, checkpoints, report)
     device = model.device
@@ -52,7 +58,7 @@ def fit(
         precision=cast(Any, precision),
         # Lightning cannot resume exactly within an epoch, so it sees the rest as one new epoch.
         max_epochs=1,
-        accumulate_grad_batches=config.trainer.accumulate_grad_batches,
+        accumulate_grad_batches=feed.accumulated,
         callbacks=[supervisor],
         use_distributed_sampler=False,
         logger=False,
@@ -62,7 +68,13 @@ def fit(
     )
     supervisor.restore(trainer)
     if not supervisor.finished:
-        trainer.fit(learner, datamodule=feed)
+        try:
+            trainer.fit(learner, datamodule=feed)
+        except Exception as error:
+            if not (is_out_of_memory(error) and learner.rows_in_pass > 1):
+                raise
+            if not supervisor.interrupted:
+                raise BatchTooLarge from None
     if supervisor.interrupted or not supervisor.finished:
         raise Interrupted(signal.SIGTERM)
 

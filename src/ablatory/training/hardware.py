@@ -2,10 +2,14 @@
 
 import ctypes
 import platform
+from collections.abc import Callable
 
 import torch
 
-from ablatory.errors import InputError
+from ablatory.errors import InputError, SetupError
+from ablatory.machine.cpu import best_precision, processor
+from ablatory.machine.kernel import GpuError, try_kernel
+from ablatory.notices import warn
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -20,16 +24,28 @@ def tune_process(threads: int) -> None:
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
-def choose_device(accelerator: str, gpu: int = 0) -> torch.device:
-    """`gpu` counts among the visible ones."""
-    if accelerator != "cpu" and torch.cuda.is_available():
-        if gpu >= (seen := torch.cuda.device_count()):
-            raise InputError(f"this step was given GPU {gpu}, but torch sees only {seen}")
-        # cuDNN's attention builds a plan for every new shape, and most batches have one.
-        torch.backends.cuda.enable_cudnn_sdp(False)
-        return torch.device("cuda", gpu)
+def _warn_of_cpu(problem: str) -> None:
+    warn(f"The CPU is used, since {problem}.")
+
+
+def choose_device(
+    accelerator: str, gpu: int | None = None, on_problem: Callable[[str], object] = _warn_of_cpu
+) -> torch.device:
+    """Return that visible GPU, or the first, if a kernel runs on it. Else `auto` takes the CPU."""
+    if accelerator == "cpu" or (accelerator == "auto" and not torch.cuda.device_count()):
+        return torch.device("cpu")
+    for index in range(torch.cuda.device_count() or 1) if gpu is None else [gpu]:
+        try:
+            try_kernel(index)
+        except GpuError as error:
+            problem = f"the GPU cannot be used: {error}"
+        else:
+            # cuDNN's attention builds a plan for every new shape, and most batches have one.
+            torch.backends.cuda.enable_cudnn_sdp(False)
+            return torch.device("cuda", index)
     if accelerator == "gpu":
-        raise InputError("trainer=gpu, but torch sees no CUDA device; use trainer=cpu")
+        raise SetupError(problem)
+    on_problem(problem)
     return torch.device("cpu")
 
 
@@ -38,14 +54,8 @@ def choose_precision(precision: str, device: torch.device) -> str:
         raise InputError("trainer.precision=16-mixed needs a GPU; on a CPU use bf16-mixed")
     if precision != "auto":
         return precision
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return "bf16-mixed" if native else "16-mixed"
-    return "bf16-mixed" if _bf16_is_faster() else "32-true"
+    return try_kernel(device.index).precision if device.type == "cuda" else best_precision()
 
 
-def _bf16_is_faster() -> bool:
-    """AVX-512's bf16 products double float32's rate on AMD's cores, and halve it on Intel's."""
-    has = torch.cpu.get_capabilities().get
-    is_amd = has("sse4a")
-    return bool(has("amx_bf16") or (is_amd and has("avx512_bf16")))
+def name_of(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else processor()

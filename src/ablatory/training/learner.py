@@ -28,7 +28,13 @@ class Learner(pl.LightningModule):
     """Trains any model that returns its own loss."""
 
     def __init__(
-        self, model: Seq2Seq, objective: Objective, config: RunConfig, total: int, precision: str
+        self,
+        model: Seq2Seq,
+        objective: Objective,
+        config: RunConfig,
+        total: int,
+        precision: str,
+        splits: int = 1,
     ) -> None:
         super().__init__()
         self.model = model
@@ -36,19 +42,23 @@ class Learner(pl.LightningModule):
         self.config = config
         self.total = total
         self.latest: Loss = {}
-        replays = can_replay(config, model.device, precision)
+        self.rows_in_pass = 0
+        """The sentences of the forward or backward pass that is under way, if one is."""
+        replays = splits == 1 and can_replay(config, model.device, precision)
         self.replayer = Replayer(model, self._losses) if replays else None
         optim, parameters = config.optim, list(model.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [each for each in parameters if each.dim() > 1]},
             {"params": [each for each in parameters if each.dim() <= 1], "weight_decay": 0.0},
         ]
+        is_scaled = precision == "16-mixed"
         self.optimizer = torch.optim.AdamW(
             groups,
             betas=(optim.betas[0], optim.betas[1]),
             eps=optim.eps,
             weight_decay=optim.weight_decay,
-            fused=precision != "16-mixed",  # a fused step would unscale after the clipping
+            fused=not is_scaled,  # a fused step would unscale after the clipping
+            foreach=is_scaled,
         )
 
     def moments(self) -> dict[str, Any]:
@@ -72,6 +82,7 @@ class Learner(pl.LightningModule):
             torch.nn.utils.clip_grad_norm_(self.parameters(), limit)
 
     def training_step(self, piece: Piece) -> Tensor:
+        self.rows_in_pass = len(piece.batch.source)
         seed_everything(self.config.seed, piece.update + 1, piece.number)
         for group in self.optimizer.param_groups:
             group["lr"] = learning_rate(self.config.optim, piece.update, self.total)
@@ -86,6 +97,7 @@ class Learner(pl.LightningModule):
             self.replayer.hand_over_gradients()
         else:
             super().backward(loss)
+        self.rows_in_pass = 0
 
     def _losses(self, batch: Batch) -> Loss:
         return self.objective(self.model, batch, self.config.optim.label_smoothing)

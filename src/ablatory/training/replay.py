@@ -69,8 +69,10 @@ class Replayer:
         graph, inputs = torch.cuda.CUDAGraph(), Batch(*fields)._replace(progress=self.progress)  # type: ignore[arg-type]
         with self._aside():  # `torch.cuda.graph` would wait for the device and empty its cache
             graph.capture_begin(self.pool)
-            self._compute(inputs)
-            graph.capture_end()
+            try:
+                self._compute(inputs)
+            finally:
+                graph.capture_end()
         return self.recordings.setdefault(shapes, Recording(graph, inputs))
 
     def _replay(self, recording: Recording, batch: Batch) -> None:

@@ -1,15 +1,16 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from ablatory.corpora.batches import cut_by_tokens
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.vocabulary import Vocabulary
 from ablatory.metrics.measurement import Metric, References
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import make_batch
 from ablatory.nn.kernels import kernels_for
+from ablatory.search.batching import in_batches
 from ablatory.search.translate import Search, translate
 from ablatory.team import Team
 
@@ -46,13 +47,12 @@ class Validation:
     def _loss(self, model: Seq2Seq) -> float:
         """Per target token, without label smoothing."""
         source, target = self.split.source, self.split.target
-        lengths = np.maximum(source.lengths, target.lengths)
-        order = np.argsort(lengths, kind="stable")
+        lengths = dict(enumerate(np.maximum(source.lengths, target.lengths).tolist()))
 
-        def total(span: slice) -> float:
-            batch = make_batch(*self.split.take(order[span])).to(model.device)
-            return float(model(batch)["loss"]) * len(batch.real)
+        def shares(rows: Sequence[int]) -> list[float]:
+            batch = make_batch(*self.split.take(rows)).to(model.device)
+            return [float(model(batch)["loss"]) * len(batch.real) / len(rows)] * len(rows)
 
         budget = kernels_for(model.device).tokens_per_search
-        totals = self.team.map(total, cut_by_tokens(lengths[order], budget))
-        return sum(totals) / int(target.lengths.sum())
+        found = in_batches(shares, lengths, budget, self.team)
+        return sum(found.values()) / int(target.lengths.sum())

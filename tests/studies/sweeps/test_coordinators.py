@@ -16,7 +16,7 @@ from warm import children, is_alive
 
 import ablatory
 from ablatory.cli.main import main
-from ablatory.launch.resources import cores
+from ablatory.machine.cpu import cores
 from ablatory.studies.sweeps.design import design_sweep
 from ablatory.studies.sweeps.ledger import Ledger
 from ablatory.studies.sweeps.storage import open_storage

@@ -1,6 +1,5 @@
 """Submits steps, or attaches to the jobs that make them already, and follows them to their end."""
 
-import shlex
 import sys
 import time
 from collections.abc import Sequence
@@ -14,10 +13,11 @@ from ablatory.launch.slurm import queue
 from ablatory.launch.slurm.mounts import check_locks
 from ablatory.launch.slurm.on_node import run_rank
 from ablatory.launch.slurm.requests import check_cluster, check_request, options_for
+from ablatory.launch.slurm.submitting import submit, threads_in
 from ablatory.launch.workers import Ending
-from ablatory.notices import say
+from ablatory.notices import say, warn
 from ablatory.pipeline.planner import Step
-from ablatory.pipeline.store import Store
+from ablatory.pipeline.store import Store, read_if_whole
 from ablatory.pipeline.worker import Task
 
 RESUBMITTED = ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
@@ -48,6 +48,7 @@ class SlurmWorkers:
         self.capacity = launcher.workers or sys.maxsize
         self._jobs: dict[str, Job] = {}
         self._endings: list[Ending] = []
+        self._hardware: set[str] = set()
         self._polled = time.monotonic()
         check_cluster(launcher)
         check_locks(store.home)
@@ -92,6 +93,8 @@ class SlurmWorkers:
             time.sleep(seconds)
             made = [step_id for step_id, job in self._jobs.items() if job.task.is_made(self.store)]
             self._endings = [Ending(step_id, "") for step_id in made]
+            for step_id in made:
+                self._tell_device(self._jobs[step_id].step)
             if not made and time.monotonic() - self._polled > self.launcher.poll_seconds:
                 self._poll()
         if not self._endings:
@@ -121,29 +124,21 @@ class SlurmWorkers:
         return job.id
 
     def _submit(self, step: Step, task: Task) -> str:
-        from submitit import SlurmExecutor
-        from submitit.core.utils import FailedJobError
-
         options = options_for(self.launcher, step)
-        threads = int(options["cpus_per_task"] or 1)
-        # A rank picks its GPU among those of its node.
-        unbound = ["--gpu-bind=none"] if "gpus_per_task" in options else []
-        python = f"{shlex.quote(sys.executable)} -P"
-        executor = SlurmExecutor(queue.job_folder(self.store, step.id), python=python)
-        executor.update_parameters(
-            job_name=queue.job_name(self.store, step.id),
-            time=None,
-            wckey=None,
-            signal_delay_s=self.launcher.warning_seconds,
-            stderr_to_stdout=True,
-            setup=["export OPENBLAS_NUM_THREADS=1", *self.launcher.setup],
-            srun_args=["--kill-on-bad-exit=1", f"--cpus-per-task={threads}", *unbound],
-            additional_parameters={**options, "requeue": True},
-        )
-        try:
-            return str(executor.submit(run_rank, replace(task, threads=threads)).job_id)
-        except FailedJobError as error:
-            raise RunError(f"sbatch refused {step.id}: {' '.join(str(error).split())}") from None
+        hidden = None if step.may_use_gpu else list[str]()
+        task = replace(task, threads=threads_in(options), visible_gpus=hidden)
+        return submit(run_rank, task, step.id, options, self.launcher, self.store)
+
+    def _tell_device(self, step: Step) -> None:
+        """Say what a job has chosen, once for each kind of device."""
+        record = self.store.record(step.id) or {}
+        context = read_if_whole(self.store.work(step.id).context) or record.get("context")
+        if step.computes and context:
+            if context["hardware"] not in self._hardware:
+                self._hardware.add(context["hardware"])
+                say(f"computing on {context['hardware']}")
+            if "warning" in context:
+                warn(context["warning"])
 
     def _poll(self) -> None:
         self._polled = time.monotonic()
@@ -158,6 +153,8 @@ class SlurmWorkers:
                 self.start(job.step, job.task)
             elif state not in queue.ENDED:
                 job.ended_at = None
+                if self.store.progress(job.step.id):
+                    self._tell_device(job.step)
             elif job.ended_at is None:  # a requeued job passes through these states
                 job.ended_at = self._polled
             elif ending := self._ending(job, state, self._polled - job.ended_at):

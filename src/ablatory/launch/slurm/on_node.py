@@ -10,6 +10,7 @@ from ablatory.errors import InputError
 from ablatory.launch.preloading import preload
 from ablatory.launch.slurm.mounts import check_locks
 from ablatory.launch.slurm.queue import call
+from ablatory.machine.gpus import show_only
 from ablatory.pipeline.provenance import step_fingerprint
 from ablatory.pipeline.steps import KINDS
 from ablatory.pipeline.store import Store
@@ -30,6 +31,8 @@ def run_rank(task: Task) -> None:
     signal.signal(signal.SIGUSR2, time_is_short)
     attempt = f"{job}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
     code = task.code | {"ablatory": step_fingerprint(task.kind)}  # it may have been upgraded since
+    if task.visible_gpus is not None:
+        show_only(task.visible_gpus)
     try:
         check_locks(Path(task.home))
         if KINDS[task.kind].USES_TORCH:

@@ -3,17 +3,20 @@
 import getpass
 import shutil
 import subprocess
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from ablatory.errors import RunError
 from ablatory.files import digest
+from ablatory.launch.slurm.environment import without_callers_job
 from ablatory.pipeline.store import Store
 
 ENDED = {
     *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
     *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
 }
+FORMAT = "--format=%i %T %j"
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,10 @@ class Queued:
     state: str
 
 
-def call(*words: str) -> str:
-    """The output of one of Slurm's commands."""
-    done = subprocess.run(words, capture_output=True, text=True, check=False)
+def call(*words: str, options: Collection[str] = ()) -> str:
+    """Return the output of one of Slurm's commands. `options` names those of sbatch in `words`."""
+    environment = without_callers_job(options)
+    done = subprocess.run(words, capture_output=True, text=True, check=False, env=environment)
     if done.returncode:
         reason = " ".join(done.stderr.replace(f"{words[0]}: error: ", "").split())
         raise RunError(f"{words[0]} failed: {reason}")
@@ -42,8 +46,9 @@ def job_folder(store: Store, step_id: str) -> Path:
 
 def listed(store: Store) -> list[Queued]:
     """This user's, with those that ended in the last minutes."""
-    words = ["--noheader", "--states=all", f"--user={getpass.getuser()}", "--format=%i %T %j"]
-    rows = [line.split(maxsplit=2) for line in call("squeue", *words).splitlines()]
+    # Without --all, a job in a hidden partition would pass for one that has ended.
+    words = ["--all", "--noheader", "--states=all", f"--user={getpass.getuser()}"]
+    rows = [line.split(maxsplit=2) for line in call("squeue", *words, FORMAT).splitlines()]
     suffix = job_name(store, "")
     return [
         Queued(job, name.removesuffix(suffix), state)

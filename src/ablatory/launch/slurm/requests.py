@@ -1,16 +1,19 @@
 """What each step asks of Slurm, and whether the cluster can give it."""
 
+import os
 import re
 import shutil
+from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
 
-from ablatory.config.schema import Launcher, SbatchOptions
+from ablatory.config.schema import Launcher, SbatchOptions, Trainer
 from ablatory.errors import InputError, RunError, unknown
 from ablatory.launch.slurm.queue import call
 from ablatory.pipeline.planner import Step
 from ablatory.pipeline.steps import KINDS
 
+TIMING = "speed"
 OURS = {"job_name", "output", "error", "array", "signal", "wrap", "wait", "no_requeue"}
 BY_TRAINER = {"nodes", "ntasks", "ntasks_per_node", "ntasks_per_gpu"}
 FOR_GPUS = re.compile(r"gres.*|gpus.*|gpu_.*|.*_per_gpu")
@@ -25,8 +28,8 @@ def check_cluster(launcher: Launcher) -> None:
             )
     if find_spec("submitit") is None:
         raise InputError('launcher=slurm needs submitit: pip install ".[slurm]"')
-    for kind in launcher.steps.keys() - KINDS.keys():
-        raise unknown("step in launcher.steps", kind, KINDS)
+    for kind in launcher.steps.keys() - {*KINDS, TIMING}:
+        raise unknown("step in launcher.steps", kind, [*KINDS, TIMING])
     for options in map(_spelt_alike, [launcher.sbatch, *launcher.steps.values()]):
         for key, value in options.items():
             if key in BY_TRAINER:
@@ -38,19 +41,37 @@ def check_cluster(launcher: Launcher) -> None:
 
 
 def options_for(launcher: Launcher, step: Step) -> SbatchOptions:
+    accelerator = step.config.trainer.accelerator if step.may_use_gpu else "cpu"
+    per_node = min(step.ranks, step.config.trainer.devices)
+    return _options(launcher, [step.kind], accelerator, step.ranks // per_node, per_node)
+
+
+def options_for_training(launcher: Launcher, trainer: Trainer) -> SbatchOptions:
+    return _options(launcher, ["train"], trainer.accelerator, trainer.num_nodes, trainer.devices)
+
+
+def options_for_timing(launcher: Launcher, trainers: Sequence[Trainer]) -> SbatchOptions:
+    """Return those of one rank on the nodes that decode."""
+    accelerator = min((x.accelerator for x in trainers), key=["gpu", "auto", "cpu"].index)
+    return _options(launcher, ["decode", TIMING], accelerator, nodes=1, per_node=1)
+
+
+def _options(
+    launcher: Launcher, kinds: Sequence[str], accelerator: str, nodes: int, per_node: int
+) -> SbatchOptions:
     general = _spelt_alike(launcher.sbatch)
-    if not step.may_use_gpu:
+    if accelerator == "cpu":
         general = {key: value for key, value in general.items() if not FOR_GPUS.fullmatch(key)}
     options = {"cpus_per_task": launcher.threads or 1} | general
-    options |= _spelt_alike(launcher.steps.get(step.kind, {}))
+    for kind in kinds:
+        options |= _spelt_alike(launcher.steps.get(kind, {}))
     options = {key: x for key, x in options.items() if x is not None and x is not False}
-    per_node = min(step.ranks, step.config.trainer.devices)
     counted = any(key == "gres" or key.startswith("gpus") for key in options)
-    if step.may_use_gpu and not counted:
-        typed = step.config.trainer.accelerator == "gpu"
-        if typed or _has_gpus(str(options.get("partition", ""))):
+    if accelerator != "cpu" and not counted:
+        partition = options.get("partition") or os.environ.get("SBATCH_PARTITION", "")
+        if accelerator == "gpu" or _has_gpus(str(partition)):
             options["gres"] = f"gpu:{per_node}"
-    return {**options, "nodes": step.ranks // per_node, "ntasks_per_node": per_node}
+    return {**options, "nodes": nodes, "ntasks_per_node": per_node}
 
 
 def check_request(options: SbatchOptions, kind: str) -> None:
@@ -59,7 +80,7 @@ def check_request(options: SbatchOptions, kind: str) -> None:
         for key, value in options.items()
     ]
     try:
-        call("sbatch", "--test-only", *flags, "--wrap=true")
+        call("sbatch", "--test-only", *flags, "--wrap=true", options=options)
     except RunError as error:
         raise InputError(
             f"the cluster cannot run `{kind}` with {' '.join(flags)}: {error}"
@@ -70,15 +91,22 @@ def _spelt_alike(options: SbatchOptions) -> SbatchOptions:
     return {key.replace("-", "_"): value for key, value in options.items()}
 
 
-@cache
-def _has_gpus(partitions: str) -> bool:
-    """Those partitions, or else the default one, which sinfo marks with a star."""
+def partitions() -> dict[str, bool]:
+    """Say of each partition whether it has GPUs. The default one's name ends with a star."""
     try:
-        rows = [line.split() for line in call("sinfo", "--noheader", "--format=%P %G").splitlines()]
+        listed = call("sinfo", "--all", "--noheader", "--format=%P %G")
     except RunError as error:
-        raise InputError(f"the cluster does not answer: {error}") from None
+        raise InputError(f"the cluster does not answer ({error}); try `scontrol ping`") from None
+    rows = [line.split() for line in listed.splitlines()]
+    with_gpus = {name for name, resources in rows if "gpu" in resources}
+    return {name: name in with_gpus for name, _ in rows}
+
+
+@cache
+def _has_gpus(names: str) -> bool:
+    """Ask about those partitions, or else the default one."""
     return any(
-        "gpu" in resources
-        for name, resources in rows
-        if (name.rstrip("*") in partitions.split(",") if partitions else name.endswith("*"))
+        has_gpus
+        for name, has_gpus in partitions().items()
+        if (name.rstrip("*") in names.split(",") if names else name.endswith("*"))
     )

@@ -1,10 +1,12 @@
 """Replace the training targets by a teacher's. Validation and test references stay as they are."""
 
 import json
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ablatory.config.schema import RunConfig
 from ablatory.corpora.encoding import encode_training
@@ -15,8 +17,11 @@ from ablatory.corpora.vocabulary import load_vocabulary
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json
 from ablatory.pipeline.steps.job import Job, Request, content
-from ablatory.pipeline.steps.shards import counted, in_shards
+from ablatory.pipeline.steps.shards import REPORT_EVERY, counted, in_shards
 from ablatory.pipeline.teacher import hub_identity
+
+if TYPE_CHECKING:
+    from ablatory.pipeline.hub_teacher import HubTeacher
 
 VERSION = 1
 CODE: tuple[str, ...] = (
@@ -55,21 +60,39 @@ def settings(request: Request) -> Json:
 
 
 def make(job: Job) -> Json:
-    folder, split = job.work.output, job.training_text()
+    folder, split, kind = job.work.output, job.training_text(), job.config.teacher.kind
     pairs: Iterable[Pair] = counted(job, split, split.content.pairs)
-    if job.config.teacher.kind != "files":
+    hub = _hub_teacher(job) if kind == "huggingface" else None
+    cut: Counter[str] = Counter()
+    if hub:
+        pairs = _translated(job, _read_whole(job, pairs, hub, cut), partial(hub, team=job.team))
+    elif kind != "files":
         pairs = _translated(job, pairs, _teacher(job))
     if not job.leads:
         deque(pairs, maxlen=0)  # its share of the decoding
         return {}
-    if job.config.teacher.kind != "files":
+    if kind != "files":
         pairs = _written(folder, pairs)
     summary = encode_training(
         folder, pairs, load_vocabulary(job.inputs["prepare"]), job.config.data
     )
+    if cut["dropped"]:
+        summary["dropped"]["too_long_for_the_teacher"] = cut["dropped"]
     if not summary["pairs"]:
         raise RunError(f"the teacher left no usable pair: {summary['dropped']}")
-    return summary
+    return summary | ({"cut_by_teacher": cut["kept"], "generation": hub.generation} if hub else {})
+
+
+def _read_whole(
+    job: Job, pairs: Iterable[Pair], teacher: "HubTeacher", cut: Counter[str]
+) -> Iterator[Pair]:
+    """Count the sources that the teacher would cut. Only a summary can do without their ends."""
+    remaining, keeps = iter(pairs), job.config.data.cuts_sources
+    while chunk := list(islice(remaining, REPORT_EVERY)):
+        for pair, is_cut in zip(chunk, teacher.cuts([x for x, _ in chunk]), strict=True):
+            cut["kept" if keeps else "dropped"] += is_cut
+            if keeps or not is_cut:
+                yield pair
 
 
 def _translated(job: Job, pairs: Iterable[Pair], translate: Translate) -> Iterator[Pair]:
@@ -92,18 +115,20 @@ def _written(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
             yield source, tidied(target).replace("\n", " ")
 
 
-def _teacher(job: Job) -> Translate:
+def _hub_teacher(job: Job) -> "HubTeacher":
     from ablatory.pipeline.hub_teacher import HubTeacher
+
+    name = str(job.config.teacher.name)
+    if "commit" not in job.settings and hub_identity(name)["model"] != job.settings["model"]:
+        raise InputError(f"{name} changed while the run was waiting; ask for it again")
+    return HubTeacher(name, job.settings, job.config.data.max_length, job.device)
+
+
+def _teacher(job: Job) -> Translate:
     from ablatory.pipeline.translator import Translator
     from ablatory.search import Beam, Greedy
 
     teacher, limit = job.config.teacher, job.config.data.max_length
-    if teacher.kind == "huggingface":
-        name, revision = str(teacher.name), job.settings.get("commit")
-        if not revision and hub_identity(name)["model"] != job.settings["model"]:
-            raise InputError(f"{name} changed while the run was waiting; ask for it again")
-        hub = HubTeacher(name, teacher.prefix, teacher.beam_size, limit, job.device, revision)
-        return partial(hub, team=job.team)
     lengths = {"max_ratio": 2, "max_extra": 10}
     search = (
         Greedy(**lengths) if teacher.beam_size == 1 else Beam(teacher.beam_size, 1.0, **lengths)

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from ablatory.config.schema import RunConfig
 from ablatory.corpora.corpus import Corpus, corpus_of, for_training, open_files
 from ablatory.corpora.parallel import Split
-from ablatory.errors import InputError
+from ablatory.errors import InputError, SetupError
 from ablatory.files import Json, read_json
+from ablatory.machine.gpus import show_only
 from ablatory.metrics import Conventions
 from ablatory.pipeline.store import RECORD_FILE, Work
 
@@ -37,7 +38,8 @@ class Place:
 
     rank: int
     ranks: int
-    gpu: int
+    accelerator: str
+    """`cpu` or `gpu` if the launcher has settled that, or else `auto`."""
     meeting: Path
 
 
@@ -58,10 +60,19 @@ class Job:
 
     @cached_property
     def device(self) -> "torch.device":
-        from ablatory.training.hardware import choose_device, tune_process
+        from ablatory.training.hardware import choose_device, name_of, tune_process
 
         tune_process(self.context["threads"])
-        return choose_device(self.config.trainer.accelerator, self.place.gpu)
+        gpu = self.place.rank % self.config.trainer.devices
+        device = choose_device(self.place.accelerator, gpu, self._fall_back)
+        self.context["hardware"] = name_of(device)
+        return device
+
+    def _fall_back(self, problem: str) -> None:
+        if self.place.ranks > 1:  # the others would wait for it on their GPUs
+            raise SetupError(problem)
+        self.context["warning"] = f"A job computed on the CPU, since {problem}."
+        show_only([])  # Lightning would initialise CUDA, whatever its accelerator
 
     @cached_property
     def team(self) -> "Team":

@@ -68,7 +68,11 @@ def make(job: Job) -> Json:
         "vocabulary": prepared["vocabulary"],
         "dropped": prepared["dropped"],
         "one_token_targets": prepared.get("one_token_targets"),
-        "cut": {"train": prepared.get("cut_sources", 0), **records["decode"]["summary"]["cut"]},
+        "cut": {
+            "train": prepared.get("cut_sources", 0),
+            **({"teacher": cut} if (cut := prepared.get("cut_by_teacher")) else {}),
+            **records["decode"]["summary"]["cut"],
+        },
         "origin": prepared.get("origin"),
         "seen_in_training": count_seen(
             [job.inputs[x] for x in training_pairs(job.config)], sources

@@ -1,14 +1,19 @@
 """Train, and keep the final weights with the tokenizer that they belong to."""
 
+import gc
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ablatory.config.schema import POINT_TASKS, RunConfig
 from ablatory.corpora.encoded import EncodedSplit
 from ablatory.corpora.vocabulary import load_vocabulary, save_vocabulary
+from ablatory.errors import Restart
 from ablatory.files import Json, write_json
 from ablatory.metrics import Conventions
 from ablatory.metrics.named import NAMED
+from ablatory.notices import say
 from ablatory.pipeline.steps.job import Job, Request, content, training_pairs
+from ablatory.pipeline.store import read_if_whole
 
 if TYPE_CHECKING:
     from ablatory.models import Seq2Seq
@@ -57,6 +62,24 @@ def make(job: Job) -> Json:
 
 
 def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
+    """Train, and whenever memory runs out, resume with each batch split in twice as many parts."""
+    from ablatory.training.fit import BatchTooLarge
+
+    earlier = job.team.by_leader(read_if_whole, job.work.splits)
+    splits = earlier["splits"] if earlier else 1
+    while True:
+        job.context.update({"splits": splits} if splits > 1 else {})
+        with suppress(BatchTooLarge):
+            return _train_in_splits(job, config, objective, splits)
+        write_json(job.work.splits, {"splits": (splits := 2 * splits)})
+        news = f"out of memory; training goes on with each batch in {splits} parts"
+        if job.place.ranks > 1:  # the others are waiting for this rank's gradients
+            raise Restart(news)
+        say(news)
+        gc.collect()  # Lightning's cycles hold the failed attempt's tensors
+
+
+def _train_in_splits(job: Job, config: RunConfig, objective: "Objective", splits: int) -> Json:
     from ablatory.training import checkpoints
     from ablatory.training.fit import fit
     from ablatory.training.validation import Validation
@@ -84,7 +107,9 @@ def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
     )
     pairs = EncodedSplit(job.inputs.get("distil", prepared), "train", aligned)
     folder = job.work.checkpoints
-    summary = fit(model, objective, config, pairs, validation, folder, precision, report, job.team)
+    summary = fit(
+        model, objective, config, pairs, validation, folder, precision, report, job.team, splits
+    )
     if job.leads:
         checkpoints.save(model.cpu().state_dict(), job.work.output / WEIGHTS_FILE)
         save_vocabulary(tokenizer, job.work.output)
@@ -93,14 +118,10 @@ def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
 
 def _settle_context(job: Job) -> str:
     """Note what a resumed run must keep, and return the precision."""
-    import torch
-
     from ablatory.training.hardware import choose_precision
 
     chosen = choose_precision(job.config.trainer.precision, job.device)
     precision: str = job.context.setdefault("precision", chosen)
-    if job.device.type == "cuda":
-        job.context["hardware"] = torch.cuda.get_device_name(job.device)
     write_json(job.work.context, job.context)
     return precision
 

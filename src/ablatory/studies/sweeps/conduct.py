@@ -8,8 +8,9 @@ from pathlib import Path
 
 from ablatory.errors import InputError
 from ablatory.files import Json
+from ablatory.launch.launcher import time_runs
 from ablatory.pipeline.catalog import StoredRun
-from ablatory.pipeline.loading import LoadedRun, measure_speed
+from ablatory.pipeline.loading import LoadedRun
 from ablatory.pipeline.planner import Planner
 from ablatory.reporting.folder import with_warnings
 from ablatory.reporting.sweep.folder import SweepFolder
@@ -120,7 +121,7 @@ class _Conductor:
             for _, each in waiting
         ]
         # A later group may hold a model that cannot run directly, and all must compare.
-        speeds = measure_speed(loaded, "valid", direct=False)
+        speeds = time_runs(loaded, "valid", direct=False)
         for (search, each), speed in zip(waiting, speeds, strict=True):
             search.complete(each, speed)
             self._stale.add(search)

@@ -1,0 +1,53 @@
+"""Handing a function to sbatch."""
+
+import shlex
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from ablatory.config.schema import Launcher, SbatchOptions
+from ablatory.errors import RunError
+from ablatory.launch.slurm import queue
+from ablatory.launch.slurm.environment import leaving_callers_job
+from ablatory.machine.cpu import thread_settings
+from ablatory.pipeline.store import Store
+
+Argument = TypeVar("Argument")
+
+
+def threads_in(options: SbatchOptions) -> int:
+    return int(options["cpus_per_task"] or 1)
+
+
+def submit(
+    function: Callable[[Argument], None],
+    argument: Argument,
+    name: str,
+    options: SbatchOptions,
+    launcher: Launcher,
+    store: Store,
+) -> str:
+    """Queue a job whose ranks each call the function, and return the job's id."""
+    from submitit import SlurmExecutor
+    from submitit.core.utils import FailedJobError
+
+    # A rank picks its GPU among those of its node.
+    unbound = ["--gpu-bind=none"] if "gpus_per_task" in options else []
+    variables = {"OPENBLAS_NUM_THREADS": "1", **thread_settings()}
+    python = f"{shlex.quote(sys.executable)} -P"
+    executor = SlurmExecutor(queue.job_folder(store, name), python=python)
+    executor.update_parameters(
+        job_name=queue.job_name(store, name),
+        time=None,
+        wckey=None,
+        signal_delay_s=launcher.warning_seconds,
+        stderr_to_stdout=True,
+        setup=[*(f"export {key}={value}" for key, value in variables.items()), *launcher.setup],
+        srun_args=["--kill-on-bad-exit=1", f"--cpus-per-task={threads_in(options)}", *unbound],
+        additional_parameters={**options, "requeue": True},
+    )
+    try:
+        with leaving_callers_job(options):
+            return str(executor.submit(function, argument).job_id)
+    except FailedJobError as error:
+        raise RunError(f"sbatch refused {name}: {' '.join(str(error).split())}") from None

@@ -1,0 +1,1 @@
+"""The processor, GPUs and memory of the machine. Importing this package imports no torch."""

@@ -1,0 +1,148 @@
+"""The GPUs that torch can use here, found by running a kernel on each in a child process.
+
+Counting them is not enough: a card that is counted may have a driver too old for this torch.
+"""
+
+import json
+import multiprocessing
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any
+
+from ablatory.machine.kernel import GpuError, describe_build, try_kernel
+
+VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+SECONDS_TO_ANSWER = 300
+"""Importing torch from a network's disk can take minutes."""
+CRASHED = "torch crashed on it; check that its driver and the build of torch fit"
+
+
+@dataclass(frozen=True)
+class Gpu:
+    id: str
+    """As `CUDA_VISIBLE_DEVICES` names it."""
+    name: str
+    memory_mb: int
+    precision: str
+
+    @property
+    def is_slice(self) -> bool:
+        return self.id.startswith("MIG-")
+
+
+@dataclass(frozen=True)
+class Gpus:
+    usable: list[Gpu] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Why others cannot be used, each with its remedy."""
+    torch: str = "torch"
+    """Its version, and what it was built for."""
+
+
+def find_gpus() -> Gpus:
+    """Ask torch in a child process, so that this one neither imports it nor holds a GPU."""
+    return _ask_torch(*map(os.environ.get, VISIBILITY))
+
+
+def show_only(ids: Iterable[str]) -> None:
+    """Hide all other GPUs from this process, which must not have used one yet."""
+    os.environ.update(dict.fromkeys(VISIBILITY, ",".join(ids)))
+
+
+def describe(gpus: Iterable[Gpu]) -> str:
+    return ", ".join(f"{n} × {name}" for name, n in Counter(gpu.name for gpu in gpus).items())
+
+
+@cache
+def _ask_torch(*_: str | None) -> Gpus:
+    command = [sys.executable, "-P", "-m", __name__]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    try:
+        done = subprocess.run(
+            command, capture_output=True, text=True, env=environment, timeout=SECONDS_TO_ANSWER
+        )
+    except subprocess.TimeoutExpired:
+        return Gpus(problems=["torch hangs when it looks for GPUs; their driver may need a reboot"])
+    if done.returncode:
+        reason = (done.stderr.splitlines() or [f"status {done.returncode}"])[-1]
+        return Gpus(problems=[f"torch cannot be imported ({reason}); install it again"])
+    usable, problems, build = json.loads(done.stdout.splitlines()[-1])
+    return Gpus([Gpu(**each) for each in usable], problems, build)
+
+
+def _survey() -> tuple[list[dict[str, Any]], list[str], str]:
+    import torch
+
+    visible = os.environ.get(VISIBILITY[0])
+    if torch.version.hip:
+        visible = os.environ.get(VISIBILITY[1], visible)
+    [count] = _in_children([torch.cuda.device_count])
+    ids = _candidates(count or 0, visible)
+    usable, failed = [], dict[str, list[str]]()
+    for id_, found in zip(ids, _in_children([partial(_try, x) for x in ids]), strict=True):
+        if isinstance(found, dict):
+            usable.append(found)
+        else:
+            failed.setdefault(found or CRASHED, []).append(id_)
+    problems = [f"GPU {', '.join(x)} cannot be used: {reason}" for reason, x in failed.items()]
+    return usable, problems, describe_build()
+
+
+def _candidates(count: int, visible: str | None) -> list[str]:
+    """Name torch's GPUs; where it counts none, those of the driver, to find out why."""
+    named = None if visible is None else [each.strip() for each in visible.split(",")]
+    if named and named[0].startswith("MIG-"):
+        return named  # a process sees one slice, however many are named
+    cards = _listed_by_driver()
+    if named is None and any(cards):
+        return [x for number, slices in enumerate(cards) for x in slices or [str(number)]]
+    if named is None:
+        return list(map(str, range(count or len(cards))))
+    return named[:count] or [x for x in named[:1] if cards and x not in ("", "-1", "NoDevFiles")]
+
+
+def _listed_by_driver() -> list[list[str]]:
+    """Return the MIG slices of each of NVIDIA's cards."""
+    if not shutil.which("nvidia-smi"):
+        return []
+    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    cards = re.split(r"^GPU ", listed.stdout, flags=re.MULTILINE)[1:]
+    return [re.findall(r"UUID: (MIG-[^)\s]+)", card) for card in cards]
+
+
+def _try(gpu_id: str) -> dict[str, Any] | str:
+    show_only([gpu_id])
+    try:
+        return {"id": gpu_id, **try_kernel(0)._asdict()}
+    except GpuError as error:
+        return str(error)
+
+
+def _in_children(calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Make the calls side by side, each in its own process. One that crashes gives None."""
+    fork, pipes = multiprocessing.get_context("fork"), []
+    for call in calls:
+        ours, theirs = fork.Pipe(duplex=False)
+        fork.Process(target=lambda to, call: to.send(call()), args=(theirs, call)).start()
+        theirs.close()
+        pipes.append(ours)
+    results = [None] * len(calls)
+    for place, pipe in enumerate(pipes):
+        with suppress(EOFError):
+            results[place] = pipe.recv()
+    for child in fork.active_children():
+        child.join()
+    return results
+
+
+if __name__ == "__main__":
+    print(json.dumps(_survey()), flush=True)
+    os._exit(0)  # unloading torch would take a second

@@ -1,0 +1,72 @@
+"""A GPU against the CPU, and CUDA graphs against the plain path."""
+
+import pytest
+import torch
+from builders import config_of, toy
+from devices import COMPONENTS, needs_a_gpu, needs_the_device
+from torch.testing import assert_close
+
+import ablatory
+from ablatory.contract.subject import SMALL, Subject, gradients
+from ablatory.training.replay import Replayer
+
+pytestmark = [*needs_the_device, needs_a_gpu]
+
+
+@pytest.fixture(params=[*COMPONENTS, "decoder=nat_ctc decoder.glancing=true"])
+def subject(request):
+    return Subject(config_of(*SMALL, *request.param.split()))
+
+
+def outcome(model, batch):
+    return gradients(model, model(batch, 0.1)["loss"])
+
+
+def test_a_gpu_computes_the_same(subject):
+    model, batch = subject.model(), subject.batch()
+    expected = outcome(model, batch)
+    with torch.backends.cudnn.flags(enabled=False):  # its RNNs have no gradient outside training
+        found = outcome(model.cuda(), batch.to("cuda"))
+    assert_close(found, expected, atol=1e-3, rtol=1e-2, check_device=False)
+
+
+def test_a_training_step_never_waits_for_the_gpu(subject):
+    decoder = subject.config.decoder
+    if "parallel" in decoder.provides:
+        pytest.skip("a parallel decoder's shapes depend on its lengths, glances or masks")
+    model, batch = subject.model().cuda().train(), subject.batch()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = model(batch.to("cuda"), 0.1)["loss"]
+        loss.backward()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
+
+
+def test_a_replayed_pass_is_the_plain_one(subject):
+    model = subject.model().cuda().train()
+    if "stepwise" not in subject.config.decoder.provides:
+        pytest.skip("it is never replayed")
+    replayer = Replayer(model, lambda batch: model(batch, 0.1))
+    for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):
+        batch = subject.batch(*[(4, 3)] * (seed % 2))._replace(progress=progress).to("cuda")
+        torch.manual_seed(seed)
+        plain = [each.detach() for each in outcome(model, batch)]
+        torch.manual_seed(seed)
+        assert_close([replayer(batch)["loss"], *replayer.gradients.values()], plain)
+        with torch.no_grad():
+            for parameter in model.parameters():
+                parameter.mul_(0.9)
+    assert len(replayer.recordings) == 2
+
+
+@pytest.mark.parametrize("more", [[], ["optim.rdrop=1"], ["trainer.precision=32-true"]])
+def test_cuda_graphs_leave_the_curve_as_it_is(monkeypatch, more, inline):
+    words = toy("trainer=gpu", "trainer.max_steps=30", "model.dropout=0.1", *more)
+    replayed = ablatory.train(*words, "trainer.cuda_graphs=true")
+    monkeypatch.setenv("ABLATORY_HOME", "plain")
+    plain = ablatory.train(*words)
+    assert replayed["id"] == plain["id"]
+    assert replayed["train"]["loss"] == pytest.approx(plain["train"]["loss"], rel=1e-3)
