@@ -121,7 +121,7 @@ def test_a_blank_line_in_a_further_file_is_no_reference():
 @pytest.mark.parametrize("name", ["refs.txt", "refs.tsv"])
 def test_references_beside_tabs_are_asked_about(name):
     write_lines(name, map("\t".join, zip(REFERENCES, SECOND, strict=True)))
-    with pytest.raises(InputError, match=f"{name}#2"):
+    with pytest.raises(InputError, match=f"{name}#"):
         bleu(name)
     assert bleu([f"{name}#1", f"{name}#2"]) == AGAINST_BOTH
 
@@ -181,3 +181,99 @@ def test_a_script_without_spaces_is_scored_by_character(first, name):
     files = write_lines("ref", lines), write_lines("out", outputs)
     expected = BLEU(tokenize="char").corpus_score(outputs, [lines]).score
     assert bleu(*files) == bleu(*files, lang=name) == pytest.approx(expected)
+
+
+COUNT = len(REFERENCES)
+PREFACED = [f"Here is the translation: {line}" for line in OUTPUTS]
+
+
+def cycled(*values):
+    return [values[at % len(values)] for at in range(COUNT)]
+
+
+@pytest.mark.parametrize(
+    ("names", "extra", "values"),
+    [
+        ("source translation prediction", "human", cycled(0, 1, 2, 3, 4)),
+        ("question answer prediction", "true", cycled(True, False)),
+        ("src ref output", "sys", cycled("Online-B")),
+        ("input target output", "model", cycled("a", "b", "c", "d", "e b")),
+        ("input target output", "system", cycled(*(f"You are translator {x}." for x in "abcde"))),
+        ("input target output", "generation", cycled("greedy")),
+        ("source target prediction", "target_label", cycled("formal", "casual")),
+        ("source target prediction", "source_labels", cycled([0, 1], [1, 0, 0])),
+    ],
+)
+def test_a_column_that_describes_the_rows_is_no_text(names, extra, values):
+    texts = dict(zip(names.split(), [SOURCES, REFERENCES, OUTPUTS], strict=True))
+    name = table("a.jsonl", {extra: values} | texts)
+    assert bleu(name, name, src=name) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("role", "columns"),
+    [
+        ("system", {"en": SOURCES, "de": SECOND, "llama": PREFACED}),
+        ("system", {"en": SOURCES, "de": SECOND, "llama": cycled("the the the")}),
+        ("system", {"en": SOURCES, "de": SECOND, "llama": cycled("", "", OUTPUTS[0])}),
+        ("system", {"source": SOURCES, "target": REFERENCES, "remarks": SECOND}),
+        ("system", {"source": SOURCES, "predictions": list(zip(OUTPUTS, SOURCES, strict=True))}),
+        ("system", {"source": SOURCES, "output": list(zip(OUTPUTS, SECOND, strict=True))}),
+        ("ref", {"article": SOURCES, "abstract": REFERENCES, "summary": OUTPUTS}),
+        ("ref", {"text": SOURCES, "title": REFERENCES, "output": SECOND}),
+        ("ref", {"de": REFERENCES, "en": SOURCES, "generated": OUTPUTS}),
+        ("ref", {"mr": cycled(*SOURCES[:20]), "ref": REFERENCES}),
+        ("ref", {"id": cycled(*range(20)), "ref": REFERENCES}),
+    ],
+)  # fmt: skip
+def test_a_table_with_two_readings_is_refused(role, columns):
+    with pytest.raises(InputError, match=r"after a #|candidates|group_references"):
+        bleu(**{role: table("a.jsonl", columns)})
+
+
+def test_a_second_reference_in_some_rows_is_asked_for_and_read():
+    some = [line if at % 6 == 1 else None for at, line in enumerate(SECOND)]
+    for name in ("refs.txt", "refs.tsv"):
+        write_lines(name, ("\t".join(filter(None, x)) for x in zip(REFERENCES, some, strict=True)))
+        with pytest.raises(InputError):
+            bleu(name)
+        expected = BLEU().corpus_score(OUTPUTS, [REFERENCES, some]).score
+        assert bleu([f"{name}#1", f"{name}#2"]) == pytest.approx(expected)
+
+
+def test_marians_log_is_read_and_numbered_pairs_are_no_n_best_list():
+    logged = (f"[2024-01-01 10:00:00] Best translation {at} : {line}" for at, line in NUMBERED)
+    assert bleu(system=write_lines("log", ["[2024-01-01 09:59:00] Loading", *logged])) == RIGHT
+    write_lines("pairs", (f"{at} ||| {REFERENCES[at]} ||| {OUTPUTS[at]}" for at in range(COUNT)))
+    with pytest.raises(InputError, match="name a column"):
+        bleu(system="pairs")
+    assert bleu(system="pairs#3") == RIGHT
+
+
+def test_a_list_of_highlights_is_one_summary():
+    halves = [[x[: x.index(" ")], x[x.index(" ") + 1 :]] for x in REFERENCES]
+    assert bleu(table("a.jsonl", {"article": SOURCES, "highlights": halves})) == RIGHT
+
+
+def pairs_in(*words):
+    return ablatory.data("data=files", "data.valid=[src,ref]", "data.test=[src,ref]", *words)
+
+
+@pytest.mark.parametrize(
+    "header", [("0", "1"), ("English words/sentences", "French words/sentences")]
+)
+def test_other_headers_are_no_pair(header):
+    name = table("a.csv", dict(zip(header, [OUTPUTS, SECOND], strict=True)))
+    first = pairs_in(f"data.train={name}", "data.keep_overlap=true")["splits"]["train"]["first"]
+    assert list(first[0]) == [OUTPUTS[0], SECOND[0]]
+
+
+def test_three_languages_neither_mix_two_corpora_nor_hide_an_unfinished_one():
+    for name in ("a.csv", "b.csv"):
+        table(name, {"en": SOURCES, "de": REFERENCES, "fr": OUTPUTS})
+    with pytest.raises(InputError, match="each hold both sides"):
+        pairs_in("data.train=[a.csv,b.csv]", "data.source=en", "data.target=de")
+    rows = zip(SOURCES, OUTPUTS, [""] * 50 + REFERENCES[50:], strict=True)
+    write_lines("c.tsv", map("\t".join, rows))
+    with pytest.raises(InputError, match="position"):
+        pairs_in("data.train=c.tsv", "data.source=en", "data.target=de")

@@ -6,6 +6,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import ablatory
 from ablatory.metrics import Conventions, Rouge
+from ablatory.metrics.rouge import sentences
 
 KINDS = ("rouge1", "rouge2", "rougeL", "rougeLsum")
 
@@ -66,3 +67,10 @@ def test_another_process_gives_the_same_means_and_intervals():
     done = command_line("score", "--ref=ref", "--system", "a=a", "b=b", "--metric=rougeL", "--json")
     assert json.loads(done.stdout)["rows"] == ours
     assert ours[1]["metrics"]["rougeL"]["interval"]
+
+
+def test_latex_holds_no_line_break():
+    assert sentences(r"We bound $\nabla f$ if $x \neq y$.\nnext") == [
+        r"We bound $\nabla f$ if $x \neq y$.",
+        "next",
+    ]

@@ -3,12 +3,14 @@
 import json
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from builders import contents, plan, toy, write_lines, write_pairs
 
 import ablatory
 from ablatory import InputError
+from ablatory.config.environment import concealed_in
 from ablatory.corpora import demo
 from ablatory.corpora.encoded import EncodedSplit
 
@@ -145,3 +147,13 @@ def test_the_value_itself_is_in_the_id_and_a_path_from_it_is_found_again(keyed, 
     monkeypatch.delenv("CORPUS")
     monkeypatch.delenv("WIDTH")
     assert len(ablatory.generate(run["id"], lines=["the cat"])) == 1
+
+
+def test_a_secret_is_kept_out_of_a_message_that_escapes_it(monkeypatch):
+    monkeypatch.setenv("KEY", secret := 'hush"\\ü/\nhush-hush')
+    for message in (repr(secret), json.dumps(secret), quote(secret), secret.splitlines()[1]):
+        assert "hush" not in concealed_in(message, {"key": "${oc.env:KEY}"})
+    monkeypatch.setenv("KEY", SECRET)
+    with pytest.raises(InputError, match=r"oc\.env:KEY") as refusal:
+        plan(*toy("model.width=${oc.env:KEY}"))
+    assert SECRET not in str(refusal.value)

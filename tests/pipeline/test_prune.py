@@ -9,6 +9,7 @@ from builders import InlinePool, contents, plan, toy, write_lines
 import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
+from ablatory.errors import RunError
 from ablatory.pipeline.claims import Claim
 from ablatory.pipeline.store import Store
 from ablatory.training.checkpoints import Checkpoints
@@ -149,3 +150,14 @@ def test_an_edited_result_reaches_no_report(finished):
     file.write_text(file.read_text().replace('"seen_in_training": ', '"seen_in_training": 9'))
     with pytest.raises(InputError, match=r"result\.json.*makes it again"):
         ablatory.report(finished["id"])
+
+
+def test_a_failed_seed_stays_known_beside_the_others(finished, monkeypatch):
+    def diverge(*_):
+        raise RunError("diverged")
+
+    monkeypatch.setattr("ablatory.training.supervisor.Supervisor._check", diverge)
+    failed = ablatory.train(*toy("seed=2"))["id"]
+    ablatory.runs("prune")
+    assert ablatory.report("all")["rows"][0]["failed"] == [failed]
+    assert failed in ablatory.runs("prune", unfinished=True)["removed"]

@@ -11,6 +11,7 @@ from builders import InlinePool, toy, write_lines
 import ablatory
 from ablatory import InputError
 
+BESIDE = "os.path.join(os.path.dirname(__file__)"
 COMPONENT = """
 from ablatory.nn import Positions
 
@@ -45,6 +46,13 @@ def run_id(words):
         ("mine", "import far", "far.py"),
         ("mine", "def later(): from far import X", "far.py"),
         ("mine", "import importlib; importlib.import_module('far')", "far.py"),
+        ("mine", "import importlib; importlib.import_module(name='far')", "far.py"),
+        ("mine", "import sys; sys.path.insert(0, 'lab/inner'); import deep", "lab/inner/deep.py"),
+        (
+            "lab.mine",
+            f"import os, sys; sys.path += [{BESIDE}, 'inner')]; import deep",
+            "lab/inner/deep.py",
+        ),
         ("mine", "from lab import between", "far.py"),
         ("mine", "import lab.inner.deep as deep", "lab/inner/deep.py"),
         ("conf.mine", "import far", "far.py"),
@@ -79,17 +87,23 @@ def test_an_edit_to_what_a_component_imports_is_another_run(module, line, edited
         ("[other.txt, table.txt]", "table.txt"),
         ("{path: tables}", "tables/inner/a.txt"),
         ("tables/*.txt", "tables/a.txt"),
+        ("tables/*", "tables/a"),
+        ("tables/part-?.txt", "tables/part-1.txt"),
+        ("{table.txt: 0.5}", "table.txt"),
+        ("{log_probs: tables}", "tables/a.txt"),
+        ("{out_embeddings: tables}", "tables/a.txt"),
+        ("far.activation", "far.py"),
         ("table.txt", "lab/table.txt"),
     ],
 )
 def test_an_edit_to_a_file_that_a_setting_names_is_another_run(table, edited):
-    write_lines(edited, ["1"])
+    write_lines(edited, ["X = 1"])
     words = [*component(module="lab.mine", table=table), "positions.cache_dir=scratch"]
     first = run_id(words)
     write_lines("scratch/written.txt", ["by the component"])
     os.utime(edited, (0, 0))
     assert run_id(words) == first
-    write_lines(edited, ["2"])
+    write_lines(edited, ["X = 22"])
     assert run_id(words) != first
 
 
@@ -141,7 +155,8 @@ def test_a_teachers_folder_counts_by_the_files_that_matter():
 def test_a_teacher_on_the_hub_counts_by_its_commit(monkeypatch):
     commits = {"lab/model": "a" * 40, "alias": "a" * 40}
     monkeypatch.setattr(
-        "huggingface_hub.hf_hub_download", lambda name, file: f"snapshots/{commits[name]}/{file}"
+        "huggingface_hub.hf_hub_download",
+        lambda name, file, **_: f"snapshots/{commits[name]}/{file}",
     )
     first, alias = (run_id(toy("teacher=huggingface", f"teacher.name={x}")) for x in commits)
     commits["lab/model"] = "b" * 40
@@ -165,3 +180,10 @@ def test_the_saved_report_has_every_warning_of_the_terminal(finished, capsys, ol
     assert ablatory.report(results["report"])["warnings"] == results["warnings"]
     assert reused in Path(results["report"], "report.md").read_text()
     assert "train" in ablatory.study(*words, fresh=True, dry_run=True)["steps"]["ran"]
+
+
+def test_a_component_may_write_to_the_file_that_a_setting_names(inline):
+    words = component(table="{log_file: mine.log}")
+    write_lines("mine.py", [COMPONENT, "        print(1, file=open(table['log_file'], 'a'))"])
+    first, second = (ablatory.train(*words) for _ in range(2))
+    assert (first["status"], second["id"], second["steps"]["ran"]) == ("done", first["id"], [])

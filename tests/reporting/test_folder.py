@@ -1,6 +1,7 @@
 """A report's folder loses nothing."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
@@ -93,6 +94,16 @@ def test_a_folder_of_the_first_release_is_known_as_ours():
     file.write_text(json.dumps({"stamp": "old", "files": pages}))
     scored(metric="chrf", examples=0)
     assert not [x for x in contents("reports/mine") if "yours" in x or x == "examples.json"]
+
+
+def test_an_edit_to_the_first_releases_results_is_set_aside():
+    scored()
+    (ledger := Path("reports/mine/.rendered.json")).write_text('{"stamp": "old", "files": {}}')
+    os.utime(ledger, (0, 0))
+    file = Path("reports/mine/results.json")
+    file.write_text(edited := json.dumps(json.loads(file.read_text()) | {"note": "mine"}))
+    scored()
+    assert Path("reports/mine/results.yours-1.json").read_text() == edited
 
 
 def test_a_writing_that_was_cut_short_leaves_nothing_to_set_aside(monkeypatch):

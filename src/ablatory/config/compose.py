@@ -19,7 +19,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ablatory.config import budget
 from ablatory.config.checks import check_config
 from ablatory.config.components import own_targets
-from ablatory.config.environment import Reference, concealed, find_references
+from ablatory.config.environment import Reference, concealed, concealed_in, find_references
 from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
 from ablatory.config.own_files import OwnFiles
@@ -184,9 +184,12 @@ def change(tree: Json, values: Sequence[Override]) -> RunConfig:
     before, tree = flatten(tree), _with_values(tree, values)
     budget.settle_as_usual(tree)
     found = resolved(tree)
-    _keep_declared_types(found, before)
-    _settle_vocabulary(found)
-    config = check_config(found)
+    try:
+        _keep_declared_types(found, before)
+        _settle_vocabulary(found)
+        config = check_config(found)
+    except InputError as error:
+        raise InputError(concealed_in(str(error), tree)) from None
     references = find_references(tree, found)
     return config.taking([each for each in references if _can_stand(each, found)])
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
+from urllib.parse import quote, quote_plus
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -58,10 +59,18 @@ def concealed_by_key(settings: Json, references: Sequence[Reference]) -> Json:
 def concealed_in(text: str, tree: Json) -> str:
     """Return a message without the values of the variables that a written config refers to."""
     values = {os.environ.get(name, ""): name for name in REFERENCE.findall(json.dumps(tree))}
+    values = {spelt: name for value, name in values.items() for spelt in _spellings(value)}
     for value in sorted(values, key=len, reverse=True):
         if len(value) >= SHORTEST_SECRET:
             text = text.replace(value, f"${{oc.env:{values[value]}}}")
     return text
+
+
+def _spellings(value: str) -> list[str]:
+    """Return a value as messages quote it: plainly, escaped, in a URL, or a line at a time."""
+    escaped = [repr(value)[1:-1], repr(f'{value}"')[1:-2], ascii(value)[1:-1]]
+    in_urls = [quote(value), quote(value, safe=""), quote_plus(value)]
+    return [value, *escaped, json.dumps(value)[1:-1], *in_urls, *value.splitlines()]
 
 
 def restored(tree: Json) -> Json:

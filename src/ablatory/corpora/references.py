@@ -26,7 +26,7 @@ def grouped(
     if reading.group_references is not None:
         return groups if reading.group_references else None
     several = [group for group in groups if len({rows[at][1].strip() for at in group}) > 1]
-    if len(several) >= FEW and sum(map(len, several)) >= share * len(rows):
+    if len(several) > FEW and sum(map(len, several)) >= share * len(rows):
         key = reading.key("group_references")
         raise InputError(
             f"{name} has {len(rows)} rows for {len(groups)} sources; set {key}=true if the rows of "

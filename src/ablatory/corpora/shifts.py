@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 WINDOW, SMALLEST_WINDOW = 100, 20  # pairs
-REACH, MOST_WINDOWS = 10, 5000
+MOST_WINDOWS, MOST_SEARCHED = 5000, 200
 WIDESPREAD = 0.02  # of the windows
 SPREAD = 0.25
 """Lengths must vary this much, in logarithms, to tell anything."""
@@ -38,8 +38,8 @@ def find_shift(sources: NDArray[np.int32], targets: NDArray[np.int32]) -> Shift 
     found = {start: _correlation(sources, targets, start, size, 0) for start in starts}
     judged = {start: each for start, each in found.items() if each is not None}
     unrelated = [start for start, each in judged.items() if each < UNRELATED]
-    for start in unrelated:
-        for offset in sorted(range(-REACH, REACH + 1), key=abs)[1:]:
+    for start in unrelated[:: 1 + len(unrelated) // MOST_SEARCHED]:
+        for offset in sorted(range(-size // 2, size // 2 + 1), key=abs)[1:]:
             if (_correlation(sources, targets, start, size, offset) or 0) > RELATED:
                 return Shift(start + 1, offset, len(unrelated) >= WIDESPREAD * len(judged))
     # One such window is noise in a large corpus; a shift lasts to the end.

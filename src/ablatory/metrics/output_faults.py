@@ -19,6 +19,7 @@ DESCRIPTIONS = {
     "escaped": "have escapes such as &quot; that the references lack",
     "unescaped": "lack the references' escapes, such as &quot;",
     "garbled": "or the references have letters such as Ã¤, from being read in the wrong encoding",
+    "as code": "are written as a program's values, such as ['…'] or \\u00e4",
     "subwords": "are in subwords",
     "special tokens": "hold special tokens such as <pad> or </s>",
     "sentence marks": "and the references differ in marks between sentences, such as <n>",
@@ -30,9 +31,11 @@ SIGNS = {  # a pattern, the fault of outputs that alone have it, and that of out
     r"&(amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);|@[-,.]@": ("escaped", "unescaped"),
     r"Ã[\x80-\xbf–-™ƒŒ-ž]|â€": ("garbled", "garbled"),
     r"@@( |$)|(^| )[▁Ġ]| ##\w|￭": ("subwords", None),
-    r"</?s>|<(pad|eos|bos|EOS|blank|mask|extra_id_\d+)>|\[(PAD|CLS|SEP)\]|<\|\w+\|>"
+    r"\\(u[0-9a-f]{4}|x[0-9a-f]{2})|^(\[|b)['\"].*['\"]\]?$": ("as code", None),
+    r"(?i:<(?!/?(t|n|q|nl|sent|br|unk)>)[/|]?\w+\|?>|\[/?(pad|cls|sep|[ebs]os|end|inst|mask)\])"
+    r"|>>\w+<<|\[[a-z]{2}_[A-Z]{2}\]"
     r"|^(__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2}) ": ("special tokens", None),
-    r"</?t>|<[nq]>": ("sentence marks", "sentence marks"),
+    r"(?i:</?t>|<(n|q|nl|sent)>)": ("sentence marks", "sentence marks"),
 }
 HARMLESS = {
     "rouge": {"tokenised", "raw", "lower-cased", "cased", "sentence marks"},

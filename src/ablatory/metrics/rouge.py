@@ -16,7 +16,10 @@ WORD = regex.compile(
 SENTENCE_END = regex.compile(
     rf"(?<=[.!?।؟])\s+|(?<=[。！？])|(?<=[{UNSPACED}][.!?．])|(?<=\D[.!?．])(?=[{UNSPACED}])"
 )
-MARK = regex.compile(r"</?[ts]>|<[nq]>|\[X_SEP\]|<br ?/?>|\\n|[\n\N{LINE SEPARATOR}]")
+LATEX = r"(?:abla|e|eq|eg|u|ot|otin|mid|leq|geq|orm|exists|ewline|oindent|onumber)(?![a-z])"
+MARK = regex.compile(
+    rf"(?i:</?[ts]>|<(?:n|q|nl|sep|sent)>|\[(?:X_)?SEP\]|<br ?/?>)|\\n(?!{LATEX})|[\n\u2028]"
+)
 """What summarisers' files have between sentences. A cell's line break is read as the last."""
 
 

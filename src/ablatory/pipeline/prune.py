@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ablatory.errors import InputError
+from ablatory.files import digest
 from ablatory.pipeline.catalog import MANIFEST_FILE, StoredRun, all_runs
 from ablatory.pipeline.claims import PRUNING, forget_the_dead, steps_in_use
 from ablatory.pipeline.steps.train import WEIGHTS_FILE
@@ -55,11 +56,19 @@ class Pruning:
         self.in_use = steps_in_use(store) | set(queued)
         self.busy = list(filter(self._is_busy, self.runs))
         self.kept = {*filter(self._is_worth_keeping, self.runs), *self.busy}
+        self.failed_seeds = [] if scope.unfinished else self._failed_seeds()
+        self.kept.update(self.failed_seeds)
 
     def waste(self) -> list[Waste]:
         """Runs come first, so that a pruning cut short leaves none without its steps."""
         found = [*self._runs(), *self._steps(), *self._work(), *self._leftovers()]
         return [*found, *self._weights()] if self.scope.weights else found
+
+    def _failed_seeds(self) -> list[StoredRun]:
+        """Return the failed seeds of kept runs. Without them, a report shows the lucky ones."""
+        rows = {_without_seed(run) for run in self.kept}
+        failed = (run for run in self.runs if run not in self.kept and run.status == "failed")
+        return [run for run in failed if _without_seed(run) in rows]
 
     def _is_busy(self, run: StoredRun) -> bool:
         unmade = [step for step in run.steps.values() if step not in run.store]
@@ -84,8 +93,12 @@ class Pruning:
 
     def _work(self) -> Iterator[Waste]:
         resumable = set(filter(self._would_resume, self._needed))
+        failures = set(filter(self.store.failure, _steps_of(self.failed_seeds)))
         for folder in self._folders("work", spared=self._needed_now | resumable):
-            if _has_checkpoints(self.store, folder.name):
+            if folder.name in failures:
+                if (checkpoints := self.store.work(folder.name).checkpoints).exists():
+                    yield Waste(checkpoints, "checkpoints of a failed seed; its failure stays")
+            elif _has_checkpoints(self.store, folder.name):
                 yield Waste(folder, "checkpoints of a step, which would then start over")
             else:
                 yield Waste(folder, "left by a step that stopped")
@@ -149,6 +162,11 @@ def _condemn(path: Path) -> Path | None:
         return path
     shutil.rmtree(condemned := path.with_name(CONDEMNED + path.name), ignore_errors=True)
     return path.rename(condemned)
+
+
+def _without_seed(run: StoredRun) -> str:
+    config = run.manifest.get("config", {})
+    return digest({x: y for x, y in config.items() if x not in ("seed", "launcher", "logger")})
 
 
 def _has_checkpoints(store: Store, step: str) -> bool:

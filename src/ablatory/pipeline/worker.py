@@ -209,7 +209,8 @@ def _check_inputs(task: Task) -> None:
     inputs = OwnInputs(task.import_roots, Path(task.home))
     planned = [task.settings, *([loaded["settings"]] if loaded else [])]
     for name in (name for settings in planned for name in inputs.changed(restored(settings))):
-        raise RunError(f"{name} was changed while the run was waiting; ask for it again")
+        hint = ", or end that key in _out if the component writes it" * name.endswith(" names")
+        raise RunError(f"{name} was changed while the run was waiting; ask for it again{hint}")
 
 
 def _record(task: Task, work: Work, context: Json) -> Json:

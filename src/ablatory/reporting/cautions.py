@@ -92,7 +92,8 @@ def _unlearnt(rows: list[Row]) -> Iterator[str]:
     if has_not_learnt(rows[0]):
         yield (
             f"'{rows[0].label}' has hardly learnt anything, so no row gets a verdict against it. "
-            "Train for longer (trainer.max_steps), on more data, or at another optim.lr."
+            "Train for longer (trainer.max_steps; on a small corpus, with model.dropout=0.1), "
+            "on more data, or at another optim.lr."
         )
 
 

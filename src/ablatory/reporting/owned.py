@@ -14,6 +14,7 @@ from ablatory.notices import say
 LEDGER_FILE = ".rendered.json"
 UNLISTED = ("results.json", "examples.json", "runs/*.json")
 """The first release's ledger left these out, and the `.npz` beside each run's file."""
+SECONDS_TO_COPY = 1
 
 
 class OwnedFiles:
@@ -105,10 +106,13 @@ class OwnedFiles:
         return ledger
 
     def _unlisted(self) -> dict[str, str]:
+        """Return those files, unless they are younger than the ledger, which was written last."""
         files: list[Path] = []
+        written = (self.folder / LEDGER_FILE).stat().st_mtime + SECONDS_TO_COPY
         for file in (file for pattern in UNLISTED for file in self.folder.glob(pattern)):
             with suppress(OSError, ValueError, KeyError, TypeError):
-                if read_json(file)["format"] == 1:
+                is_edited = file.parent == self.folder and file.stat().st_mtime > written
+                if read_json(file)["format"] == 1 and not is_edited:
                     files += filter(Path.exists, [file, file.with_suffix(".npz")])
         return {str(file.relative_to(self.folder)): _checksum(file) for file in files}
 

@@ -14,9 +14,13 @@ Wanted = str | int | None
 
 IDENTIFIER = re.compile(r"[\w.:/#+-]*\d[\w.:/#+-]*|[\d\s.,:/%+-]+|https?://\S+", re.ASCII)
 LANGUAGE_COLUMN = re.compile(r"(source|src|target|tgt|trg)[ _.-]?lang(uage)?", re.IGNORECASE)
-MISLEADING = ("id", "no", "nr", "source", "label", "labels", "model", "system")
+SYSTEMS = ("model", "system", "sys")
+MISLEADING = (*SYSTEMS, "id", "no", "nr", "source", "label", "labels", "machine", "human", "true")
 """Names that may head a text, but as often a pair's number, its class or where it is from."""
-ASIDE = re.compile(r"(note|comment|description|context|title|instruction|dialogue|mr)s?", re.I)
+NOTES = (
+    r"note|comment|remark|explanation|rationale|feedback|licen[cs]e|attribution|back_?translation"
+)
+ASIDE = re.compile(rf"({NOTES}|description|context|title|instruction|dialogue|mr)s?", re.I)
 """These hold neither references nor outputs."""
 
 
@@ -24,6 +28,7 @@ class Columns:
     def __init__(self, table: Table, one_side: bool) -> None:
         self.table, self.one_side, self.all = table, one_side, _in_context(table)
         self.texts = list(filter(self._is_text, range(len(self.all))))
+        self.texts = [at for at in self.texts if not self._only_describes(at)]
         if len(self.texts) < 2 - one_side:  # the text may be numbers, or repeat itself
             self.texts = [
                 at for at, x in enumerate(self.all) if x.family != "id" or at in self.texts
@@ -81,11 +86,16 @@ class Columns:
 
     def sources_beside(self, chosen: Sequence[int]) -> list[int]:
         """Return the columns of text that may be the sources of the chosen ones."""
-        free = [at for at in self._free(chosen) if self._is_text(at)]
+        whole = (
+            at for at in self._free(chosen) if all(x[at] is not None for x in self.table.sample)
+        )
+        free = list(filter(self._is_text, whole))
+        notes = re.compile(rf"({NOTES}|description|title)s?", re.IGNORECASE)
         others = [
-            at for at in free if not (self.all[at].role or ASIDE.fullmatch(self.all[at].name))
+            at for at in free if not (self.all[at].role or notes.fullmatch(self.all[at].name))
         ]
-        return self._named(free, "source") or others
+        ids = [at for at, x in enumerate(self.all) if x.family == "id" and at not in chosen]
+        return self._named(free, "source") or others or ids
 
     def _for_role(self, role: Role, language: Wanted) -> list[int]:
         typed: list[int] = []
@@ -94,7 +104,8 @@ class Columns:
         if role == "source" and not typed:
             self._refuse_alpaca()
         if found := (typed if role != "output" else []) or self._named(self.texts, role):
-            return found
+            may_name_it = self.all[found[0]].family in SYSTEMS and self._named(self.texts, "target")
+            return found + (self._named(self.texts, "answer") if may_name_it else [])
         if len(self.texts) == 1 and role != "source" and not self._named(self.texts, "source"):
             return self._only(self.texts, role)
         languages = self._in_languages(self.texts)
@@ -109,6 +120,13 @@ class Columns:
         elif len(languages) > 1:
             known += [at for at in languages if at not in typed] if typed else languages[:1]
         left = [at for at in self._free(known) if not ASIDE.fullmatch(self.all[at].name)]
+        if role == "output":  # a poor system repeats itself
+            left += [at for at in range(len(self.all)) if self._may_be_outputs(at)]
+        elif [self.all[at].family for at in answers] == ["output"]:
+            left += self._named(self.texts, "source")[1:]
+            left += [
+                at for at in self.texts if self.all[at].name.lower() in ("title", "description")
+            ]
         has_outputs = role == "target" and self._named(self.texts, "output")
         return answers if has_outputs and answers else self._only(left, role)
 
@@ -178,7 +196,7 @@ class Columns:
         at = {x.name.lower(): index for index, x in enumerate(self.all)}
         if "instruction" in at and (given := at.get("input", at.get("context"))) is not None:
             is_empty = not any(row[given] for row in self.table.sample)
-            if is_empty or at["instruction"] in self.texts:
+            if is_empty or len(set(self._values(at["instruction"]))) > 1:
                 what = f"{self.table.label(given)} is {'empty' if is_empty else 'half the source'}"
                 raise self._fault(f"holds Alpaca records whose {what}", self._remedy("data.source"))
 
@@ -188,7 +206,7 @@ class Columns:
         return self._fault(f"leaves the {role}{f' in {wanted}' if wanted else ''} in doubt", remedy)
 
     def _remedy(self, settings: str) -> str:
-        example = f"{self.table.name}#{self.table.label((self.texts or [0])[-1])}"
+        example = f"{self.table.name}#COLUMN"
         by_setting = f"set {settings} to a column's name or position"
         return f"name the column after a #, as in {example}" if self.one_side else by_setting
 
@@ -206,12 +224,40 @@ class Columns:
         column = self.all[index]
         if self.table.is_sparse or (column.is_known and column.family not in MISLEADING):
             return True
-        values = [str(cell) for row in self.table.sample if (cell := row[index])]
-        if 2 * len(values) < len(self.table.sample) or all(map(IDENTIFIER.fullmatch, values)):
+        values = self._values(index)
+        # Sentences in a few rows may be a further reference, or a language that is unfinished.
+        has_sentences = not ASIDE.fullmatch(column.name) and any(x.count(" ") > 3 for x in values)
+        fewest = (0 if self.one_side else 0.1) if has_sentences else 0.5
+        if len(values) < fewest * len(self.table.sample) or all(map(IDENTIFIER.fullmatch, values)):
             return False
-        are_labels = len(set(values)) <= max(1, len(values) // 20)
+        are_labels = len(set(values)) <= max(
+            1, len(values) // (5 if column.family in SYSTEMS else 20)
+        )
         is_boilerplate = len({value[:20] for value in values}) == 1 and not column.role
         return len(values) < 3 or not (are_labels or is_boilerplate)
+
+    def _only_describes(self, index: int) -> bool:
+        """Tell whether it holds numbers or labels, beside sentences that are named for its role."""
+        role = self.all[index].role
+        rivals = self._named(self.texts, role) if role else []
+        rivals += self._named(self.texts, "answer") if role in ("target", "output") else []
+        rivals += x if role and len(x := self._in_languages(self.texts)) > 1 else []
+        return self._holds_marks(index) and not all(map(self._holds_marks, rivals))
+
+    def _holds_marks(self, index: int) -> bool:
+        values = self._values(index)
+        are_labels = 2 * len(set(values)) < len(values) and " " not in "".join(values)
+        return bool(values) and (are_labels or all(map(IDENTIFIER.fullmatch, values)))
+
+    def _may_be_outputs(self, index: int) -> bool:
+        name = self.all[index].name
+        is_unknown = name and not (self.all[index].is_known or ASIDE.fullmatch(name))
+        has_sentences = any(value.count(" ") > 1 for value in self._values(index))
+        return bool(is_unknown and index not in self.texts and has_sentences)
+
+    def _values(self, index: int) -> list[str]:
+        cells = filter(None, (row[index] for row in self.table.sample))
+        return [cell if isinstance(cell, str) else " ".join(cell) for cell in cells]
 
 
 def _in_context(table: Table) -> list[Column]:

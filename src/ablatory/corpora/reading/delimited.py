@@ -80,6 +80,9 @@ def _separator(file: File, typed: Sequence[str]) -> str:
     for mark in ("\t", "|||"):  # no sentence has these
         if 2 * sum(len(row) > 1 for row in split[mark]) >= len(sample) > 0:
             return mark
+    has_columns = file.suffix == ".tsv" or any(map(str.isdecimal, typed))
+    if has_columns and file.suffix != ".csv" and "\t" in "".join(sample):
+        return "\t"
     enough = max(0.8 if file.suffix == ".csv" else 1.0, *(shares[mark] for mark in ",;|"))
     if len(best := [mark for mark in ",;|" if shares[mark] == enough]) > 1:
         settings = " or ".join(f"{file.reading.key('separator')}={NAMES[mark]}" for mark in best)
@@ -140,5 +143,7 @@ def _kind(cell: str) -> str:
 
 
 def _uneven(rows: Iterable[list[str]]) -> int:
-    widths = Counter(len(row) for row in rows if any(row))
-    return widths.total() - max(widths.values(), default=0)
+    """Count the rows that are shorter than usual, or have text beyond the usual cells."""
+    shapes = Counter((len(x), max(at for at, y in enumerate(x) if y)) for x in rows if any(x))
+    usual = max(shapes.most_common(1), default=((0, 0), 0))[0][0]
+    return sum(count for (size, last), count in shapes.items() if not last < usual <= size)

@@ -25,13 +25,16 @@ def grid_table(name: str, lines: Lines, how: Json, reading: Reading, typed: Sequ
     sample = list(islice((line for line in lines(Counter()) if any(line[1])), SAMPLE))
     start, names = _header(sample, where, reading, typed) or (0, [])
     width = len(names) or usual_width([cells for _, cells in sample])
+    is_wide = width > 1
+    if not names and any(map(str.isdecimal, typed)):  # few rows may have a further reference
+        width = max([width, *(len(cells) for _, cells in lines(Counter()))])
     # Where the last column is mostly empty, a stray separator pushes text into it and no further.
     endings = [cells[-1] for number, cells in sample if number > start and len(cells) == width]
     ends_empty = not is_sheet and 2 * sum(map(bool, endings)) < len(endings)
 
     def read(dropped: Dropped) -> Iterator[Row]:
         for number, cells in lines(dropped):
-            if number <= start or (width > 1 and (not any(cells) or cells == names)):
+            if number <= start or (is_wide and (not any(cells) or cells == names)):
                 continue
             if len(cells) > width and any(cells[width - ends_empty :]):
                 fault = f"{where} {number} has {len(cells)} cells, and the table {width}"
@@ -51,7 +54,7 @@ def usual_width(rows: Sequence[list[str]]) -> int:
 
 def names_columns(cells: Sequence[str], typed: Sequence[str]) -> bool:
     """Tell whether a row is a header by its names. One may be a sentence, but two are not."""
-    asked = {cell.casefold() for cell in cells} & {name.casefold() for name in typed}
+    asked = {cell.casefold() for cell in cells} & {x.casefold() for x in typed if not x.isdecimal()}
     known = {
         x.casefold() for x in cells if Column.called(x).is_known or FILLER.fullmatch(x.lower())
     }
@@ -75,6 +78,9 @@ def _header(sample: list[Line], where: str, reading: Reading, typed: Sequence[st
             return chosen[0]
         raise InputError(f"{where} {reading.header} is no header: it is empty, or too far down")
     key, rows = reading.key("header"), [cells for _, cells in sample]
+    numbering = list(map(str, range(len(rows[0]))))
+    if rows[0] in (numbering, ["", *numbering[:-1]]) and not "".join(rows[-1]).isdecimal():
+        return sample[0][0], [""] * len(numbering)  # as pandas heads columns without names
     width, filled = usual_width(rows[1:] or rows), [sum(map(bool, cells)) for cells in rows]
     for at, (number, cells) in enumerate(sample[: HEADER_REACH if width > 1 else 1]):
         # A column of language codes has the same cell in most rows.

@@ -1,9 +1,9 @@
 """The files that `score` and `generate` are given, which may have any of a corpus's formats."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from ablatory.config.reading import Reading
 from ablatory.corpora.reading.columns import Columns, Wanted
 from ablatory.corpora.reading.file import File
 from ablatory.corpora.reading.sides import Side, side_by_side, together
-from ablatory.corpora.reading.table import Role
+from ablatory.corpora.reading.table import SAMPLE, Role
 from ablatory.corpora.reading.text import LINE_BREAK
 from ablatory.corpora.references import grouped, merged
 from ablatory.errors import InputError
@@ -57,7 +57,7 @@ def read_for_scoring(
         say(f"{side}: reading column {column} as the {side.role} ({side.how['format']})")
     beside = Columns(wanted[0].table, True).sources_beside(wanted[0].columns)
     own = [replace(wanted[0], role="source", columns=beside)] * (len(beside) == 1)
-    if not (sources := own or others[len(outputs) :]) and reading.group_references:
+    if not (sources := others[len(outputs) :] or own) and reading.group_references:
         raise InputError(f"{wanted[0]} has no sources to group its references by; give --src")
     rows = _rows(wanted, sources, reading) if sources else []
     if groups := grouped(rows, str(wanted[0]), reading):
@@ -72,6 +72,8 @@ def read_for_scoring(
     sets: list[list[str | None]] = list(map(list, zip_longest(*texts)))
     for side, lines in zip(others[: len(outputs)], by_file, strict=False):
         _refuse_references(side, lines, sets)
+        if not (_is_stated(wanted[0]) or (language and wanted[0].language)):
+            _refuse_misread(wanted[0], own, lines, sets[0])
     return Scored(by_file.pop() if source else [], sets, by_file)
 
 
@@ -112,6 +114,28 @@ def _one_for_each(groups: list[list[int]], side: Side) -> list[str]:
 
 def _refuse_references(side: Side, lines: list[str], sets: Sequence[Sequence[str | None]]) -> None:
     """Refuse a table's column that nothing calls outputs, and that holds the references."""
-    is_stated = side.is_named or side.table.columns[side.columns[0]].role == "output"
-    if len(side.table.columns) > 1 and not is_stated and any(lines == list(x) for x in sets):
+    if not _is_stated(side) and any(lines == list(x) for x in sets):
         raise InputError(f"{side} would be scored against itself; name the outputs after a #")
+
+
+def _refuse_misread(
+    side: Side, sources: list[Side], outputs: list[str], references: Sequence[str | None]
+) -> None:
+    """Refuse a column that nothing calls references, if the outputs show that it is not."""
+
+    def shared(lines: Iterable[str | None]) -> int:
+        words = {word for line in islice(lines, SAMPLE) for word in (line or "").split()}
+        return sum(word in words for line in outputs[:SAMPLE] for word in line.split())
+
+    column, remedy = side.table.label(side.columns[0]), "name the references after a #"
+    has_rival = len(Columns(side.table, True).texts) > 2
+    if has_rival and not side.language and outputs == list(references):
+        raise InputError(f"{side} has the outputs themselves in column {column}; {remedy}")
+    if side.language and any(shared(_texts(x)) > 2 * shared(references) for x in sources):
+        raise InputError(f"the outputs are not in the language of {side}#{column}; {remedy}")
+
+
+def _is_stated(side: Side) -> bool:
+    """Tell whether the user or the file has said which column holds the side."""
+    role = side.table.columns[side.columns[0]].role
+    return side.is_named or role == side.role or len(side.table.columns) == 1

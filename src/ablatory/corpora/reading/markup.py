@@ -29,7 +29,7 @@ XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 FORMATTING = {"bpt", "ept", "it", "ph", "ut", "br"}
 """These hold the markup of the translated document, and none of its text."""
 BREAK = re.compile(
-    r"^br |\b[lpc]b$|break|\btab\b|newline|return|space|[\t\n\xa0]|\\([nrt]|line|par|tab)\b"
+    r"^br |\b[lpc]b\b|break|\btab\b|newline|return|space|[\t\n\xa0]|\\([nrt]|line|par|tab)\b"
     r"|&(nbsp|#0*(9|10|13|160)|#x0*(9|a|d|a0));|[<{\[\s-]/?(\w+:)?(br|cr|lf|hr|p|li|td|div)\b",
     re.IGNORECASE,
 )

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from pathlib import Path
 
 from ablatory.config.reading import Reading
@@ -68,7 +69,7 @@ class PairFiles:
 
     def languages(self) -> list[str | None]:
         """Return the source's and the target's language, where a column or an ending names it."""
-        columns = [side.table.columns[side.columns[0]].language for side in self._sides]
+        columns = [side.language for side in self._sides]
         endings = [language_of(file.suffix[1:]) for file in self.files] * 2
         return [own or ending for own, ending in zip(columns[:2], endings, strict=False)]
 
@@ -112,14 +113,14 @@ class PairFiles:
         ]
 
     def _refuse_two_corpora(self) -> None:
-        whole = []
-        for file in self.files:
+        whole, typed = [], [each for each in self.wanted if isinstance(each, str)]
+        for file, wanted in product(self.files, [self.wanted[:2], [None, None]]):
             with suppress(InputError):  # reading it as one side will say so
-                table, named = open_table(file, [], self.split, both_sides=False)
+                table, named = open_table(file, typed, self.split, both_sides=False)
                 if not named and table.unit != "segment" and len(Columns(table, True).texts) > 1:
-                    whole.append(Columns(table, False).pair([None, None], True) and file)
-        if len(set(map(str, whole))) > 1:
-            raise InputError(f"{whole[0]} and {whole[1]} each hold both sides{TWO_CORPORA}")
+                    whole.append(Columns(table, False).pair(wanted, True) and file)
+        if len(names := list(dict.fromkeys(map(str, whole)))) > 1:
+            raise InputError(f"{names[0]} and {names[1]} each hold both sides{TWO_CORPORA}")
 
     def _of_table(self, dropped: Dropped) -> Iterator[Sequence[Texts | None]]:
         source, target = self._sides

@@ -1,5 +1,6 @@
 """The sides of a corpus or of a test, each a file's chosen columns, read side by side."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -41,6 +42,11 @@ class Side:
         typed = [language] if isinstance(language, str) else []
         table, named = open_table(file, typed, split, both_sides=False)
         columns = Columns(table, one_side=True).side(role, named, language, is_further)
+        if role == "output" and _lists_candidates(table, columns[0]):
+            raise InputError(
+                f"{table.name} lists several candidates in {table.label(columns[0])}; keep one "
+                "in each record, or join them if they are one output's sentences"
+            )
         return cls(table, role, columns, line_break, is_further, named is not None)
 
     def __str__(self) -> str:
@@ -49,6 +55,10 @@ class Side:
     @property
     def is_plain(self) -> bool:
         return bool(self.table.how["format"] == "text")
+
+    @property
+    def language(self) -> str | None:
+        return self.table.columns[self.columns[0]].language
 
     @property
     def how(self) -> Json:
@@ -71,11 +81,25 @@ class Side:
             return None
         texts = chain.from_iterable([cell] if isinstance(cell, str) else cell for cell in own)
         present = [text.replace("\n", self.line_break) for text in texts if text] or [""]
-        return present if self.role == "target" else [self.line_break.join(present)]
+        are_sentences = self.table.columns[self.columns[0]].name.lower() == "highlights"
+        return (
+            present
+            if self.role == "target" and not are_sentences
+            else [self.line_break.join(present)]
+        )
 
     def lacking(self, key: int | str) -> str:
         column = self.table.label(self.columns[0])
         return f"{self}, {self.table.unit} {key} has nothing for column {column}"
+
+
+def _lists_candidates(table: Table, column: int) -> bool:
+    """Tell alternatives from sentences, by a name in the plural or by their sharing most words."""
+    lists = [x for row in table.sample if isinstance(x := row[column], list) and len(x) > 1]
+    pairs = [[set(text.lower().split()) for text in each[:2]] for each in lists]
+    alike = sum(2 * len(x & y) > min(len(x), len(y)) for x, y in pairs)
+    is_plural = re.search("(ions|dates|theses|hyps|preds|puts|beams)$", table.label(column).lower())
+    return bool(lists) and (bool(is_plural) or 2 * alike > len(lists))
 
 
 def together(references: Sequence[Texts | None]) -> Texts | None:

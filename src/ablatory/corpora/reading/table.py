@@ -31,7 +31,7 @@ ROLE_NAMES: dict[Role, str] = {  # in a name with several of these words, the ea
     "answer": "output translation translated summary summaries answer response completion 译文",
 }
 ROLES = {x + s: role for role, xs in ROLE_NAMES.items() for x in xs.split() for s in ("", "s")}
-FILLER = re.compile("(text|txt|string|str|sentence|sent|segment|seg|content)s?$")
+FILLER = re.compile("(text|txt|string|str|sentence|sent|segment|seg|content|word)s?$")
 WORDS = re.compile(r"[A-Z]?[^\W\d_A-Z]+|[A-Z]+(?![a-z])|\d+")
 NUMBERING = re.compile(r"([ _.-]?\d+|[ _.-][a-z])$")
 
@@ -49,7 +49,7 @@ class Column:
         """Read a name such as `translation.de`, `sourceString` or `generated_summary`."""
         family = NUMBERING.sub("", (name := name.replace("\n", " ")).casefold())
         own = name[: len(family)].rpartition(".")[2]
-        if len(own) > 40 or not re.fullmatch(r"[\w ()-]+", own):
+        if len(own) > 40 or not re.fullmatch(r"[\w ()/-]+", own):
             return cls(name)
         words = [x for word in WORDS.findall(own) if (x := FILLER.sub("", word.casefold()))]
         role = next((x for x in ROLE_NAMES if x in map(ROLES.get, words)), None)

@@ -18,15 +18,20 @@ ENTRIES = {
         rf"(?P<kind>)\s*(?P<number>\d+)\s*\|\|\|(?P<text>.*?)"
         rf"(?:\|\|\|(?:.*\|\|\|)?\s*(?P<score>{SCORE})\s*(?:\|\|\|.*)?|\|\|\|.*)?"
     ),
+    "marian log": re.compile(
+        r"(?P<kind>)(?P<score>)(?:\[[^]]*\] )?Best translation (?P<number>\d+) ?:(?P<text>.*)"
+    ),
 }
 FAIRSEQ_ROLES: dict[str, Role] = {"S": "source", "T": "target", "D": "output", "H": "output"}
 TAGS = "url|keywords|speaker|talkid|title|description|reviewer|translator|doc|transcript"
 IWSLT_MARKUP = re.compile(rf"<({TAGS})\b[^>]*>.*</\1>|</?(doc|transcript)>|<({TAGS})(\s[^>]*|/)>")
 SIGNS = {  # a pattern, and the share of the first lines beyond which it tells
     "fairseq": (r"[HD]-\d+\s+(-\d+\.\d+(\s|$)|[-\d.e]+\t)|[ST]-\d+\t[^\t]*$", 0),
-    "n-best": (r"\s*\d+\s*\|\|\|", 0.5),
+    "marian log": (r"(\[[^]]*\] )?Best translation \d+ ?:", 0),
+    # After the text come features or scores, and no other text.
+    "n-best": (rf"\s*\d+\s*\|\|\|((?!\|\|\|).)*+($|\|\|\|\s*(\S+[=:]\s*)?({SCORE}|\||$))", 0.5),
     "marian": (r".*?\|\|\|(?:WordScores=|[-\d.,e| ])*+$", 0.5),
-    "iwslt": (r"\s*(<(url|talkid|keywords)>.*</\2>|<doc docid.*>)\s*$", 0),
+    "iwslt": (r"\s*(<(url|talkid|keywords|speaker)>.*</\2>|<doc docid.*>)\s*$", 0),
     "tabs": (r"\s*\S.*\t\s*\S", 0.1),
     "|||": (r".*\|\|\|", 0.1),
     "json": (r'\s*\{\s*".*\}\s*$', 0.5),
