@@ -61,11 +61,20 @@ def sgml(pairs):
     return f"<mteval>{source}{target}</mteval>".encode()
 
 
+def arrow_table(pairs):
+    """Left to find the types, some versions of pyarrow sort the languages."""
+    import pyarrow as pa
+
+    translation = pa.struct([("en", pa.string()), ("de", pa.string())])
+    schema = pa.schema([("id", pa.int64()), ("translation", translation)])
+    return pa.Table.from_pylist(records(pairs), schema)
+
+
 def parquet(pairs):
     import pyarrow.parquet
 
     data = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records(pairs)), data)
+    pyarrow.parquet.write_table(arrow_table(pairs), data)
     return data.getvalue()
 
 

@@ -7,7 +7,18 @@ from pathlib import Path
 
 import pytest
 from builders import config_of, write_lines
-from corpus_files import PACKERS, WRITERS, put, records, rows_of, segments, tmx, workbook, zipped
+from corpus_files import (
+    PACKERS,
+    WRITERS,
+    arrow_table,
+    put,
+    records,
+    rows_of,
+    segments,
+    tmx,
+    workbook,
+    zipped,
+)
 from fuzz_readers import attempts
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -292,7 +303,7 @@ def test_a_hugging_face_folder_brings_its_own_splits(form, monkeypatch):
 def test_a_data_set_on_the_hub_is_asked_for_by_name_and_subset(monkeypatch):
     import datasets
 
-    held = {("wmt/wmt14", "de-en"): {"test": datasets.Dataset.from_list(records(PAIRS))}}
+    held = {("wmt/wmt14", "de-en"): {"test": datasets.Dataset(arrow_table(PAIRS))}}
     monkeypatch.setattr(datasets, "load_dataset", lambda *asked: held[asked])
     assert rows_of("hf:wmt/wmt14:de-en") == PAIRS
 

@@ -122,7 +122,7 @@ def test_generate_gives_a_line_for_each_line_and_agrees_with_the_run():
         expected = Path(each["hypotheses"]).read_text().splitlines()
         found = ablatory.generate(run["id"], *overrides, lines=["", *sources, " \t"])
         assert found == ["", *expected, ""]
-    with pytest.raises(InputError, match="only `search` and `launcher`"):
+    with pytest.raises(InputError, match="only `search`, `launcher`"):
         ablatory.generate(run["id"], "model.width=8", lines=[])
 
 

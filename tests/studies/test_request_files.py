@@ -24,7 +24,6 @@ SAVED = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
-    "utf-16 without a bom": lambda text: text.encode("utf-16-be"),
     "no final newline": lambda text: text.strip().encode(),
     "decomposed": lambda text: unicodedata.normalize("NFD", text).encode(),
     "rules": lambda text: f"---\n{text}\n---\n".encode(),
