@@ -44,6 +44,8 @@ def one_round(steps: int, trainer: str, data: str) -> dict[str, Any]:
         else:
             print("transformers is not installed, so there is no peer")
     if trainer == "gpu":
+        for name, each in found.items():  # in case the graphs crash, or time runs out
+            print(f"{name}: {each['target_tokens'] / each['seconds']:,.0f} tokens/s", flush=True)
         with tempfile.TemporaryDirectory() as home:  # the first store already holds this run
             found["ablatory with graphs"] = ours(home, *words, "trainer.cuda_graphs=true")[1]
     return found

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from builders import curve_of, toy, weights_of
 from devices import DEVICE, IS_GPU, ON_IT, PRECISIONS, hungry, needs_the_device
-from processes import OFTEN_SEEN, result_of, running, updates, wait_until
+from processes import OFTEN_SEEN, result_of, running, wait_until
 from torch.testing import assert_close
 
 import ablatory
@@ -32,8 +32,8 @@ def test_a_killed_run_resumes(precision, monkeypatch):
         wait_until(lambda: any(Path("runs/work").glob("train-*/checkpoints/state-*.pt")))
         process.kill()
     wait_until(lambda: ablatory.runs()["runs"][0]["status"] != "running")
-    assert max(updates(), default=0) < 120
     resumed = result_of("train", *words)
+    assert "train" in resumed["steps"]["ran"]
     monkeypatch.setenv("ABLATORY_HOME", "unbroken")
     unbroken = result_of("train", *words)
     assert resumed["train"]["target_tokens"] == unbroken["train"]["target_tokens"]

@@ -14,8 +14,11 @@ from devices import fake_machine
 
 import ablatory
 from ablatory import InputError
+from ablatory.errors import SetupError
 from ablatory.launch.pool import server_environment
 from ablatory.machine.gpus import find_gpus
+from ablatory.machine.kernel import UNUSABLE
+from ablatory.pipeline import worker
 from ablatory.training.hardware import choose_device
 
 FOUR = ["0", "1", "2", "3"]
@@ -157,3 +160,44 @@ def test_threads_spin_briefly_unless_the_user_has_a_policy(monkeypatch):
     assert int(server_environment()["GOMP_SPINCOUNT"]) <= 10_000
     monkeypatch.setenv("OMP_WAIT_POLICY", "active")
     assert "GOMP_SPINCOUNT" not in server_environment()
+
+
+def test_a_driver_that_fails_is_named(monkeypatch):
+    fake_machine(monkeypatch, listed=["Failed to initialize NVML: Driver/library version mismatch"])
+    [problem] = ablatory.doctor()["problems"]
+    assert "version mismatch" in problem
+
+
+@pytest.mark.parametrize("word", ["trainer=cpu", "trainer=gpu"])
+def test_a_torch_that_cannot_be_imported_is_a_problem_on_any_device(word, monkeypatch):
+    fake_machine(monkeypatch)
+    Path("machine/torch.py").write_text("raise ImportError('libcudnn.so.9')")
+    [problem] = ablatory.doctor(word)["problems"]
+    assert problem.startswith("torch cannot be imported")
+
+
+@pytest.mark.skipif(torch.cuda.device_count() > 0, reason="it needs a torch without a GPU")
+def test_a_job_says_when_it_leaves_its_gpu_idle(monkeypatch, capsys):
+    monkeypatch.setenv("SLURM_STEP_GPUS", "0")
+    assert choose_device("auto").type == "cpu"
+    assert "the GPU cannot be used" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("full", "failed"), [({"0"}, 0), ({"0", "1"}, 3)])
+def test_a_card_that_fills_up_is_retired(full, failed, monkeypatch, inline):
+    fake_machine(monkeypatch, ["0", "1"])
+    shown = []
+
+    def perform(task):
+        shown[:] = task.visible_gpus
+        return worker.perform(task)
+
+    def choose(*_):
+        if full & set(shown):
+            raise SetupError(f"{UNUSABLE}: it is full")
+        return torch.device("cpu")
+
+    monkeypatch.setattr("builders.perform", perform)
+    monkeypatch.setattr("ablatory.training.hardware.choose_device", choose)
+    [row] = ablatory.study(*toy("trainer=auto", "trainer.max_steps=1", "seed=1,2,3"))["rows"]
+    assert len(row["failed"]) == failed

@@ -63,7 +63,9 @@ def _noting(problems: list[str]) -> Iterator[None]:
 def _devices(config: RunConfig, problems: list[str]) -> Json:
     found, trainer = find_gpus(), config.trainer
     used = Gpus() if trainer.accelerator == "cpu" else found
-    if config.launcher.kind == "local":  # a login node's devices are not those of a job
+    if not found.has_torch:
+        problems += found.problems
+    elif config.launcher.kind == "local":  # a login node's devices are not those of a job
         with _noting(problems):
             check_devices(trainer, used)
         problems += [each for each in used.problems if each not in " ".join(problems)]

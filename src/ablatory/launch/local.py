@@ -10,6 +10,7 @@ from ablatory.config.schema import Launcher
 from ablatory.launch.pool import Pool
 from ablatory.launch.resources import allot
 from ablatory.launch.workers import Ending
+from ablatory.machine.kernel import UNUSABLE
 from ablatory.notices import say
 from ablatory.pipeline.planner import Step
 from ablatory.pipeline.steps import KINDS
@@ -22,6 +23,8 @@ class LocalWorkers:
         self.store, self.resources = store, allot(launcher, steps, more)
         self.capacity = self.resources.workers
         self._held: dict[str, list[int]] = {}  # each running step's GPUs
+        self._retired: set[int] = set()
+        self._most_wanted = max(map(self._gpus_wanted, steps), default=1)
         self._pool: Pool | None = None
         self._preloaded = False
         self._said: set[str] = set()
@@ -60,7 +63,8 @@ class LocalWorkers:
         if not (ended := self._open().wait(seconds)):
             return None
         step_id, status = ended
-        del self._held[step_id]
+        if (gpus := self._held.pop(step_id)) and status:
+            self._retire_if_unusable(gpus, step_id)
         if status == -signal.SIGKILL:
             return Ending(step_id, "the worker was killed, perhaps for lack of memory", "killed")
         if status in (-signal.SIGTERM, 128 + signal.SIGTERM):
@@ -77,12 +81,22 @@ class LocalWorkers:
         self._pool = self._pool or Pool()
         return self._pool
 
+    def _retire_if_unusable(self, gpus: list[int], step_id: str) -> None:
+        """A card that someone has filled is always free first, and would fail every later step."""
+        failure, retired = self.store.failure(step_id), self._retired | set(gpus)
+        enough_left = len(self.resources.gpus) - len(retired) >= self._most_wanted
+        if failure and failure["reason"].startswith(UNUSABLE) and enough_left:
+            self._retired = retired
+            ids = ", ".join(self.resources.gpus[gpu].id for gpu in gpus)
+            news = f"going on without GPU {ids}, since {failure['reason']}"
+            self.store.work(step_id).record_failure(news, "restarting")
+
     def _gpus_wanted(self, step: Step) -> int:
         return step.ranks if self.resources.gpus and step.may_use_gpu else 0
 
     def _free_gpus(self) -> list[int]:
         """The least used first."""
         load = Counter(gpu for held in self._held.values() for gpu in held)
-        numbers = range(len(self.resources.gpus))
+        numbers = sorted(set(range(len(self.resources.gpus))) - self._retired)
         free = [gpu for gpu in numbers if load[gpu] < self.resources.per_gpu]
         return sorted(free, key=load.__getitem__)

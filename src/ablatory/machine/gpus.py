@@ -45,6 +45,7 @@ class Gpus:
     """Why others cannot be used, each with its remedy."""
     torch: str = "torch"
     """Its version, and what it was built for."""
+    has_torch: bool = True
 
 
 def find_gpus() -> Gpus:
@@ -73,7 +74,9 @@ def _ask_torch(*_: str | None) -> Gpus:
         return Gpus(problems=["torch hangs when it looks for GPUs; their driver may need a reboot"])
     if done.returncode:
         reason = (done.stderr.splitlines() or [f"status {done.returncode}"])[-1]
-        return Gpus(problems=[f"torch cannot be imported ({reason}); install it again"])
+        return Gpus(
+            problems=[f"torch cannot be imported ({reason}); install it again"], has_torch=False
+        )
     usable, problems, build = json.loads(done.stdout.splitlines()[-1])
     return Gpus([Gpu(**each) for each in usable], problems, build)
 
@@ -85,7 +88,8 @@ def _survey() -> tuple[list[dict[str, Any]], list[str], str]:
     if torch.version.hip:
         visible = os.environ.get(VISIBILITY[1], visible)
     [count] = _in_children([torch.cuda.device_count])
-    ids = _candidates(count or 0, visible)
+    cards, fault = _listed_by_driver()
+    ids = _candidates(count or 0, visible, cards)
     usable, failed = [], dict[str, list[str]]()
     for id_, found in zip(ids, _in_children([partial(_try, x) for x in ids]), strict=True):
         if isinstance(found, dict):
@@ -93,15 +97,16 @@ def _survey() -> tuple[list[dict[str, Any]], list[str], str]:
         else:
             failed.setdefault(found or CRASHED, []).append(id_)
     problems = [f"GPU {', '.join(x)} cannot be used: {reason}" for reason, x in failed.items()]
+    if fault and not ids and visible is None:
+        problems.append(f"nvidia-smi fails ({fault}); a driver that was upgraded needs a reboot")
     return usable, problems, describe_build()
 
 
-def _candidates(count: int, visible: str | None) -> list[str]:
+def _candidates(count: int, visible: str | None, cards: list[list[str]]) -> list[str]:
     """Name torch's GPUs; where it counts none, those of the driver, to find out why."""
     named = None if visible is None else [each.strip() for each in visible.split(",")]
     if named and named[0].startswith("MIG-"):
         return named  # a process sees one slice, however many are named
-    cards = _listed_by_driver()
     if named is None and any(cards):
         return [x for number, slices in enumerate(cards) for x in slices or [str(number)]]
     if named is None:
@@ -109,13 +114,16 @@ def _candidates(count: int, visible: str | None) -> list[str]:
     return named[:count] or [x for x in named[:1] if cards and x not in ("", "-1", "NoDevFiles")]
 
 
-def _listed_by_driver() -> list[list[str]]:
-    """Return the MIG slices of each of NVIDIA's cards."""
+def _listed_by_driver() -> tuple[list[list[str]], str | None]:
+    """Return the MIG slices of each of NVIDIA's cards, and any fault of their driver."""
     if not shutil.which("nvidia-smi"):
-        return []
+        return [], None
     listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
     cards = re.split(r"^GPU ", listed.stdout, flags=re.MULTILINE)[1:]
-    return [re.findall(r"UUID: (MIG-[^)\s]+)", card) for card in cards]
+    # Login nodes often have the program without a card, which it reports in other words.
+    fault = re.search(r"Failed to initialize NVML: .*", listed.stdout + listed.stderr)
+    slices = [re.findall(r"UUID: (MIG-[^)\s]+)", card) for card in cards]
+    return slices, fault[0] if fault else None
 
 
 def _try(gpu_id: str) -> dict[str, Any] | str:

@@ -8,6 +8,7 @@ from ablatory.machine.memory import is_out_of_memory
 BUILDS_FOR_DRIVERS = {11: "cu118, up to torch 2.7", 12: "cu126"}
 """A build runs on any driver of its major version of CUDA, and on later ones."""
 OLDEST_CARD_OF_CUDA_13 = (7, 5)
+UNUSABLE = "the GPU cannot be used"
 WHERE = "see pytorch.org/get-started/locally"
 
 

@@ -15,6 +15,26 @@ CODE = re.compile(r"([a-z]{3}_[A-Z][a-z]{3}|[a-z]{2}_[A-Z]{2})|__([a-z]{2,3})__|
 """NLLB's and mBART's, M2M100's, and Marian's, as their tokens spell them."""
 
 
+USUAL_MEMBER = {
+    "ar": "arb",
+    "az": "azj",
+    "fa": "pes",
+    "lv": "lvs",
+    "mg": "plt",
+    "mn": "khk",
+    "ms": "zsm",
+    "ne": "npi",
+    "no": "nb",
+    "ps": "pbt",
+    "sq": "als",
+    "sw": "swh",
+    "uz": "uzn",
+    "yi": "ydd",
+}
+"""NLLB names the standard language of a group where a corpus names the group."""
+SCRIPT_OF_REGION = {"zh-cn": "hans", "zh-sg": "hans", "zh-hk": "hant", "zh-tw": "hant"}
+
+
 def language_tokens(tokenizer: Any) -> dict[str, str]:
     """Return the token of each language code that the tokenizer has."""
     tokens = [*tokenizer.all_special_tokens, *tokenizer.get_added_vocab()]
@@ -51,7 +71,12 @@ def _choose(key: str, typed: str | None, names: Sequence[str], codes: Collection
             return name
         wanted, own = language_of(name) or "", {code: language_of(code) or code for code in codes}
         fitting = [code for code in codes if own[code] == wanted]
-        fitting = fitting or [code for code in codes if base(own[code]) == base(wanted)]
+        language = base(wanted)
+        fitting = fitting or [
+            x for x in codes if base(own[x]) in (language, USUAL_MEMBER.get(language))
+        ]
+        if script := _script(wanted):
+            fitting = [code for code in fitting if _script(own[code]) in (script, None)]
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
@@ -64,6 +89,11 @@ def _choose(key: str, typed: str | None, names: Sequence[str], codes: Collection
     raise InputError(
         f"the teacher is multilingual, and {why}; set teacher.{key} to a code such as {examples}"
     )
+
+
+def _script(language: str) -> str | None:
+    named = (part for part in language.split("-")[1:] if len(part) == 4)
+    return next(named, SCRIPT_OF_REGION.get(language))
 
 
 @cache

@@ -71,7 +71,8 @@ def fit(
         try:
             trainer.fit(learner, datamodule=feed)
         except Exception as error:
-            if not (is_out_of_memory(error) and learner.rows_in_pass > 1):
+            # Outside a pass, as in the optimiser's step, a neighbour on the card may be the cause.
+            if not (is_out_of_memory(error) and (learner.rows_in_pass > 1 or splits == 1)):
                 raise
             if not supervisor.interrupted:
                 raise BatchTooLarge from None

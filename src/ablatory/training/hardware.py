@@ -1,6 +1,7 @@
 """Setting a process up to compute, and what `auto` means on this machine."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable
 
@@ -8,7 +9,7 @@ import torch
 
 from ablatory.errors import InputError, SetupError
 from ablatory.machine.cpu import best_precision, processor
-from ablatory.machine.kernel import GpuError, try_kernel
+from ablatory.machine.kernel import UNUSABLE, GpuError, try_kernel
 from ablatory.notices import warn
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
@@ -32,13 +33,15 @@ def choose_device(
     accelerator: str, gpu: int | None = None, on_problem: Callable[[str], object] = _warn_of_cpu
 ) -> torch.device:
     """Return that visible GPU, or the first, if a kernel runs on it. Else `auto` takes the CPU."""
-    if accelerator == "cpu" or (accelerator == "auto" and not torch.cuda.device_count()):
+    # A build for CPUs counts none, even in a job that was given one.
+    is_expected = accelerator == "gpu" or os.environ.get("SLURM_STEP_GPUS")
+    if accelerator == "cpu" or not (is_expected or torch.cuda.device_count()):
         return torch.device("cpu")
     for index in range(torch.cuda.device_count() or 1) if gpu is None else [gpu]:
         try:
             try_kernel(index)
         except GpuError as error:
-            problem = f"the GPU cannot be used: {error}"
+            problem = f"{UNUSABLE}: {error}"
         else:
             # cuDNN's attention builds a plan for every new shape, and most batches have one.
             torch.backends.cuda.enable_cudnn_sdp(False)

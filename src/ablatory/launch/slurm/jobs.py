@@ -13,7 +13,7 @@ from ablatory.launch.slurm import queue
 from ablatory.launch.slurm.mounts import check_locks
 from ablatory.launch.slurm.on_node import run_rank
 from ablatory.launch.slurm.requests import check_cluster, check_request, options_for
-from ablatory.launch.slurm.submitting import submit, threads_in
+from ablatory.launch.slurm.submitting import patiently, submit, threads_in
 from ablatory.launch.workers import Ending
 from ablatory.notices import say, warn
 from ablatory.pipeline.planner import Step
@@ -24,8 +24,6 @@ RESUBMITTED = ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
 """Slurm requeues most such jobs itself. They end only where it is set up not to."""
 SECONDS_FOR_FILES = 90
 """NFS may hide another host's new files for a minute."""
-SECONDS_OF_PATIENCE = 600
-"""With a controller that does not answer, or takes no more jobs for now."""
 CAUSES = {
     "TIMEOUT": "reached its time limit; raise launcher.sbatch.time",
     "OUT_OF_MEMORY": "ran out of memory; raise launcher.sbatch.mem",
@@ -70,18 +68,11 @@ class SlurmWorkers:
         return self._jobs[step.id].state == "PENDING"
 
     def start(self, step: Step, task: Task) -> None:
-        deadline, pause = time.monotonic() + SECONDS_OF_PATIENCE, self.launcher.poll_seconds
-        while True:
-            try:
-                with self.store.lock("submitting"):
-                    job_id = self._attach(step) or self._submit(step, task)
-                break
-            except RunError as error:
-                if time.monotonic() > deadline:
-                    raise
-                say(f"{error}; trying again")
-                time.sleep(pause := min(2 * pause, 60))
-        self._jobs[step.id] = Job(job_id, step, task)
+        def attempt() -> str:
+            with self.store.lock("submitting"):
+                return self._attach(step) or self._submit(step, task)
+
+        self._jobs[step.id] = Job(patiently(attempt, self.launcher.poll_seconds), step, task)
 
     def stop(self, step: Step) -> None:
         with suppress(RunError):  # it has just ended

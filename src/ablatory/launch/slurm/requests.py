@@ -34,6 +34,8 @@ def check_cluster(launcher: Launcher) -> None:
         for key, value in options.items():
             if key in BY_TRAINER:
                 raise InputError(f"sbatch's {key} follows trainer.devices and trainer.num_nodes")
+            if key in ("clusters", "cluster", "M"):
+                raise InputError("another cluster's jobs cannot be followed; log in to that one")
             if key in OURS:
                 raise InputError(f"sbatch's {key} is set by the launcher; leave it out")
             if not re.fullmatch(r"\w+", key) or "\n" in str(value):

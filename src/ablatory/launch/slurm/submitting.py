@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+import time
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -10,9 +11,11 @@ from ablatory.errors import RunError
 from ablatory.launch.slurm import queue
 from ablatory.launch.slurm.environment import leaving_callers_job
 from ablatory.machine.cpu import thread_settings
+from ablatory.notices import say
 from ablatory.pipeline.store import Store
 
 Argument = TypeVar("Argument")
+SECONDS_OF_PATIENCE = 600
 
 
 def threads_in(options: SbatchOptions) -> int:
@@ -51,3 +54,16 @@ def submit(
             return str(executor.submit(function, argument).job_id)
     except FailedJobError as error:
         raise RunError(f"sbatch refused {name}: {' '.join(str(error).split())}") from None
+
+
+def patiently(attempt: Callable[[], str], pause: float) -> str:
+    """Return a job's id, trying again while the controller does not answer or takes no jobs."""
+    deadline = time.monotonic() + SECONDS_OF_PATIENCE
+    while True:
+        try:
+            return attempt()
+        except RunError as error:
+            if time.monotonic() > deadline:
+                raise
+            say(f"{error}; trying again")
+            time.sleep(pause := min(2 * pause, 60))

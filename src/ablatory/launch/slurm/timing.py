@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ablatory.config.schema import Launcher, RunConfig
@@ -14,7 +15,7 @@ from ablatory.files import Json, write_json
 from ablatory.launch.slurm import queue
 from ablatory.launch.slurm.jobs import CAUSES, SECONDS_FOR_FILES
 from ablatory.launch.slurm.requests import TIMING, check_cluster, check_request, options_for_timing
-from ablatory.launch.slurm.submitting import submit
+from ablatory.launch.slurm.submitting import patiently, submit
 from ablatory.notices import collecting_warnings, say, warn, warnings_so_far
 from ablatory.pipeline.catalog import find_run
 from ablatory.pipeline.loading import LoadedRun
@@ -44,7 +45,8 @@ def time_in_a_job(
     name = f"{TIMING}-{uuid.uuid4().hex[:16]}"
     described = [(run.stored.folder, run.config.written(), run.roots) for run in runs]
     timing = Timing(described, split, direct, queue.job_folder(store, name) / "speeds.json")
-    job_id = submit(time_on_node, timing, name, options, launcher, store)
+    attempt = partial(submit, time_on_node, timing, name, options, launcher, store)
+    job_id = patiently(attempt, launcher.poll_seconds)
     try:
         say(f"timing {len(runs)} systems in Slurm job {job_id}")
         answer = _await(job_id, timing.answer, store, launcher.poll_seconds)
