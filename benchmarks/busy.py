@@ -39,7 +39,6 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=60)
     steps = parser.parse_args().steps
-    seconds({}, [], 1, 0)  # compiles the loops
     rows = [
         [name, *(f"{seconds(*case, steps, loops):.1f}" for loops in (0, cores()))]
         for name, case in CASES.items()

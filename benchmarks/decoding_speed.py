@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -24,8 +24,7 @@ from workload import VOCABULARY, config_of, pin_to_one_core
 
 from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.models import Seq2Seq, build_model
-from ablatory.nn.direct import forcing_direct
-from ablatory.search import Argmax, Beam, Greedy
+from ablatory.search import Beam, Greedy
 from ablatory.search.translate import translate
 from ablatory.training.hardware import choose_device, name_of, tune_process
 
@@ -99,21 +98,6 @@ def rate(decode: Callable[[], list[list[int]]]) -> float:
     return sentences / (time.perf_counter() - started)
 
 
-def gains(autoregressive: Seq2Seq, rounds: int) -> list[list[str]]:
-    """What running directly gives each side of a comparison. CTC has two slots a source token."""
-    ctc, source = build_model(config_of("decoder=nat_ctc"), VOCABULARY).eval(), sources(1)
-    systems = {
-        "AT, greedy": partial(ours, autoregressive, source, 1),
-        "CTC": partial(translate, ctc, Argmax(False, 0.0), source.tolist(), LENGTH),
-    }
-    rates = defaultdict(list)
-    for _, name, direct in product(range(rounds), systems, (True, False)):
-        with forcing_direct(direct):
-            rates[name, direct].append(rate(systems[name]))
-    found = {name: (median(rates[name, True]), median(rates[name, False])) for name in systems}
-    return [[name, f"{a:.0f}", f"{b:.0f}", f"{a / b:.1f}×"] for name, (a, b) in found.items()]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=7)
@@ -145,9 +129,6 @@ def main() -> None:
         ["system", *(f"batch {batch}, beam {beam}" for batch, beam in CASES)],
         [[name, *(f"{median(rates[name, *x]):,.0f}" for x in CASES)] for name in systems],
     )
-    if on_cpu:
-        print()
-        print_table(["batch 1", "direct", "plain layers", "gain"], gains(model, asked.rounds))
 
 
 if __name__ == "__main__":

@@ -16,9 +16,9 @@ from statistics import mean
 
 from handover import hand_over
 from tables import print_table
-from workload import PEER, PEERS, call, compile_loops
+from workload import PEER, PEERS, call
 
-from ablatory.machine.cpu import processor
+from ablatory.machine.cpu import best_precision, processor
 
 RUN = "data=multi30k data.tokenized=true trainer=cpu trainer.keep=last".split()
 HEADS = 4, 1, 2, 8
@@ -50,7 +50,7 @@ def main() -> None:
         f"trainer.max_epochs={asked.epochs}",
     ]
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
-    precision = compile_loops()
+    precision = best_precision()
     with tempfile.TemporaryDirectory() as home:
         started = time.perf_counter()
         rows = call(home, "-m", "ablatory", "study", *RUN, *study, "--json")["rows"]

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from handover import hand_over
 from tables import print_table
-from workload import PEER, PEERS, WORKLOAD, call, compile_loops, pin_to_one_core
+from workload import PEER, PEERS, WORKLOAD, call, pin_to_one_core
 
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 
@@ -73,7 +73,6 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.trainer == "cpu":
         pin_to_one_core()
-        compile_loops(*CORPORA[arguments.data])
     tune_process(threads=1)
     rounds, peak_rate = [], best_product_rate(arguments.trainer)
     for _ in range(arguments.rounds):

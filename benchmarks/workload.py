@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -36,10 +35,3 @@ def call(home: str, *words: str) -> Any:
     command = [sys.executable, *words]
     done = subprocess.run(command, env=environment, cwd=home, stdout=subprocess.PIPE, check=True)
     return json.loads(done.stdout)
-
-
-def compile_loops(*overrides: str) -> str:
-    """As an installation does once, in its first training. Returns the precision that it took."""
-    with tempfile.TemporaryDirectory() as home:
-        words = "trainer=cpu", "trainer.max_steps=1", "launcher.threads=1", *overrides, "--json"
-        return str(call(home, "-m", "ablatory", "train", *WORKLOAD, *words)["context"]["precision"])

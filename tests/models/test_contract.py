@@ -62,7 +62,7 @@ def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
 
 
 def test_a_search_computes_what_training_does(subject):
-    """Inference mode brings in direct stacks, and the loops that need no gradient."""
+    """Inference mode brings in the preallocated cache, and torch's fused attention."""
     model, batch = subject.model(), subject.batch()
 
     def losses_and_steps():

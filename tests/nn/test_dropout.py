@@ -20,10 +20,10 @@ def test_values_and_gradients_equal_masking_by_hand(with_residual, dtype):
     states = torch.randn(3, 5, 7, dtype=dtype, requires_grad=True)
     residual = torch.randn(3, 5, 7, requires_grad=True)
     torch.manual_seed(1)
-    ours = Dropout(0.3)(states, residual if with_residual else None)
+    ours = Dropout(0.5)(states, residual if with_residual else None)
     torch.manual_seed(1)
-    kept = Dropout(0.3)(torch.ones(3, 5, 7)).sign()
-    theirs = states * kept / 0.7 + (residual if with_residual else 0)
+    kept = Dropout(0.5)(torch.ones(3, 5, 7)).sign().to(dtype)
+    theirs = states * kept / 0.5 + (residual if with_residual else 0)
     inputs = [states, residual][: 1 + with_residual]
     assert_close(ours, theirs)
     assert_close(*(torch.autograd.grad(each.square().sum(), inputs) for each in (ours, theirs)))

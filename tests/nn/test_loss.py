@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -7,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from ablatory.nn import kernels
 from ablatory.nn.loss import output_cross_entropy
 from ablatory.nn.paired_loss import output_paired_loss
 
@@ -77,11 +74,7 @@ def test_the_value_needs_no_gradient():
 @pytest.mark.parametrize(
     ("tokens", "vocabulary", "scale"), [(1, 2, 1.0), (7, 35, 1.0), (150, 9000, 0.5), (5, 40, 30.0)]
 )
-@pytest.mark.parametrize("loops", [True, False])
-def test_the_paired_loss_equals_its_plain_form(
-    dtype, tolerance, tokens, vocabulary, scale, loops, monkeypatch
-):
-    monkeypatch.setattr(kernels, "CPU", replace(kernels.CPU, loops=loops))
+def test_the_paired_loss_equals_its_plain_form(dtype, tolerance, tokens, vocabulary, scale):
     scale = min(scale, 1) if dtype == torch.bfloat16 else scale  # or its logits would be far off
     stored = torch.promote_types(dtype, torch.float32)
     rows, weight, targets = problem(2 * tokens, vocabulary, scale, stored)

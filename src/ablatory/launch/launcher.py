@@ -34,11 +34,11 @@ def open_workers(config: RunConfig, store: Store, steps: Sequence[Step], more: i
     return LocalWorkers(config.launcher, store, steps, more)
 
 
-def time_runs(runs: Sequence[LoadedRun], split: str = "test", direct: bool = True) -> list[Json]:
+def time_runs(runs: Sequence[LoadedRun], split: str = "test") -> list[Json]:
     """Time the runs' decoding side by side, where their launcher has models run."""
     if runs[0].config.launcher.kind == "slurm":
-        return time_in_a_job(runs, split, direct, _for_jobs(runs[0].config))
-    return measure_speed(runs, split, direct)
+        return time_in_a_job(runs, split, _for_jobs(runs[0].config))
+    return measure_speed(runs, split)
 
 
 def _for_jobs(config: RunConfig) -> schema.Launcher:

@@ -1,6 +1,5 @@
 """Multi-head attention, with key and value heads that groups of query heads may share."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -8,8 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.nn.initial import branch_gain, linear
-from ablatory.nn.kernels import MOST_QUERIES_FOR_LOOPS, kernels_for, loops_suit
-from ablatory.nn.loops.attention import attend
+from ablatory.nn.kernels import fuses_attention
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Dot, Score
 from ablatory.nn.shape import Shape
@@ -74,8 +72,10 @@ class Attention(nn.Module):
         if (bias := self.positions.bias(queries, steps, key_steps)) is not None:
             mask = bias if mask is None else mask + bias
 
-        if self.is_plain_dot() and (fused := _fused_attention(queries)):
-            mixed = fused(queries, keys, values, mask, self.score.dot_scale)
+        mask = None if mask is None else mask.to(queries.dtype)
+        if fuses_attention(queries) and self.is_plain_dot():
+            scale = self.score.dot_scale
+            mixed = F.scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
         else:
             scores = self.score(queries, keys)
             weights = (scores if mask is None else scores + mask.to(scores.dtype)).softmax(-1)
@@ -93,19 +93,6 @@ class Attention(nn.Module):
             and isinstance(score.dot_scale, float)
             and not (is_hooked(score) or self.positions.reads_weights or watched(self))
         )
-
-
-def _fused_attention(queries: Tensor) -> Callable[..., Tensor] | None:
-    if kernels_for(queries.device).fused_attention:
-        return _torchs_attention
-    return attend if loops_suit(queries) and queries.size(2) <= MOST_QUERIES_FOR_LOOPS else None
-
-
-def _torchs_attention(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scale: float
-) -> Tensor:
-    term = None if mask is None else mask.to(queries.dtype)
-    return F.scaled_dot_product_attention(queries, keys, values, term, scale=scale)
 
 
 def _split(states: Tensor, heads: int) -> Tensor:

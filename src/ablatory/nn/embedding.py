@@ -2,9 +2,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.kernels import MOST_ROWS_FOR_LOOPS, searching_by_loops
-from ablatory.nn.loops.compiling import NOTHING, dense_rows
-from ablatory.nn.loops.decoding import project
 from ablatory.nn.loss import output_cross_entropy
 from ablatory.nn.shape import Shape
 
@@ -22,10 +19,6 @@ class Words(nn.Module):
         return F.embedding(tokens, self.weight if self.inputs is None else self.inputs) * self.scale
 
     def logits(self, states: Tensor) -> Tensor:
-        if states.dim() == 2 and len(states) <= MOST_ROWS_FOR_LOOPS and searching_by_loops(states):
-            logits = states.new_empty(len(states), len(self.weight))
-            project(dense_rows(states), self.weight, NOTHING, logits)
-            return logits
         return F.linear(states, self.weight)
 
     def cross_entropy(self, states: Tensor, targets: Tensor, smoothing: float) -> Tensor:

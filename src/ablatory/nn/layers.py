@@ -1,15 +1,15 @@
 """The layers of a Transformer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Self
 
 from torch import Tensor, nn
 
-from ablatory.nn.attention import Attention, KeyValues
+from ablatory.nn.attention import Attention
+from ablatory.nn.cache import LayerCache
 from ablatory.nn.dropout import Dropout
 from ablatory.nn.initial import branch_gain, linear
-from ablatory.nn.norm import Norm
+from ablatory.nn.kernels import compute_dtype
 from ablatory.nn.shape import Shape
 
 ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
@@ -19,6 +19,18 @@ def stack(shape: Shape, depth: int, layer: Callable[[], nn.Module]) -> nn.Module
     return nn.ModuleList(
         [layer()] * depth if shape.shared_layers else (layer() for _ in range(depth))
     )
+
+
+class Norm(nn.LayerNorm):
+    """Layer normalisation. An output that only products read is cast for all of them at once."""
+
+    def __init__(self, width: int, before_products: bool = False) -> None:
+        super().__init__(width)
+        self.before_products = before_products
+
+    def forward(self, states: Tensor) -> Tensor:
+        dtype = compute_dtype(self.weight) if self.before_products else self.weight.dtype
+        return super().forward(states).to(dtype)
 
 
 class Residual(nn.Module):
@@ -33,10 +45,6 @@ class Residual(nn.Module):
     def forward(self, states: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
         output = sublayer(self.before(states))
         return self.after(self.dropout(output, residual=states if self.connected else None))
-
-
-Sublayers = list[tuple[Residual, nn.Module]]
-"""What a layer's `forward` goes through, in order, for `nn.direct`."""
 
 
 def final_norm(shape: Shape) -> nn.Module:
@@ -63,9 +71,6 @@ class FeedForwardLayer(nn.Module):
             return states
         return self.around_feed_forward(states, self.feed_forward)
 
-    def last_sublayers(self) -> Sublayers:
-        return [(self.around_feed_forward, self.feed_forward)] if self.feed_forward else []
-
 
 class EncoderLayer(FeedForwardLayer):
     def __init__(self, shape: Shape, attention: Attention) -> None:
@@ -78,24 +83,6 @@ class EncoderLayer(FeedForwardLayer):
             states, lambda x: self.attention(x, steps, self.attention.read(x, steps), mask)
         )
         return self.finish(states)
-
-    def sublayers(self) -> Sublayers:
-        return [(self.around_attention, self.attention), *self.last_sublayers()]
-
-
-@dataclass
-class LayerCache:
-    """What one decoder layer has read of the source, and of the target so far."""
-
-    source: KeyValues
-    target: KeyValues | None = None
-
-    def extend(self, latest: KeyValues) -> KeyValues:
-        self.target = latest.after(self.target)
-        return self.target
-
-    def select(self, rows: Tensor) -> "LayerCache":
-        return LayerCache(self.source.select(rows), self.target and self.target.select(rows))
 
 
 class DecoderLayer(FeedForwardLayer):
@@ -122,10 +109,3 @@ class DecoderLayer(FeedForwardLayer):
             states, lambda x: self.cross_attention(x, steps, cache.source, source_mask)
         )
         return self.finish(states)
-
-    def sublayers(self) -> Sublayers:
-        return [
-            (self.around_attention, self.attention),
-            (self.around_cross_attention, self.cross_attention),
-            *self.last_sublayers(),
-        ]

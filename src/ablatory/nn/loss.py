@@ -3,8 +3,6 @@
 import torch
 from torch import Tensor
 
-from ablatory.nn.kernels import loops_suit
-from ablatory.nn.loops.softmax import odds_in_place
 from ablatory.nn.output_layer import OutputLayer, WithGradients, by_hand
 
 
@@ -39,7 +37,7 @@ def _log_partition(layer: OutputLayer, states: Tensor) -> tuple[Tensor, Tensor]:
     """Each token's logsumexp, and its gradient by the states."""
     result, by_states = states.new_empty(len(states), 1), torch.empty_like(states)
     for chunk, odds in layer.logits_of(states):
-        peak, total = (odds_in_place if loops_suit(odds) else _odds_in_place)(odds)
+        peak, total = _odds_in_place(odds)
         result[chunk] = total.log() + peak
         if layer.learns:
             # Dividing the narrow factors by the total spares a pass over the wide one.

@@ -7,8 +7,6 @@ Its gradient by a is p - q + p * (a - b - E_p[a - b]), and that by b is the mirr
 import torch
 from torch import Tensor
 
-from ablatory.nn.kernels import loops_suit
-from ablatory.nn.loops.softmax import pair_gradients_in_place
 from ablatory.nn.loss import targets_logits
 from ablatory.nn.output_layer import WithGradients, by_hand
 
@@ -24,8 +22,7 @@ def output_paired_loss(
         rows = states.flatten(0, 1).to(weight.dtype)
         sums, by_rows = [], torch.empty_like(rows)
         for chunk, logits in layer.logits_of(rows):
-            in_place = pair_gradients_in_place if loops_suit(logits) else _gradients_in_place
-            sums.append(in_place(logits.unflatten(0, (-1, 2)), strength))
+            sums.append(_gradients_in_place(logits.unflatten(0, (-1, 2)), strength))
             by_rows[chunk] = layer.backward(logits, rows[chunk])
         log_partition, divergence = torch.cat(sums).T
         wanted = targets_logits(layer, rows, targets.repeat_interleave(2), smoothing, by_rows)

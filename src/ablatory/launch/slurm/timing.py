@@ -30,13 +30,10 @@ class Timing:
     runs: list[tuple[Path, Json, Sequence[str]]]
     """The folder, the config as it is written down, and the import roots of each."""
     split: str
-    direct: bool
     answer: Path
 
 
-def time_in_a_job(
-    runs: Sequence[LoadedRun], split: str, direct: bool, launcher: Launcher
-) -> list[Json]:
+def time_in_a_job(runs: Sequence[LoadedRun], split: str, launcher: Launcher) -> list[Json]:
     """Return what `measure_speed` gives on a node. The job ends with this command."""
     check_cluster(launcher)
     options = options_for_timing(launcher, [run.config.trainer for run in runs])
@@ -44,7 +41,7 @@ def time_in_a_job(
     (store := Store()).create()
     name = f"{TIMING}-{uuid.uuid4().hex[:16]}"
     described = [(run.stored.folder, run.config.written(), run.roots) for run in runs]
-    timing = Timing(described, split, direct, queue.job_folder(store, name) / "speeds.json")
+    timing = Timing(described, split, queue.job_folder(store, name) / "speeds.json")
     attempt = partial(submit, time_on_node, timing, name, options, launcher, store)
     job_id = patiently(attempt, launcher.poll_seconds)
     try:
@@ -70,7 +67,7 @@ def time_on_node(timing: Timing) -> None:
                 LoadedRun(find_run(folder, Store()), RunConfig.from_written(config), roots)
                 for folder, config, roots in timing.runs
             ]
-            answer = {"speeds": measure_speed(runs, timing.split, timing.direct)}
+            answer = {"speeds": measure_speed(runs, timing.split)}
         except (InputError, RunError) as error:
             answer = {"error": str(error), "bad_input": isinstance(error, InputError)}
         write_json(timing.answer, answer | {"warnings": warnings_so_far()})

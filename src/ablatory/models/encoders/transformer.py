@@ -5,7 +5,6 @@ from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn.attention import padding_mask
-from ablatory.nn.direct import DirectStack, can_run_directly, places_of
 from ablatory.nn.layers import EncoderLayer, final_norm, stack
 
 
@@ -23,9 +22,6 @@ class TransformerEncoder(EmbeddingStack):
     def forward(self, source: Tensor) -> Memory:
         (states, steps), padding = self.embed(source), source == PAD
         mask = padding_mask(padding)
-        if can_run_directly(self.layers, states):
-            states = DirectStack(self.layers)(states, places_of(mask))
-        else:
-            for layer in self.layers:
-                states = layer(states, steps, mask)
+        for layer in self.layers:
+            states = layer(states, steps, mask)
         return Memory(self.norm(states), padding, source)

@@ -1,6 +1,6 @@
 """The layers that every parallel decoder runs over its slots."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,9 +9,8 @@ from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn import Positions, Sinusoidal
 from ablatory.nn.attention import Attention, padding_mask
-from ablatory.nn.direct import DirectStack, can_run_directly, places_of
 from ablatory.nn.dropout import Dropout
-from ablatory.nn.layers import FeedForwardLayer, Residual, Sublayers, final_norm, stack
+from ablatory.nn.layers import FeedForwardLayer, Residual, final_norm, stack
 
 
 class Slots(NamedTuple):
@@ -35,17 +34,11 @@ class PositionalAttention(nn.Module):
         self.around = Residual(parts.shape)
 
     def forward(self, states: Tensor, steps: Tensor, mask: Tensor) -> Tensor:
-        waves = self.waves_like(states, steps)
+        waves = self.waves.embed(torch.zeros_like(states), steps, steps)
         return self.around(
             states,
             lambda x: self.attention(waves, steps, self.attention.read(x, steps, waves), mask),
         )
-
-    def waves_like(self, states: Tensor, steps: Tensor) -> Tensor:
-        return self.waves.embed(torch.zeros_like(states), steps, steps)
-
-    def sublayers(self) -> Sublayers:
-        return [(self.around, self.attention)]
 
 
 class Layer(FeedForwardLayer):
@@ -70,14 +63,6 @@ class Layer(FeedForwardLayer):
             states, lambda x: self.cross_attention(x, steps, seen, source_mask)
         )
         return self.finish(states)
-
-    def sublayers(self) -> Sublayers:
-        return [
-            (self.around_attention, self.attention),
-            *(self.positional.sublayers() if self.positional else []),
-            (self.around_cross_attention, self.cross_attention),
-            *self.last_sublayers(),
-        ]
 
 
 class Stack(nn.Module):
@@ -108,11 +93,6 @@ class Stack(nn.Module):
             mask = mask.masked_fill(own, -torch.inf)
         placed = self.positions.embed(slots.inputs, slots.tokens, steps // self.slots_per_position)
         states = self.dropout(placed)
-        if can_run_directly(self.layers, states):
-            positional: Any = self.layers[0].positional
-            waves = positional and positional.waves_like(states, steps)
-            direct = DirectStack(self.layers, memory.states)
-            return self.norm(direct(states, places_of(mask), places_of(source_mask), waves))
         for layer in self.layers:
             states = layer(states, steps, mask, memory.states, source_mask)
         return self.norm(states)

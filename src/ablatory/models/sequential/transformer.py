@@ -1,5 +1,7 @@
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
+import torch
 from torch import Tensor
 
 from ablatory.models.embedding_stack import EmbeddingStack
@@ -7,8 +9,8 @@ from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
-from ablatory.nn.direct import Places, can_run_directly
-from ablatory.nn.layers import DecoderLayer, LayerCache, final_norm, stack
+from ablatory.nn.cache import LayerCache
+from ablatory.nn.layers import DecoderLayer, final_norm, stack
 
 
 @dataclass
@@ -16,9 +18,18 @@ class Cache(Rows):
     layers: list[LayerCache]
     source_mask: Tensor
     length: int = 0
+    sources: Tensor | None = None
+    """(rows,): which source each row has, once rows have been selected."""
+
+    def select(self, rows: Tensor) -> Self:
+        """Reorder the source's keys only if that changes them, as a step of a beam seldom does."""
+        sources = rows if self.sources is None else self.sources[rows]
+        same = self.sources is not None and torch.equal(sources, self.sources)
+        rest = Rows.select(replace(self, layers=[]), rows)
+        return replace(rest, layers=[x.select(rows, same) for x in self.layers], sources=sources)
 
 
-class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache | Places]):
+class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache]):
     """The Transformer decoder of Vaswani et al. 2017."""
 
     def __init__(self, parts: Parts) -> None:
@@ -31,22 +42,14 @@ class AutoregressiveDecoder(EmbeddingStack, SequentialDecoder[Cache | Places]):
         )
         self.norm = final_norm(shape)
 
-    @property
-    def may_run_directly(self) -> bool:
-        return type(self) is AutoregressiveDecoder  # a subclass may read its cache
-
-    def start(self, memory: Memory) -> Cache | Places:
+    def start(self, memory: Memory) -> Cache:
         readers: list[Attention] = [layer.cross_attention for layer in self.layers]  # type: ignore[misc]
         memory = memory.seen_by(readers[0])
         mask = padding_mask(memory.padding)
-        if self.may_run_directly and can_run_directly(self.layers, memory.states[:, :1]):
-            return Places.start(self.layers, memory.states, mask)
         layers = [LayerCache(reader.read(memory.states, memory.steps)) for reader in readers]
         return Cache(layers, mask)
 
-    def advance(self, tokens: Tensor, state: Cache | Places) -> Tensor:
-        if isinstance(state, Places):
-            return self.norm(state.advance(self.embed(tokens, state.length)[0]))
+    def advance(self, tokens: Tensor, state: Cache) -> Tensor:
         states, steps = self.embed(tokens, state.length)
         state.length += len(steps)
         mask = causal_mask(steps) if len(steps) > 1 else None

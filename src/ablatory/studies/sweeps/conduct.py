@@ -120,8 +120,7 @@ class _Conductor:
             LoadedRun(StoredRun(execution.store, each.run.id), each.run.config, roots)
             for _, each in waiting
         ]
-        # A later group may hold a model that cannot run directly, and all must compare.
-        speeds = time_runs(loaded, "valid", direct=False)
+        speeds = time_runs(loaded, "valid")
         for (search, each), speed in zip(waiting, speeds, strict=True):
             search.complete(each, speed)
             self._stale.add(search)
