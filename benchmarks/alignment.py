@@ -9,16 +9,16 @@ import unicodedata
 from collections import defaultdict
 from itertools import chain, count
 
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.config.schema import USUAL_VOCABULARY
-from ablatory.corpora.aligner import Aligner
-from ablatory.corpora.corpus import open_corpus
-from ablatory.corpora.download import data_home
-from ablatory.corpora.lines import read_lines
-from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.engine.provenance import peak_megabytes
 from ablatory.machine.cpu import processor
-from ablatory.pipeline.provenance import peak_megabytes
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.text.aligner import Aligner
+from ablatory.text.corpus import open_corpus
+from ablatory.text.download import data_home
+from ablatory.text.lines import read_lines
+from ablatory.text.settings import USUAL_VOCABULARY
+from ablatory.text.tokenizer import Tokenizer
 
 FOLDER = data_home() / "word-alignment"
 NUMBERS: defaultdict[str, int] = defaultdict(count().__next__)
@@ -55,7 +55,7 @@ def error_rate(null: float) -> float:
 
 
 def cost() -> str:
-    config = Composer().compose(
+    config = Seq2SeqComposer().compose(
         [parse_override(x) for x in ("data=multi30k", "data.tokenized=true")]
     )
     sides = open_corpus(config.data).train.sides()

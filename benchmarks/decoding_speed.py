@@ -22,10 +22,10 @@ from torch import Tensor
 from twins import as_ctranslate2, as_pegasus
 from workload import VOCABULARY, config_of, pin_to_one_core
 
-from ablatory.corpora.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.models import Seq2Seq, build_model
 from ablatory.search import Beam, Greedy
 from ablatory.search.translate import translate
+from ablatory.text.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.training.hardware import choose_device, name_of, tune_process
 
 LENGTH, SECONDS = 15, 0.3

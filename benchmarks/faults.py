@@ -18,10 +18,10 @@ from tempfile import TemporaryDirectory
 
 from warm import Command, children, is_alive
 
-from ablatory.corpora import demo
+from ablatory.engine.runs import all_runs
+from ablatory.engine.store import Store
 from ablatory.files import Json, file_sha256, read_json, write_text
-from ablatory.pipeline.catalog import all_runs
-from ablatory.pipeline.store import Store
+from ablatory.text import demo
 
 STUDY = """
 base:
@@ -148,7 +148,7 @@ def _results(store: Store, report: Path) -> Json:
     return {
         **{str(file.relative_to(store.home)): file_sha256(file) for file in untimed},
         **{f"{run.id}'s damage": run.damage for run in runs},
-        **{f"{run.id}'s curve": _curve(run.record().run) for run in runs},
+        **{f"{run.id}'s curve": _curve(run.result().saved_run()) for run in runs},
         "the table": [row["metrics"] for row in read_json(report / "results.json")["rows"]],
     }
 

@@ -23,10 +23,10 @@ from pathlib import Path
 from types import FrameType
 from unittest.mock import patch
 
-from ablatory.config.reading import Limits, Reading
-from ablatory.corpora.reading.inputs import read_for_scoring, read_side
-from ablatory.corpora.reading.pairs import PairFiles
 from ablatory.errors import InputError
+from ablatory.text.reading.inputs import read_for_scoring, read_side
+from ablatory.text.reading.pairs import PairFiles
+from ablatory.text.settings import Limits, Reading
 
 PATIENCE = 5  # seconds of processor time for one input
 PAIRS = [
@@ -183,7 +183,7 @@ if __name__ == "__main__":
     arguments = command.parse_args()
     failed = 0
     for each in arguments.parsers:
-        with patch("ablatory.corpora.reading.inputs.say", lambda _: None):
+        with patch("ablatory.text.reading.inputs.say", lambda _: None):
             found = fuzz(each, arguments.seconds, arguments.seed)
         failed += found["failed"]
         print(f"{each}: {found.total():,} inputs, {dict(found)}")

@@ -19,9 +19,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 import ablatory
-from ablatory.corpora.download import data_home
+from ablatory.engine.provenance import libraries
 from ablatory.files import Json
-from ablatory.pipeline.provenance import libraries
+from ablatory.recipes.seq2seq.steps.train import Train
+from ablatory.text.download import data_home
 
 ROOT = Path(__file__).resolve().parents[1]
 TESTS = {
@@ -41,6 +42,8 @@ FINE = ("passed", "skipped")
 class Check:
     def __init__(self, device: str, scratch: Path) -> None:
         self.device, self.scratch = device, scratch
+        # A job in a shell's background ignores SIGINT, and so would the parts that it starts.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         self.environment = os.environ | {
             "ABLATORY_TEST_DEVICE": device,
             "HF_HUB_OFFLINE": "1",
@@ -145,7 +148,7 @@ def main() -> int:
         "device": asked.device,
         "seconds": round(time.monotonic() - started),
         "machine": machine,
-        "libraries": libraries(),
+        "libraries": libraries(Train),
         "parts": parts,
     }
     asked.results.write_text(json.dumps(results, indent=1), encoding="utf-8")

@@ -5,14 +5,14 @@ from pathlib import Path
 import torch
 from twins import as_pegasus
 
-from ablatory.corpora.corpus import corpus_of
-from ablatory.corpora.encoded import EncodedSplit
-from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.engine.runs import find_run
+from ablatory.engine.store import Store
 from ablatory.models import build_model
 from ablatory.models.batching import pad
-from ablatory.pipeline.catalog import find_run
-from ablatory.pipeline.store import Store
-from ablatory.training.feed import Feed
+from ablatory.text.corpus import corpus_of
+from ablatory.text.encoded import EncodedSplit
+from ablatory.text.tokenizer import Tokenizer
+from ablatory.training.data_module import TrainDataModule
 from ablatory.training.learner import seed_everything
 from ablatory.training.schedule import learning_rate
 
@@ -24,7 +24,7 @@ def hand_over(run: Path, folder: str) -> str:
     config, tokenizer = find_run(run, Store()).config, Tokenizer.load(run / "prepare")
     seed_everything(config.seed)
     twin = as_pegasus(build_model(config, len(tokenizer)), config)
-    feed = Feed(EncodedSplit(run / "prepare", "train"), config)
+    feed = TrainDataModule(EncodedSplit(run / "prepare", "train"), config)
     lines, references = corpus_of(config).test.sides()
     pairs = sorted(zip(tokenizer.encode(lines), references, strict=True), key=lambda x: len(x[0]))
     sources = [source for source, _ in pairs]

@@ -17,16 +17,16 @@ from unittest.mock import patch
 
 import numpy as np
 
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.corpora.batches import BatchOrder
-from ablatory.corpora.encoded import EncodedSplit
+from ablatory.engine.planner import Run
+from ablatory.engine.provenance import peak_megabytes
+from ablatory.engine.step import Context, Place
+from ablatory.engine.store import Store, Work
 from ablatory.machine.cpu import processor
-from ablatory.pipeline.planner import Planner, Run
-from ablatory.pipeline.provenance import peak_megabytes
-from ablatory.pipeline.steps import KINDS, distil
-from ablatory.pipeline.steps.job import Job, Place
-from ablatory.pipeline.store import Store, Work
+from ablatory.recipes.seq2seq.recipe import Seq2SeqRecipe
+from ablatory.recipes.seq2seq.steps import distil
+from ablatory.text.batches import BatchOrder
+from ablatory.text.encoded import EncodedSplit
 
 PHASES = ("hash", "plan", "prepare", "start", "align", "distil")
 SPLITS = {"train": None, "valid": 3000, "test": 3000}
@@ -59,7 +59,7 @@ def generate(pairs: int) -> None:
 def planned(*more: str) -> Run:
     files = [f"data.{split}=[{split}.en,{split}.de]" for split in SPLITS]
     words = ["data=files", *files, "tokenizer.vocab_size=32000", "optim.batch_tokens=4096", *more]
-    return Planner(Composer(), Store("runs")).plan(list(map(parse_override, words)))
+    return Seq2SeqRecipe((), Store("runs")).plan_run(list(map(parse_override, words)))
 
 
 def make(kind: str, run: Run) -> None:
@@ -67,7 +67,7 @@ def make(kind: str, run: Run) -> None:
     shutil.rmtree(kind, ignore_errors=True)
     work.output.mkdir(parents=True)
     inputs, alone = {"prepare": Path("prepare/output")}, Place(0, 1, "cpu", Path())
-    KINDS[kind].make(Job(step.config, step.settings, inputs, work, alone, {"threads": 2}))
+    step.run(Context(step.config, step.settings, inputs, work, alone, {"threads": 2}))
 
 
 def perform(phase: str) -> None:
@@ -109,7 +109,7 @@ if __name__ == "__main__":
         generate(arguments.pairs[0])
     elif arguments.only:
         started, worked = time.perf_counter(), time.process_time()
-        with patch("ablatory.corpora.memory.say"):
+        with patch("ablatory.scan_cache.say"):
             perform(arguments.only)
         seconds, worked = time.perf_counter() - started, time.process_time() - worked
         print(f"{seconds:.1f} | {worked:.1f} | {peak_megabytes():,} |")

@@ -11,9 +11,9 @@ from stepper import Stepper
 from tables import print_table
 from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core
 
-from ablatory.corpora.encoded import EncodedSplit
 from ablatory.machine.cpu import processor
-from ablatory.training.feed import Feed
+from ablatory.text.encoded import EncodedSplit
+from ablatory.training.data_module import TrainDataModule
 from ablatory.training.hardware import tune_process
 
 BATCHES = 8
@@ -30,7 +30,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as home:
         words = "decoder=nat_fertility", "trainer.max_steps=1", "trainer=cpu", "logger=none"
         run = Path(call(home, "-m", "ablatory", "train", *WORKLOAD, *words, "--json")["dir"])
-        feed = Feed(EncodedSplit(run / "prepare", "train", run / "align"), config_of())
+        feed = TrainDataModule(EncodedSplit(run / "prepare", "train", run / "align"), config_of())
         batches = [next(feed.pieces_of(update)).batch for update in range(BATCHES)]
 
     steppers = {each: Stepper(config_of(*each.split()), VOCABULARY) for each in DECODERS}

@@ -16,8 +16,8 @@ import torch.nn.functional as F
 from pegasus import pegasus
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS, PAD
-from ablatory.corpora.tokenizer import Tokenizer
+from ablatory.text.symbols import BOS, PAD
+from ablatory.text.tokenizer import Tokenizer
 from ablatory.training.hardware import choose_device, choose_precision, tune_process
 
 

@@ -2,8 +2,8 @@
 
 import torch
 
-from ablatory.config.schema import RunConfig
-from ablatory.corpora.symbols import BOS, EOS, PAD
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.symbols import BOS, EOS, PAD
 
 
 def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:

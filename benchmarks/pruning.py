@@ -5,14 +5,16 @@ The sweep runs, and then each trial that it pruned is resumed and trained to its
 
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from typing import cast
 
 from tables import print_table
 
 import ablatory
+from ablatory.analysis.documents import SweepSummary
+from ablatory.analysis.ranking import distinct
 from ablatory.files import Json
 from ablatory.machine.cpu import cores
-from ablatory.reporting.sweep.cells import confirmation
-from ablatory.reporting.sweep.ranking import distinct
+from ablatory.reports.sweep.cells import confirmation
 
 
 def finish(trial: Json) -> Json:
@@ -25,10 +27,11 @@ if __name__ == "__main__":
     metric = results["definition"]["objectives"][0]["name"]
     with ProcessPoolExecutor(cores()) as pool:
         scores = [run["valid"][metric] for run in pool.map(finish, pruned)]
-    made, planned = (sum(each[key] for each in trials) for key in ("updates", "planned_updates"))
+    made = sum(each["updates"] or 0 for each in trials)
+    planned = sum(each["planned_updates"] or 0 for each in trials)
     print(f"{made:,} of {planned:,} updates: {1 - made / planned:.1%} saved")
     print(f"The winner has {results['best']['value']:.2f}.")
-    print(f"{confirmation(results)}\n" if results["confirmed"] else "")
+    print(f"{confirmation(cast(SweepSummary, results))}\n" if results["confirmed"] else "")
     print_table(
         ["pruned trial", "at update", "score at its end"],
         [

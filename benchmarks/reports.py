@@ -11,10 +11,11 @@ from pathlib import Path
 import numpy as np
 from stopwatch import timed
 
+from ablatory.analysis.table import Replicate, Row, StudyTable
+from ablatory.engine.result import Result
 from ablatory.metrics import Measurement
-from ablatory.pipeline.record import Record
-from ablatory.reporting.folder import ReportFolder
-from ablatory.reporting.layout import Layout, Replicate, Row
+from ablatory.recipes.seq2seq.stored import CORPUS_FORMULAS
+from ablatory.reports.folder import ReportFolder
 
 SENTENCES, SEEDS = 3000, 5
 
@@ -30,7 +31,9 @@ def made_up_run(number: int) -> Replicate:
         "ter": np.c_[draws.binomial(lengths, 0.45), lengths],
     }
     measured = {
-        name: Measurement(each.reshape(SENTENCES, -1).astype(float), name, "made up")
+        name: Measurement(
+            each.reshape(SENTENCES, -1).astype(float), CORPUS_FORMULAS[name], "made up"
+        )
         for name, each in statistics.items()
     }
     curve = [{"update": at, "seconds": at / 2, "train/loss": 2.0} for at in range(1, 101)]
@@ -47,8 +50,8 @@ def made_up_run(number: int) -> Replicate:
         "context": {"hardware": "", "precision": "", "libraries": {"torch": ""}},
         "code": {},
     }
-    record = Record("test", str(number), measured, lengths, run)
-    return Replicate(f"r{number}", number % SEEDS, record=record)
+    record = Result(measured, str(number), lengths=lengths).with_saved_run(run)
+    return Replicate(f"r{number}", number % SEEDS, result=record)
 
 
 def time_reports() -> None:
@@ -58,7 +61,9 @@ def time_reports() -> None:
                 Row(f"row {first // SEEDS}", list(map(made_up_run, range(first, first + SEEDS))))
                 for first in range(0, runs, SEEDS)
             ]
-            ReportFolder(Path(folder)).write(Layout("large", None, "bleu", rows), {}, final=False)
+            ReportFolder(Path(folder)).write(
+                StudyTable("large", None, "bleu", rows), {}, final=False
+            )
             for when in ("rendered", "unchanged"):
                 seconds, peak = timed(folder, "ablatory", "report", ".")
                 print(f"report of {runs:,} runs, {when}: {seconds:.1f} s, {peak} MB")

@@ -11,8 +11,8 @@ from stepper import Stepper, random_batch
 from tables import print_table
 from workload import VOCABULARY, config_of, pin_to_one_core
 
+from ablatory.engine.provenance import peak_megabytes
 from ablatory.machine.cpu import processor
-from ablatory.pipeline.provenance import peak_megabytes
 from ablatory.training.hardware import tune_process
 
 BASE = """model=base model.width=512 model.ffn=2048 model.encoder_layers=6 model.decoder_layers=6

@@ -12,11 +12,11 @@ from itertools import product
 
 import numpy as np
 
+from ablatory.analysis.summary import tabulate
+from ablatory.analysis.table import Replicate, Row, StudyTable
+from ablatory.engine.result import Result
+from ablatory.measurement import Array, mean
 from ablatory.metrics import Measurement
-from ablatory.metrics.formulas import Array
-from ablatory.pipeline.record import Record
-from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.reporting.results import tabulate
 from ablatory.studies.seeding import seeds_wanted
 
 Noise = tuple[float, float, float]
@@ -53,16 +53,16 @@ class World:
         """Rows of one `model` share each seed's training."""
 
         def replicate(seed: int, own: Array) -> Replicate:
-            measured = {"score": Measurement(np.stack([own, np.ones_like(own)], 1), "mean", "")}
-            record = Record("test", f"{label}{seed}", measured, np.zeros(0, int), run={})
+            measured = {"score": Measurement(np.stack([own, np.ones_like(own)], 1), mean, "")}
+            record = Result(measured, f"{label}{seed}")
             trainings = [f"{model or label}{seed}"]
-            return Replicate(record.outputs, seed, record=record, trainings=trainings)
+            return Replicate(record.outputs, seed, result=record, trainings=trainings)
 
         return Row(label, [replicate(*each) for each in enumerate(self.difficulty + luck)])
 
 
-def table_of(*rows: Row) -> Layout:
-    return Layout("", None, "score", list(rows))
+def table_of(*rows: Row) -> StudyTable:
+    return StudyTable("", None, "score", list(rows))
 
 
 def has_verdict(*rows: Row) -> bool:
@@ -92,7 +92,7 @@ def crossed(world: World, searches: int) -> bool:
         )
         for name, search in product(models, range(searches))
     ]
-    low, high = tabulate(table_of(*rows))["main_effects"][0]["interval"]
+    low, high = tabulate(table_of(*rows))["main_effects"][0]["interval"] or (0, 0)
     return bool(low > 0 or high < 0)  # before the correction, which would hide a fault
 
 
@@ -118,7 +118,7 @@ def diverging(world: World) -> bool:
     """A row's seven worst seeds of ten fail."""
     luck = world.luck(SEEDS, 10)
     row = world.row("b", luck[np.argsort(-luck.mean(1))] + 4 * world.effect)
-    row.replicates[3:] = [replace(x, record=None, error="diverged") for x in row.replicates[3:]]
+    row.replicates[3:] = [replace(x, result=None, error="diverged") for x in row.replicates[3:]]
     return has_verdict(world.row("a", world.luck(SEEDS, 10)), row)
 
 

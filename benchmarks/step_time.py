@@ -9,10 +9,10 @@ from statistics import median
 from stepper import Stepper, random_batch
 from tables import print_table
 
-from ablatory.commands.running import row_configs
-from ablatory.config.schema import RunConfig
+from ablatory.commands.study import row_configs
 from ablatory.config.settings import validate
 from ablatory.machine.cpu import processor
+from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.training.hardware import tune_process
 
 TOKENS, VOCABULARY, ROUNDS = 1024, 4000, 7

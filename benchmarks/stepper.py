@@ -3,11 +3,11 @@
 import numpy as np
 import torch
 
-from ablatory.config.schema import RunConfig
-from ablatory.corpora.symbols import RESERVED
 from ablatory.models import Batch, build_model
 from ablatory.models.batching import make_batch
 from ablatory.models.objectives import own_loss
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.symbols import RESERVED
 from ablatory.training.hardware import choose_precision
 from ablatory.training.learner import Learner
 

@@ -7,8 +7,8 @@ import torch
 from pegasus import pegasus
 from torch import Tensor, nn
 
-from ablatory.config.schema import RunConfig
-from ablatory.corpora.symbols import BOS, EOS, UNK
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.symbols import BOS, EOS, UNK
 
 LONGEST = 1024
 

@@ -16,12 +16,15 @@ from tempfile import TemporaryDirectory
 from typing import Any, cast
 
 from ablatory.cli.main import main
-from ablatory.launch import pool
-from ablatory.launch.fork_server import Server
-from ablatory.launch.preloading import PRELOADED, preload
+from ablatory.engine.launch import pool
+from ablatory.engine.launch.fork_server import Server
+from ablatory.engine.worker import preload
+from ablatory.recipes.seq2seq.steps.job import WITH_TORCH
 
 TEMPLATE = multiprocessing.get_context("forkserver")
-TEMPLATE.set_forkserver_preload([*PRELOADED, "ablatory.commands.running", "ablatory.cli.actions"])
+TEMPLATE.set_forkserver_preload(
+    [*WITH_TORCH, "ablatory.commands.study", "ablatory.recipes.seq2seq.recipe"]
+)
 
 
 class Command:
@@ -93,7 +96,7 @@ def _run(
     os.environ.update(environment)
     for descriptor, path in enumerate(streams, 1):
         os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOCTTY), descriptor)
-    preload()
+    preload(WITH_TORCH)
     spare: list[Any] = [_ForkedServer()]
     start_server = pool.start_server
     pool.start_server = lambda: spare.pop() if spare else start_server()

@@ -7,9 +7,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.config.schema import RunConfig
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.config import RunConfig
 
 PEER = str(Path(__file__).with_name("peer.py"))
 PEERS = {"shipped": "transformers as it ships", "tuned": "transformers tuned by hand"}
@@ -20,7 +20,7 @@ WORKLOAD = f"""data=multi30k data.tokenized=true tokenizer.vocab_size={VOCABULAR
 
 
 def config_of(*overrides: str) -> RunConfig:
-    return Composer().compose(list(map(parse_override, [*WORKLOAD, *overrides])))
+    return Seq2SeqComposer().compose(list(map(parse_override, [*WORKLOAD, *overrides])))
 
 
 def pin_to_one_core() -> None:

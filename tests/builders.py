@@ -12,25 +12,26 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ablatory.config.compose import Composer
+from ablatory.analysis.summary import tabulate
+from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.config.overrides import parse_override
-from ablatory.contract.subject import SMALL, Subject
-from ablatory.corpora import demo
+from ablatory.engine.integrity import take_inventory
+from ablatory.engine.result import Result
+from ablatory.engine.store import Store
+from ablatory.engine.worker import Task, perform
 from ablatory.files import digest
 from ablatory.metrics import Bleu, Chrf, Conventions
-from ablatory.pipeline.integrity import take_inventory
-from ablatory.pipeline.planner import Planner
-from ablatory.pipeline.record import Record
-from ablatory.pipeline.store import Store
-from ablatory.pipeline.worker import Task, perform
-from ablatory.reporting.layout import Layout, Replicate, Row
-from ablatory.reporting.results import tabulate
+from ablatory.nn.shape import Shape
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject
+from ablatory.recipes.seq2seq.recipe import Seq2SeqRecipe
+from ablatory.text import demo
 
 REPOSITORY = Path(__file__).parents[1]
 TOY_MODEL = ["model.width=16", "model.ffn=32", "model.encoder_layers=1", "model.decoder_layers=1"]
 ABLATORY = [sys.executable, "-m", "ablatory"]
 
-packaged_composer = cache(Composer)
+packaged_composer = cache(Seq2SeqComposer)
 
 
 def config_of(*overrides):
@@ -77,7 +78,7 @@ def toy(*overrides):
 
 
 def plan(*overrides):
-    return Planner(Composer(), Store()).plan(list(map(parse_override, overrides)))
+    return Seq2SeqRecipe((), Store()).plan_run(list(map(parse_override, overrides)))
 
 
 def weights_of(run):
@@ -88,7 +89,7 @@ def list_as_published(file):
     """So that an edit to a step's file does not count as damage."""
     record = file.with_name("step.json")
     whole = json.loads(record.read_text())
-    whole["files"][file.name] = take_inventory(file.parent)["files"][file.name]
+    whole["files"][file.name] = take_inventory(file.parent)[1][file.name]
     record.write_text(json.dumps(whole))
 
 
@@ -119,7 +120,7 @@ class InlinePool:
     def stop(self, step_id):
         pass
 
-    def preload(self):
+    def preload(self, modules):
         pass
 
     def close(self):
@@ -154,15 +155,28 @@ def record_of(outputs, references=REFERENCES, /, tokenize="13a", **changes):
     }
     measurements = {name: metric(outputs, [references]) for name, metric in metrics.items()}
     lengths = np.array([len(line.split()) for line in references])
-    return Record(digest([references]), digest(outputs), measurements, lengths, run | changes)
+    return Result(
+        measurements, digest(outputs), digest([references]), lengths=lengths
+    ).with_saved_run(run | changes)
 
 
 def row(label, rate=0.2, seeds=(1, 2, 3), references=REFERENCES, **changes):
     records = [record_of(noisy(rate, seed, references), references, **changes) for seed in seeds]
     return Row(
-        label, [Replicate(f"r{digest([label, n])}", n, record=x) for n, x in enumerate(records)]
+        label, [Replicate(f"r{digest([label, n])}", n, result=x) for n, x in enumerate(records)]
     )
 
 
 def table(*rows, **more):
-    return tabulate(Layout("name", None, "bleu", list(rows), **more))
+    return tabulate(StudyTable("name", None, "bleu", list(rows), **more))
+
+
+def shape_of(width, heads, kv_heads):
+    model = config_of(f"model.width={width}", "attention.heads=1").model.model_dump()
+    return Shape(**model, vocabulary=20, heads=heads, kv_heads=kv_heads)
+
+
+def packaged_recipe():
+    recipe = Seq2SeqRecipe()
+    recipe.composer = packaged_composer()
+    return recipe

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from ablatory.config.compose import Composer
-from ablatory.launch.slurm import queue
-from ablatory.pipeline.store import Store
+from ablatory.engine.launch.slurm import queue
+from ablatory.engine.store import Store
 
 # `make gpu-check` runs without either.
 with suppress(ImportError):
@@ -58,8 +58,8 @@ def subnormals_restored():
 def undrawn(request, monkeypatch):
     """A study's figures take longer than a toy study, so only the tests about them draw them."""
     if not request.node.get_closest_marker("figures"):
-        monkeypatch.setattr("ablatory.reporting.plots.available", lambda *_: {})
-        monkeypatch.setattr("ablatory.reporting.sweep.plots.available", lambda _: {})
+        monkeypatch.setattr("ablatory.reports.plots.available", lambda *_: {})
+        monkeypatch.setattr("ablatory.reports.sweep.plots.available", lambda _: {})
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -68,8 +68,8 @@ def compose_packaged_groups_once():
     load, composed = Composer._load, {}
 
     def remembering(composer, choices):
-        key = tuple(map(str, choices))
-        if composer.own_dirs:
+        key = type(composer), *map(str, choices)
+        if composer.own_dirs or composer.primary != "ablatory":
             return load(composer, choices)
         if key not in composed:
             composed[key] = load(composer, choices)
@@ -229,7 +229,7 @@ def inline(monkeypatch):
 def make_inline(patch):
     from builders import InlinePool
 
-    patch.setattr("ablatory.launch.local.Pool", InlinePool)
+    patch.setattr("ablatory.engine.launch.local.Pool", InlinePool)
     patch.setattr("torch.set_num_threads", lambda _: None)  # tests run side by side
     patch.setattr("torch.set_flush_denormal", lambda _: None)
-    patch.setattr("ablatory.pipeline.worker._log_to", lambda _: None)
+    patch.setattr("ablatory.engine.worker._log_to", lambda _: None)

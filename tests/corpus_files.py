@@ -13,7 +13,7 @@ from xml.sax.saxutils import escape
 
 from builders import config_of
 
-from ablatory.corpora.corpus import open_files
+from ablatory.text.corpus import open_files
 
 
 def rows_of(files, *overrides):

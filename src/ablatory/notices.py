@@ -41,3 +41,10 @@ def collecting_warnings() -> Iterator[None]:
 def without_passwords(text: str) -> str:
     """A message may quote a mistyped word, and that may hold a database's URL."""
     return PASSWORD.sub(r"\1\2***", text)
+
+
+def duration(seconds: float) -> str:
+    minutes = round(seconds / 60)
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"

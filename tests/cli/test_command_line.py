@@ -96,8 +96,13 @@ def imported_by(code):
 def test_planning_and_reporting_import_no_torch():
     commands = "[getattr(ablatory, name) for name in ablatory.__all__]"
     planning = "ablatory.study('quickstart', dry_run=True)"
-    code = f"import ablatory, ablatory.cli.actions; {commands}; {planning}"
+    code = f"import ablatory, ablatory.cli.study; {commands}; {planning}"
     assert not imported_by(code) & {"torch", "pytorch_lightning", "wandb"}
+
+
+@pytest.mark.parametrize("command", ["train", "sweep", "inspect", "report", "runs"])
+def test_a_commands_help_imports_none_of_its_work(command):
+    assert not imported_by(f"import ablatory.cli.{command}") & {"numpy", "hydra", "pydantic"}
 
 
 def test_help_imports_no_library():

@@ -9,7 +9,7 @@ from devices import fake_machine
 
 import ablatory
 from ablatory.cli.main import main
-from ablatory.launch.slurm import mounts
+from ablatory.engine.launch.slurm import mounts
 from ablatory.machine.cpu import cores
 
 

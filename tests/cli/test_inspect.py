@@ -14,15 +14,15 @@ from conftest import isolate, make_inline
 import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
-from ablatory.corpora import demo
 from ablatory.models.batching import make_batch
-from ablatory.pipeline.inspection.heads import find_sites, sensitivities
-from ablatory.pipeline.inspection.maps import assemble
-from ablatory.pipeline.inspection.recording import record
-from ablatory.pipeline.translator import Translator
-from ablatory.reporting.inspection.pages import write_sentence
-from ablatory.reporting.inspection.plane import lay_out
+from ablatory.recipes.seq2seq.inspection.heads import find_sites, sensitivities
+from ablatory.recipes.seq2seq.inspection.maps import assemble
+from ablatory.recipes.seq2seq.inspection.pages import write_sentence
+from ablatory.recipes.seq2seq.inspection.plane import lay_out
+from ablatory.recipes.seq2seq.inspection.recording import record
+from ablatory.recipes.seq2seq.translator import Translator
 from ablatory.search import Greedy
+from ablatory.text import demo
 
 HOSTILE = '</script><script>alert(1)</script><!-- =a|b_%&\\ {{ 7 }} "我们喜欢猫"'
 OPACITIES = """() => {

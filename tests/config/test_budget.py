@@ -6,8 +6,8 @@ import pytest
 from builders import plan, toy, write_lines, write_pairs
 
 import ablatory
-from ablatory.commands.running import run_config
-from ablatory.config.released import with_released_defaults
+from ablatory.commands.train import run_config
+from ablatory.recipes.seq2seq.released import with_released_defaults
 
 
 def corpus(pairs):

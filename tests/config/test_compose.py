@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ablatory import InputError
-from ablatory.commands.running import run_config
+from ablatory.commands.train import run_config
 from ablatory.config.overrides import Override, parse_choices, parse_override
 
 GROUPS = "data tokenizer model attention positions encoder optim trainer launcher logger"

@@ -5,8 +5,8 @@ import torch
 from builders import config_of
 from devices import COMPONENTS, DEVICE, IS_GPU, needs_the_device
 
-from ablatory.contract import checks
-from ablatory.contract.subject import SMALL, Subject
+from ablatory.recipes.seq2seq.contract import checks
+from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject
 
 pytestmark = [*needs_the_device, pytest.mark.parametrize("component", COMPONENTS)]
 

@@ -7,8 +7,8 @@ from devices import COMPONENTS, needs_a_gpu, needs_the_device
 from torch.testing import assert_close
 
 import ablatory
-from ablatory.contract.subject import SMALL, Subject, gradients
-from ablatory.training.replay import Replayer
+from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
+from ablatory.training.cuda_graphs import CudaGraphRunner
 
 pytestmark = [*needs_the_device, needs_a_gpu]
 
@@ -49,7 +49,7 @@ def test_a_replayed_pass_is_the_plain_one(subject):
     model = subject.model().cuda().train()
     if "stepwise" not in subject.config.decoder.provides:
         pytest.skip("it is never replayed")
-    replayer = Replayer(model, lambda batch: model(batch, 0.1))
+    replayer = CudaGraphRunner(model, lambda batch: model(batch, 0.1))
     for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):
         batch = subject.batch(*[(4, 3)] * (seed % 2))._replace(progress=progress).to("cuda")
         torch.manual_seed(seed)

@@ -13,7 +13,7 @@ USUAL = Conventions("13a", ideographic=False)
 
 
 @pytest.mark.parametrize(
-    ("ours", "theirs"), [(Bleu(USUAL), BLEU()), (Chrf(USUAL, 2), CHRF(word_order=2))]
+    ("ours", "theirs"), [(Bleu(USUAL), BLEU()), (Chrf(USUAL, word_order=2), CHRF(word_order=2))]
 )
 @given(rows=st.lists(st.tuples(LINES, LINES, st.none() | LINES), min_size=1, max_size=5))
 def test_scoring_in_parts_gives_sacrebleus_score_and_signature(ours, theirs, rows):

@@ -6,11 +6,11 @@ from builders import config_of, options, small_model
 from devices import COMPONENTS
 from torch.testing import assert_close
 
-from ablatory.contract.checks import checks_for
-from ablatory.contract.subject import SMALL, Subject, gradients
 from ablatory.models.batching import make_batch
 from ablatory.models.sequential.base import shifted
 from ablatory.nn import kernels
+from ablatory.recipes.seq2seq.contract.checks import checks_for
+from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
 from ablatory.search.stepping import begin
 
 COMBINED = [

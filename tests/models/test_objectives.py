@@ -9,9 +9,9 @@ from builders import config_of, small_model
 from torch.testing import assert_close
 
 from ablatory import InputError
-from ablatory.contract.subject import SMALL, Subject, aligned_batch, sentences
 from ablatory.models import AutoregressiveDecoder
 from ablatory.models.objectives import FineTuning, RDrop, WordLevel
+from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, aligned_batch, sentences
 
 BATCH = aligned_batch(sentences(9, 4), sentences(10, 5, seed=1))
 FERTILITY = ["decoder=nat_fertility", "decoder.max_fertility=3"]

@@ -4,11 +4,11 @@ import torch.nn.functional as F
 from builders import small_model
 from torch.testing import assert_close
 
-from ablatory.contract.subject import aligned_batch, sentences
-from ablatory.corpora.symbols import EOS, PAD
 from ablatory.models.batching import pad
 from ablatory.models.parallel.fertility import within
+from ablatory.recipes.seq2seq.contract.subject import aligned_batch, sentences
 from ablatory.search import Argmax, MaskPredict, NoisyParallel, translate
+from ablatory.text.symbols import EOS, PAD
 
 SOURCES = [[5, 6, 7, EOS], [8, 9, 10, 11, 12, 13, 14, EOS]]
 BATCH = aligned_batch(sentences(9, 4), sentences(10, 5, seed=1))

@@ -3,11 +3,11 @@ import torch
 from builders import TOY_MODEL, config_of, small_model
 from torch.testing import assert_close
 
-from ablatory.contract.subject import Subject
-from ablatory.corpora.symbols import RESERVED
 from ablatory.models.batching import make_batch
 from ablatory.models.sequential.base import shifted
+from ablatory.recipes.seq2seq.contract.subject import Subject
 from ablatory.search import translate
+from ablatory.text.symbols import RESERVED
 
 BATCH = make_batch([[5, 9, 5, 3]], [[5, 6, 7, 3]])
 

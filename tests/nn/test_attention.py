@@ -2,10 +2,11 @@ import math
 
 import pytest
 import torch
+from builders import shape_of
 from torch import nn
 from torch.testing import assert_close
 
-from ablatory.nn import Positions, Rotary, ScaledDot, Shape, Sinusoidal, kernels
+from ablatory.nn import Positions, Rotary, ScaledDot, Sinusoidal, kernels
 from ablatory.nn.attention import Attention, padding_mask
 
 STEPS = torch.arange(5)
@@ -13,7 +14,7 @@ PADDING = torch.tensor([[False] * 5, [False] * 3 + [True] * 2])
 
 
 def shape(kv_heads=4):
-    return Shape(20, 16, 32, 4, kv_heads, 1, 1, 0.0, "pre")
+    return shape_of(16, 4, kv_heads)
 
 
 def attend(attention, states):

@@ -1,21 +1,21 @@
 """Each position encoding, score and layer against its published formula, or another library."""
 
-from dataclasses import replace
 from itertools import product
 
 import pytest
 import torch
 import torch.nn.functional as F
+from builders import shape_of
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from torch.testing import assert_close
 
-from ablatory.nn import T5, Additive, Alibi, Complex, Cosine, General, Relative, ScaledDot, Shape
+from ablatory.nn import T5, Additive, Alibi, Complex, Cosine, General, Relative, ScaledDot
 from ablatory.nn.attention import Attention
 from ablatory.nn.convolution import GatedConvolution
 from ablatory.nn.recurrence import Reading
 
-SHAPE = Shape(20, 12, 32, 2, 2, 1, 1, 0.0, "pre")
+SHAPE = shape_of(12, 2, 2)
 
 
 @pytest.mark.slow
@@ -24,7 +24,7 @@ def test_t5s_buckets_are_those_of_transformers(causal):
     from transformers.models.t5.modeling_t5 import T5Attention
 
     offsets = torch.arange(-300, 300)
-    ours = T5(replace(SHAPE, causal=causal), 32, 128).bucket(offsets)
+    ours = T5(SHAPE.model_copy(update={"causal": causal}), 32, 128).bucket(offsets)
     assert torch.equal(ours, T5Attention._relative_position_bucket(offsets, not causal))
 
 
@@ -32,7 +32,9 @@ def test_t5s_buckets_are_those_of_transformers(causal):
     ("heads", "powers"), [(4, [2, 4, 6, 8]), (6, [2, 4, 6, 8, 1, 3]), (1, [8])]
 )
 def test_alibis_slopes(heads, powers):
-    bias = Alibi(replace(SHAPE, heads=heads)).bias(None, torch.tensor([3]), torch.arange(6))
+    bias = Alibi(SHAPE.model_copy(update={"heads": heads})).bias(
+        None, torch.tensor([3]), torch.arange(6)
+    )
     assert bias[:, 0].tolist() == [[-abs(3 - j) / 2**power for j in range(6)] for power in powers]
 
 

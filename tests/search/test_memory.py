@@ -9,8 +9,8 @@ from devices import hungry
 from torch.testing import assert_close
 
 import ablatory
-from ablatory.contract.subject import sentences
 from ablatory.errors import RunError
+from ablatory.recipes.seq2seq.contract.subject import sentences
 from ablatory.search import translate
 
 

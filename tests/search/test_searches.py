@@ -7,9 +7,9 @@ import pytest
 import torch
 from builders import TOY_MODEL, config_of, options, small_model
 
-from ablatory.contract.subject import Subject, sentences
-from ablatory.corpora.symbols import BOS, EOS, PAD, UNK
+from ablatory.recipes.seq2seq.contract.subject import Subject, sentences
 from ablatory.search import Beam, Greedy, translate
+from ablatory.text.symbols import BOS, EOS, PAD, UNK
 
 SOURCES = sentences(3, 9, 1, 6, 6, 12, 2)
 WORDS = (UNK, 4, 5)

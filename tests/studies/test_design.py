@@ -4,8 +4,8 @@ import pytest
 from builders import REPOSITORY, write_lines
 
 from ablatory import InputError
-from ablatory.commands.running import row_configs
-from ablatory.config.compose import Composer
+from ablatory.commands.study import row_configs
+from ablatory.recipes.seq2seq.recipe import Seq2SeqRecipe
 from ablatory.studies import design as designing
 
 FACTORS = """
@@ -18,7 +18,7 @@ ROWS = "rows:\n  plain:\n  1.10: {search: beam, search.beam_size: 2}"
 
 
 def design_study(words):
-    return designing.design_study(words, Composer())
+    return designing.design_study(words, Seq2SeqRecipe())
 
 
 def design(text, *words):

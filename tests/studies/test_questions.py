@@ -9,10 +9,10 @@ from builders import noisy, row, table, toy, write_lines, write_pairs
 from sacrebleu.metrics import CHRF
 
 import ablatory
-from ablatory.corpora import demo
-from ablatory.reporting.cells import half_width
-from ablatory.reporting.layout import Layout
+from ablatory.analysis.cells import half_width
+from ablatory.analysis.table import StudyTable
 from ablatory.studies.seeding import lacking_a_spread, seeds_wanted
+from ablatory.text import demo
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -70,7 +70,7 @@ def test_width_alone_decides_who_gets_seeds():
     rows = [row("a"), row("narrow", 0.9), row("wide", 0.6), row("single", 0.95, [1])]
     narrow, wide = (half_width(x["metrics"]["bleu"]) for x in table(*rows)["rows"][1:3])
     assert narrow < wide
-    layout = Layout("name", None, "bleu", rows)
+    layout = StudyTable("name", None, "bleu", rows)
     wanted = seeds_wanted(layout, 1.01 * narrow, most=10)  # though all differ beyond doubt
     assert wanted["a"] == wanted["wide"] > 3 >= wanted["narrow"]
     assert lacking_a_spread(layout) == {"single"}

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from builders import packaged_composer, write_lines
+from builders import packaged_recipe, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ablatory import InputError
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.studies.design import design_study
 from ablatory.studies.request_file import read_file
 from ablatory.studies.study_file import read_study
@@ -49,7 +49,11 @@ def test_so_does_a_users_config_file(form):
     Path("conf/positions").mkdir(parents=True)
     text = "# @package _global_\npositions: {_target_: ablatory.nn.Alibi}\n"
     Path("conf/positions/mine.yaml").write_bytes(SAVED[form](text))
-    assert Composer().compose([Override("positions", "mine")]).positions.target.endswith("Alibi")
+    assert (
+        Seq2SeqComposer()
+        .compose([Override("positions", "mine")])
+        .positions.target.endswith("Alibi")
+    )
 
 
 def test_merged_mappings_yield_to_earlier_ones_and_to_the_rows_own():
@@ -84,7 +88,7 @@ def test_what_cannot_be_read_is_named(content, message):
 def test_a_config_file_has_the_same_limits():
     write_lines("conf/optim/mine.yaml", [LAUGHS])
     with pytest.raises(InputError, match=r"mine\.yaml.*ABLATORY_MAX_YAML_NODES"):
-        Composer().compose([Override("optim", "mine")])
+        Seq2SeqComposer().compose([Override("optim", "mine")])
 
 
 @pytest.mark.parametrize(
@@ -98,16 +102,16 @@ def test_a_config_file_has_the_same_limits():
 )
 def test_too_many_runs_are_refused_before_any_is_planned(words):
     with pytest.raises(InputError, match=r"10,000 runs.*ABLATORY_MAX_RUNS"):
-        design_study(words, packaged_composer())
+        design_study(words, packaged_recipe())
 
 
 def test_a_limit_is_exact_and_follows_its_variable(monkeypatch):
     words = ["model.ffn=1,2", "seed=1,2,3"]
     monkeypatch.setenv("ABLATORY_MAX_RUNS", "6")
-    assert len(design_study(words, packaged_composer()).variants) == 2
+    assert len(design_study(words, packaged_recipe()).variants) == 2
     monkeypatch.setenv("ABLATORY_MAX_RUNS", "5")
     with pytest.raises(InputError, match="2 rows by 3 seeds are over the limit of 5 runs"):
-        design_study(words, packaged_composer())
+        design_study(words, packaged_recipe())
     monkeypatch.setenv("ABLATORY_MAX_YAML_DEPTH", "3")
     assert read("base: {a: [1]}").base == {"a": [1]}
     with pytest.raises(InputError, match="3 levels"):

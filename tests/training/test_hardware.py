@@ -50,7 +50,7 @@ def test_only_a_lost_rank_is_started_again(cause, starts, state, inline, monkeyp
         raise torch.distributed.DistBackendError(f"NCCL error in: NCCLUtils.cpp:94\n{cause}")
 
     tries = []
-    monkeypatch.setattr("ablatory.team.Team.meet", meet)
+    monkeypatch.setattr("ablatory.process_group.ProcessGroup.meet", meet)
     results = ablatory.sweep(*toy("optim.lr=choice(0.1)", "sweep.trials=1"))
     assert (len(tries), results["trials"][0]["state"]) == (starts, state)
     if starts == 1:

@@ -10,11 +10,11 @@ from builders import config_of, curve_of, toy, weights_of, write_pairs
 from torch.testing import assert_close
 
 import ablatory
-from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.models import Seq2Seq
-from ablatory.training import checkpoints, history
+from ablatory.text.tokenizer import Tokenizer
+from ablatory.training import checkpoints
+from ablatory.training.callback import ValidateAndCheckpoint
 from ablatory.training.schedule import learning_rate
-from ablatory.training.supervisor import Supervisor
 from ablatory.training.validation import Validation
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -30,13 +30,13 @@ RESUMABLE = [
 
 def stop_at(patch, update):
     """As SIGTERM would."""
-    after_update = Supervisor._after_update
+    after_update = ValidateAndCheckpoint._after_update
 
     def interrupting(self, trainer):
         self.interrupted = self.history.updates == update
         after_update(self, trainer)
 
-    patch.setattr(Supervisor, "_after_update", interrupting)
+    patch.setattr(ValidateAndCheckpoint, "_after_update", interrupting)
 
 
 def interrupted(update, *overrides):
@@ -214,11 +214,6 @@ def test_it_stops_when_patience_runs_out(monkeypatch):
     assert (train["updates"], train["checkpoints"], train["stopped_early"]) == (5, [3], True)
 
 
-def test_a_lower_loss_is_better():
-    points = [{"update": at, "valid/loss": loss} for at, loss in enumerate([3, 1, 2])]
-    assert history.kept_updates(points, config_of("trainer.monitor=loss").trainer) == [1]
-
-
 def test_an_epoch_counts_each_real_target_token_once():
     run = ablatory.train(*toy("trainer.max_steps=null", "trainer.max_epochs=2", "tokenizer=char"))
     targets = [line.split("\t")[1] for line in Path("train.tsv").read_text().splitlines()]
@@ -274,3 +269,11 @@ def test_every_schedule_warms_up_alike(schedule):
     assert found[3:] == sorted(found[3:], reverse=True)
     last = {"linear": 1 / 97, "cosine": 0, "inverse_sqrt": math.sqrt(4 / 100), "constant": 1}
     assert found[-1] == pytest.approx(last[schedule], abs=1e-3)
+
+
+@pytest.mark.parametrize(("monitor", "best"), [("loss", min), ("ter", min), ("chrf", max)])
+def test_the_monitored_metric_has_its_own_direction(monitor, best):
+    run = ablatory.train(*toy(f"trainer.monitor={monitor}", "trainer.validate_every=1"))
+    scores = {point["update"]: point[f"valid/{monitor}"] for point in curve_of(run)}
+    assert len(set(scores.values())) > 1
+    assert [scores[update] for update in run["train"]["checkpoints"]] == [best(scores.values())]

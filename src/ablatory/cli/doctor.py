@@ -1,6 +1,26 @@
-"""What `doctor` prints."""
+"""`ablatory doctor`, and how its findings are shown."""
 
+from argparse import ArgumentParser, Namespace
+
+import ablatory
+from ablatory.cli.console import print_result
 from ablatory.files import Json
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "words", nargs="*", metavar="OVERRIDE", help="the run's, such as launcher=slurm"
+    )
+    parser.add_argument(
+        "--connect", action="store_true", help="also ask Slurm's controller and W&B's server"
+    )
+
+
+def main(arguments: Namespace) -> int:
+
+    options = {"connect": arguments.connect, "config_dir": arguments.config_dir}
+    print_result(arguments, result := ablatory.doctor(*arguments.words, **options), show)
+    return int(bool(result["problems"]))
 
 
 def show(found: Json) -> None:

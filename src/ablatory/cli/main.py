@@ -21,9 +21,7 @@ def main(words: Sequence[str] | None = None) -> int:
     handlers = [signal.signal(stop, _interrupt) for stop in stops]
     try:
         arguments = parse(sys.argv[1:] if words is None else words)
-        from ablatory.cli import actions
-
-        return int(getattr(actions, arguments.command)(arguments))
+        return int(arguments.main(arguments))
     except (InputError, RunError) as error:
         say(f"ablatory: {error}")
         return 2 if isinstance(error, InputError) else 1

@@ -1,7 +1,8 @@
-"""The commands and their flags. It imports nothing heavy, so that `--help` is instant."""
+"""Finds the command's module, and parses its words. It imports no other, so `--help` is instant."""
 
 import argparse
 from collections.abc import Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from ablatory import __version__
@@ -10,6 +11,7 @@ from ablatory.errors import InputError, unknown
 EXAMPLES = """examples:
   ablatory study quickstart
   ablatory study data=multi30k attention.heads=4,1,8 positions=sinusoidal,none seed=1,2,3
+  ablatory study --function train.main hidden=64,256 seed=1,2,3
   ablatory sweep lr_dropout sweep.trials=40
   ablatory train data=multi30k search=beam
   ablatory train --cfg job        (every key, with its value)
@@ -41,10 +43,18 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
         if command in ("-h", "--help", "--version"):
             _overview().parse_args([command])
         raise unknown("command", command, SUMMARIES)
-    parser = _command_parser(command)
+    module = import_module(f"ablatory.cli.{command}")
+    parser = Parser(prog=f"ablatory {command}", description=SUMMARIES[command], allow_abbrev=False)
+    module.add_arguments(parser)
+    if command != "runs":
+        where = "a folder of config groups, searched first"
+        parser.add_argument(
+            "-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where
+        )
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
     # Flags may stand between overrides, which argparse's subcommands do not allow.
     arguments, strays = parser.parse_known_intermixed_args(
-        rest, argparse.Namespace(command=command)
+        rest, argparse.Namespace(main=module.main)
     )
     if strays and strays[0].startswith("-"):
         raise unknown("option", strays[0].split("=")[0], parser._option_string_actions)
@@ -56,7 +66,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 def _overview() -> Parser:
     parser = Parser(
         prog="ablatory",
-        description="Ablation studies for sequence-to-sequence models, from question to table.",
+        description="Ablation studies, from question to table.",
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
@@ -65,103 +75,3 @@ def _overview() -> Parser:
     for name, summary in SUMMARIES.items():
         commands.add_parser(name, help=summary)
     return parser
-
-
-def _command_parser(command: str) -> Parser:
-    parser = Parser(prog=f"ablatory {command}", description=SUMMARIES[command], allow_abbrev=False)
-    add = parser.add_argument
-    if command == "train":
-        add("words", nargs="*", metavar="OVERRIDE", help="KEY=VALUE, in Hydra's grammar")
-        add("-m", "--multirun", action="store_true", help="the same as `study`")
-        add("--weights", action="store_true", help="train again if the weights were removed")
-    elif command == "data":
-        add("words", nargs="*", metavar="OVERRIDE", help="such as data=files data.train=FILE")
-    elif command == "check":
-        add("words", nargs="*", metavar="OVERRIDE", help="the components, such as decoder=mine")
-    elif command == "doctor":
-        add("words", nargs="*", metavar="OVERRIDE", help="the run's, such as launcher=slurm")
-        add("--connect", action="store_true", help="also ask Slurm's controller and W&B's server")
-    elif command == "study":
-        add("words", nargs="*", metavar="WORD", help="a study's name or file, then KEY=VALUE[,…]")
-    elif command == "sweep":
-        add("words", nargs="+", metavar="WORD", help="a sweep's name or file, then KEY=VALUE")
-    elif command == "compare":
-        add(
-            "words",
-            nargs="+",
-            metavar="WORD",
-            help="runs, then overrides of `search` or `launcher`, or trainer=cpu",
-        )
-        add("--name", help="of the report's folder")
-    elif command == "report":
-        what = "reports by name or folder, runs or `all` of them, and report.KEY=VALUE"
-        add("words", nargs="+", metavar="WORD", help=what)
-        rows = "another toolkit's outputs as a row, one file for each seed"
-        add("--system", action="append", default=[], metavar="NAME=FILE[,FILE…]", help=rows)
-    elif command == "generate":
-        add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
-        add(
-            "words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`, or trainer=cpu"
-        )
-        add("--input", metavar="FILE", help="read this instead of standard input")
-    elif command == "inspect":
-        _add_inspect_flags(parser)
-    elif command == "score":
-        _add_score_flags(parser)
-    else:
-        actions = "nothing, show RUN, diff RUN RUN, logs RUN, cancel RUN|all, trust RUN, or prune"
-        add("words", nargs="*", metavar="WORD", help=actions)
-        add("--dry-run", action="store_true", help="list what prune, cancel or trust would act on")
-        add("--weights", action="store_true", help="prune finished runs' weights too")
-        add("--unfinished", action="store_true", help="prune work that could be resumed too")
-        add("-y", "--yes", action="store_true", help="prune without asking")
-
-    if command in ("train", "study", "sweep"):
-        add("--dry-run", action="store_true", help="list the steps to run and to reuse")
-        add("--fresh", action="store_true", help="remake steps that other code or libraries made")
-        add("-c", "--cfg", choices=["job"], help="print the config, and run nothing")
-        add("--resolve", action="store_true", help=argparse.SUPPRESS)  # Hydra's; always the case
-    if command != "runs":
-        where = "a folder of config groups, searched first"
-        add("-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where)
-    if command in ("generate", "score", "report"):
-        how = "a setting of `data` for reading files, such as encoding=cp1252"
-        add("--read", action="append", default=[], metavar="KEY=VALUE", help=how)
-    add("--json", action="store_true", help="print one JSON document")
-    return parser
-
-
-def _add_inspect_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    add("run", metavar="RUN", help="an id, a unique prefix of it, or the run's folder")
-    add("words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`, or trainer=cpu")
-    add("--text", metavar="SENTENCE", help="your own input")
-    add("--line", type=int, metavar="N", help="a line of the test set; by default the first")
-    add("--heads", action="store_true", help="mask each head, rank them, and prune in that order")
-    add("--sentences", type=int, metavar="N", help="with --heads, use at most N of each split")
-    add("--name", help="of the folder in reports/")
-
-
-def _add_score_flags(parser: Parser) -> None:
-    add = parser.add_argument
-    settings = "a metric's, such as metrics.rouge1.stem=true, or report.examples=N"
-    add("words", nargs="*", metavar="SETTING", help=settings)
-    add("--src", metavar="FILE", help="the sources, for examples, lengths and metrics of your own")
-    add("--ref", action="append", required=True, metavar="FILE", help="repeat for more references")
-    add(
-        "--system",
-        action="extend",
-        nargs="+",
-        required=True,
-        metavar="NAME=FILE[,FILE…]",
-        help="one file for each seed; the first system is the baseline",
-    )
-    add(
-        "--metric",
-        action="extend",
-        nargs="+",
-        help="bleu and chrf, or else chrf++, ter, rouge1, rouge2, rougeL, rougeLsum, or your own",
-    )
-    add("--lang", help="the references' language, which chooses the BLEU tokenizer")
-    add("--tokenize", help="a BLEU tokenizer of sacrebleu's; `none` for tokenised text")
-    add("--name", help="of the report's folder")

@@ -11,23 +11,24 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import parse_override
-from ablatory.config.schema import RunConfig
-from ablatory.errors import InputError, RunError
-from ablatory.files import Json, Paths, listed
-from ablatory.launch.resources import check_devices
-from ablatory.launch.slurm.mounts import check_locks
-from ablatory.launch.slurm.requests import (
+from ablatory.engine.launch.resources import check_devices
+from ablatory.engine.launch.slurm.mounts import check_locks
+from ablatory.engine.launch.slurm.requests import (
     check_cluster,
     check_request,
-    options_for_training,
     partitions,
+    sbatch_options,
 )
+from ablatory.engine.store import Store
+from ablatory.engine.tracking.account import choose_mode, choose_project, logged_in
+from ablatory.errors import InputError, RunError
+from ablatory.files import Json, Paths, listed
 from ablatory.machine.cpu import best_precision, cores, processor
 from ablatory.machine.gpus import Gpus, find_gpus
-from ablatory.pipeline.store import Store
-from ablatory.tracking.account import choose_mode, choose_project, logged_in
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.steps.job import resources_of
 
 FEWEST_FREE_BYTES = 10**9
 SECONDS_FOR_WANDB = 30
@@ -40,7 +41,7 @@ def doctor(*overrides: str, connect: bool = False, config_dir: Paths = ()) -> Js
     `overrides` are the run's, such as `launcher=slurm`. Slurm's controller and W&B's server are
     contacted only with `connect`. Each of the result's `problems` names its remedy.
     """
-    config = Composer(listed(config_dir)).compose(list(map(parse_override, overrides)))
+    config = Seq2SeqComposer(listed(config_dir)).compose(list(map(parse_override, overrides)))
     problems: list[str] = []
     return {
         "format": 1,
@@ -67,7 +68,7 @@ def _devices(config: RunConfig, problems: list[str]) -> Json:
         problems += found.problems
     elif config.launcher.kind == "local":  # a login node's devices are not those of a job
         with _noting(problems):
-            check_devices(trainer, used)
+            check_devices(resources_of(trainer), used)
         problems += [each for each in used.problems if each not in " ".join(problems)]
     best = used.usable[0].precision if used.usable else best_precision()
     return {
@@ -125,7 +126,8 @@ def _slurm(config: RunConfig, connect: bool, problems: list[str]) -> Json:
                 for name, has_gpus in partitions().items()
             ]
             if is_used:
-                check_request(options_for_training(config.launcher, config.trainer), "train")
+                options = sbatch_options(config.launcher, ["train"], resources_of(config.trainer))
+                check_request(options, "train")
     return found
 
 

@@ -3,74 +3,120 @@
 import copy
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Generic, TypeVar, cast
 
 import yaml
-from hydra._internal.config_loader_impl import ConfigLoaderImpl
-from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra.core.config_loader import ConfigLoader
 from hydra.core.default_element import ResultDefault
-from hydra.core.plugins import Plugins
 from hydra.errors import HydraException
 from hydra.types import RunMode
 from omegaconf import MISSING, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from pydantic_core import to_jsonable_python
 
-from ablatory.config import budget
-from ablatory.config.checks import check_config
 from ablatory.config.components import own_targets
 from ablatory.config.environment import Reference, concealed, concealed_in, find_references
 from ablatory.config.interpolation import resolved
+from ablatory.config.loader import config_loader
 from ablatory.config.overrides import Override
-from ablatory.config.own_files import OwnFiles
 from ablatory.config.places import import_roots, own_config_dirs, packaged
-from ablatory.config.schema import USUAL_VOCABULARY, RunConfig
+from ablatory.config.schema import SHARED_GROUPS, Config
 from ablatory.config.settings import validate
 from ablatory.config.tree import apply, flatten
 from ablatory.config.yaml_text import read_yaml_text
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
-LIMITS = ("trainer.max_epochs", "trainer.max_steps")
-PRIMARY = "ablatory"
-RECIPES = ("data", "model", "task")
-"""Groups whose files may bring values for other groups."""
 CONFIG_FAULTS = (HydraException, OmegaConfBaseException, yaml.YAMLError, OSError, ValueError)
 
 
-class Composer:
-    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+C = TypeVar("C", bound=Config)
+
+
+class Composer(Generic[C]):
+    """Composes `launcher`, `logger`, `seed` and the schema's defaults. A subclass adds groups."""
+
+    primary = "platform"
+    presets: Sequence[str] = ()
+    """The groups whose files may bring values for other groups."""
+    lists: Sequence[str] = ()
+    """The groups of which several options may be chosen."""
+    limits: Sequence[str] = ()
+    """Keys of which the one that is set lifts the others, so that none cuts it short."""
+
+    def __init__(self, schema: type[C], config_dirs: Sequence[str | Path] = ()) -> None:
+        self.schema = schema
         self.own_dirs = own_config_dirs(config_dirs)
         self.import_roots = import_roots(self.own_dirs)
-        self._dirs = [*self.own_dirs, packaged("conf")]
         self._options: dict[str, set[str]] = {}
         self._composed: dict[tuple[str, ...], Json] = {}
 
-    def compose(self, overrides: Sequence[Override]) -> RunConfig:
-        return change(*self._split(overrides))
-
-    def left_to_corpus(self, overrides: Sequence[Override]) -> list[str]:
-        """Return the keys whose values the size of the corpus decides."""
-        tree, values = self._split(overrides)
-        return budget.left_open(_with_values(tree, values))
+    def compose(self, overrides: Sequence[Override]) -> C:
+        return self.change(*self._split(overrides))
 
     def choices(self, overrides: Sequence[Override]) -> list[Override]:
-        """A task brings its metrics and its recipe, so it is a group as well as a value."""
-        tasks = [Override("task", each.value) for each in overrides if each.key == "data.task"]
-        return [*filter(self.is_choice, overrides), *tasks]
+        return list(filter(self.is_choice, overrides))
+
+    def folders_of(self, group: str) -> list[Path]:
+        """Return the folders that hold a group's options, or none if it is no group."""
+        return [*self.own_dirs, packaged("conf")] if group in SHARED_GROUPS else []
+
+    def is_open(self, key: str) -> bool:
+        """Say whether the key is the user's to make up, so that it needs no +."""
+        return False
+
+    def change(self, tree: Json, values: Sequence[Override]) -> C:
+        """Return the checked config that `tree` gives with those values set."""
+        before, tree = flatten(tree), with_values(tree, values)
+        self.settle(tree)
+        found = resolved(tree)
+        try:
+            _keep_declared_types(found, before)
+            config = self.check(found)
+        except InputError as error:
+            raise InputError(concealed_in(str(error), tree)) from None
+        references = find_references(tree, found)
+        return config.taking([each for each in references if self._can_stand(each, found)])
+
+    def settle(self, tree: Json) -> None:
+        """Fill in the values that depend on others, before interpolations are resolved."""
+
+    def check(self, tree: Json) -> C:
+        """Return the tree as a config, or refuse it."""
+        return validate(self.schema, tree)
+
+    def check_written(self, tree: Json) -> None:
+        """Refuse a stored config that would not open."""
+        validate(self.schema, tree)
+
+    def _can_stand(self, reference: Reference, tree: Json) -> bool:
+        """Say whether a stored config opens with it, as one with text for a number would not."""
+        try:
+            self.check_written(concealed(tree, [reference]))
+        except InputError:
+            return False
+        return True
+
+    def _lift_other_limits(self, tree: Json, values: Sequence[Override]) -> None:
+        typed = flatten({override.key: override.value for override in values})
+        if any(typed.get(limit) not in (None, -1) for limit in self.limits):
+            with_values(tree, [Override(limit, None, "++") for limit in self.limits])
 
     def is_choice(self, override: Override) -> bool:
-        """Whether the override picks a file of a group, rather than setting a value."""
+        """Say whether the override picks a file of a group, rather than setting a value."""
         return not isinstance(override.value, dict) and bool(self.options(override.key))
 
     def options(self, group: str) -> set[str]:
         if group not in self._options:
-            files = (file for folder in self._dirs for file in (folder / group).glob("*.yaml"))
+            files = (file for at in self.folders_of(group) for file in (at / group).glob("*.yaml"))
             self._options[group] = {file.stem for file in files}
         return self._options[group]
 
     def option_of(self, group: str, tree: Json) -> str | None:
-        """The option that gives `tree` its values in that group, or else its class or kind."""
+        """Return the option that gives `tree` that group's values, or else its class or kind."""
         found = {
             x: self.groups([Override(group, x)]).get(group, {}) for x in sorted(self.options(group))
         }
@@ -83,7 +129,7 @@ class Composer:
         return alike[0] if alike else akin[0] if len(akin) == 1 else None
 
     def knows(self, key: str) -> bool:
-        """Whether it is a group, or a key under some option of its group."""
+        """Say whether it is a group, or a key under some option of its group."""
         group = key.partition(".")[0]
         trees = (self.groups([Override(group, option)]) for option in sorted(self.options(group)))
         return key == "seed" or any(key in tree or key in flatten(tree) for tree in trees)
@@ -104,17 +150,19 @@ class Composer:
         """Return the tree of the chosen groups, and the values that are still to be set in it."""
         tree = self.groups(self.choices(overrides))
         values = [override for override in overrides if not self.is_choice(override)]
-        _lift_other_limit(tree, values)
+        self._lift_other_limits(tree, values)
         for override in values:
             self._refuse_key_of_other_option(tree, override)
-        return tree, values
+        return tree, [
+            replace(x, prefix="++") if not x.prefix and self.is_open(x.key) else x for x in values
+        ]
 
     def _refuse_key_of_other_option(self, tree: Json, override: Override) -> None:
         """Such a key is spelt right, so the nearest valid one would be no help."""
         group, _, name = override.key.partition(".")
         if override.prefix or not name or not self.options(group) or name in tree.get(group, {}):
             return
-        for folder in self._dirs:
+        for folder in self.folders_of(group):
             for file in sorted((folder / group).glob("*.yaml")):
                 if re.search(rf"^\s*{re.escape(name)}:", read_yaml_text(file), re.MULTILINE):
                     raise InputError(
@@ -125,46 +173,51 @@ class Composer:
     def check_options(self, choices: Sequence[Override]) -> None:
         for choice in choices:
             names = choice.value if isinstance(choice.value, list) else [choice.value]
-            if isinstance(choice.value, list) and choice.key != "metrics":
+            if isinstance(choice.value, list) and choice.key not in self.lists:
                 raise InputError(f"{choice} chooses several; to compare them, leave out the [ ]")
             for name in names:
                 if str(name) not in self.options(choice.key):
                     raise unknown(f"{choice.key} option", str(name), self.options(choice.key))
 
     def _load(self, choices: Sequence[Override]) -> Json:
-        # Hydra's compose() puts the main folder first, and needs a global that a caller may hold.
-        Plugins.instance()  # registers the file:// and pkg:// sources
-        search_path = ConfigSearchPathImpl()
-        search_path.append("hydra", "pkg://hydra.conf")
-        for folder in self.own_dirs:
-            search_path.append("main", OwnFiles.address(folder))
-        search_path.append("main", f"file://{packaged('conf')}")
-        search_path.append("schema", "structured://")
-        loader, words = ConfigLoaderImpl(search_path), list(map(str, choices))
-        tree = _as_tree(loader.load_configuration(PRIMARY, words, RunMode.RUN, from_shell=False))
-        del tree["hydra"]
+        tree, words = self._compose(self.primary, choices), list(map(str, choices))
+        for key, declared in self.schema.model_fields.items():
+            if key not in tree and not declared.is_required():
+                tree[key] = to_jsonable_python(declared.get_default(call_default_factory=True))
         if self.own_dirs:
-            files = loader.compute_defaults_list(PRIMARY, words, RunMode.RUN).defaults
+            files = self._loader.compute_defaults_list(self.primary, words, RunMode.RUN).defaults
             for file in self._own_files(files):
-                _lift_other_limit(tree, own := self._own_values(file))
+                self._lift_other_limits(tree, own := self._own_values(file))
                 for value in own:
                     apply(tree, value)
         return tree
 
+    def _compose(self, primary: str, choices: Sequence[Override]) -> Json:
+        words = list(map(str, choices))
+        tree = _as_tree(
+            self._loader.load_configuration(primary, words, RunMode.RUN, from_shell=False)
+        )
+        del tree["hydra"]
+        return tree
+
+    @cached_property
+    def _loader(self) -> ConfigLoader:
+        return config_loader(self.own_dirs)
+
     def _own_files(self, files: Sequence[ResultDefault]) -> list[ResultDefault]:
         """Return the user's files that beat the packaged ones, each after those that it beats.
 
-        One that a packaged file builds on does not, and a user's recipe yields to their others.
+        One that a packaged file builds on does not, and a user's preset yields to their others.
         """
         parents = {file.config_path: file.parent for file in files}
-        recipes = {x.config_path for x in files if not x.package and _group_of(x) in RECIPES}
+        presets = {x.config_path for x in files if not x.package and _group_of(x) in self.presets}
 
         def lineage(path: str | None) -> list[str]:
-            return [path, *lineage(parents.get(path))] if path and path != PRIMARY else []
+            return [path, *lineage(parents.get(path))] if path and path != self.primary else []
 
-        chosen = [file for file in files if file.config_path != PRIMARY]
+        chosen = [file for file in files if file.config_path != self.primary]
         own = [file for file in chosen if all(map(self._own_file, lineage(file.config_path)))]
-        return sorted(own, key=lambda file: recipes.isdisjoint(lineage(file.config_path)))
+        return sorted(own, key=lambda file: presets.isdisjoint(lineage(file.config_path)))
 
     def _own_file(self, path: str | None) -> Path | None:
         return next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
@@ -179,54 +232,14 @@ class Composer:
         return [Override(key, value, "++") for key, value in flat.items() if value != MISSING]
 
 
-def change(tree: Json, values: Sequence[Override]) -> RunConfig:
-    """The checked config that `tree` gives with those values set."""
-    before, tree = flatten(tree), _with_values(tree, values)
-    budget.settle_as_usual(tree)
-    found = resolved(tree)
-    try:
-        _keep_declared_types(found, before)
-        _settle_vocabulary(found)
-        config = check_config(found)
-    except InputError as error:
-        raise InputError(concealed_in(str(error), tree)) from None
-    references = find_references(tree, found)
-    return config.taking([each for each in references if _can_stand(each, found)])
-
-
-def _with_values(tree: Json, values: Sequence[Override]) -> Json:
+def with_values(tree: Json, values: Sequence[Override]) -> Json:
     for override in values:
         apply(tree, copy.deepcopy(override))
     return tree
 
 
-def _can_stand(reference: Reference, tree: Json) -> bool:
-    """Whether a stored config opens with it, as one with text for `model.width` would not."""
-    try:
-        for component in validate(RunConfig, concealed(tree, [reference])).components().values():
-            component.arguments()
-    except InputError:
-        return False
-    return True
-
-
 def _group_of(file: ResultDefault) -> str:
     return str(file.config_path).partition("/")[0]
-
-
-def _settle_vocabulary(tree: Json) -> None:
-    """`auto` is left to the planner only for the user's own files, which it has to read."""
-    tokenizer, data = tree.get("tokenizer"), tree.get("data")
-    is_auto = isinstance(tokenizer, dict) and tokenizer.get("vocab_size") == "auto"
-    if is_auto and isinstance(data, dict) and data.get("name") != "files":
-        tree["tokenizer"]["vocab_size"] = USUAL_VOCABULARY
-
-
-def _lift_other_limit(tree: Json, values: Sequence[Override]) -> None:
-    """A user's `max_steps` must not be cut short by a recipe's `max_epochs`, nor the reverse."""
-    typed = flatten({override.key: override.value for override in values})
-    if any(typed.get(limit) not in (None, -1) for limit in LIMITS):
-        tree.setdefault("trainer", {}).update(max_epochs=None, max_steps=None)
 
 
 def _keep_declared_types(tree: Json, before: Json) -> None:

@@ -18,6 +18,8 @@ Count = Annotated[int, Field(gt=0), BeforeValidator(_whole)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+SharePair = Annotated[list[Share], Field(min_length=2, max_length=2)]
+Seed = Annotated[Natural, Field(lt=2**63)]
 
 
 class Settings(BaseModel):
@@ -32,7 +34,7 @@ class Settings(BaseModel):
     )
 
     def identity(self) -> Json:
-        """What a step's id takes from these settings."""
+        """Return what a step's id takes from these settings."""
         return self.model_dump(mode="json", exclude_defaults=True)
 
 
@@ -40,7 +42,7 @@ S = TypeVar("S", bound=BaseModel)
 
 
 def validate(schema: type[S], values: Any, where: str = "") -> S:
-    """`values` as `schema`. Messages name keys below `where`."""
+    """Return `values` as `schema`. Messages name keys below `where`."""
     try:
         return schema.model_validate(values)
     except ValidationError as error:

@@ -2,7 +2,7 @@
 
 import ast
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec, PathFinder
@@ -34,22 +34,6 @@ def find_source(target: str, roots: Sequence[str]) -> Source:
     return Source(module, Path(folders[0]) if folders else module)
 
 
-def check_keywords(
-    target: str, keys: Iterable[str], where: str, given: int, roots: Sequence[str]
-) -> None:
-    """Refuse a key that the class's own `__init__` does not take after `given` arguments."""
-    module = _parse(find_source(target, roots).module)
-    name = target.rpartition(".")[2]
-    classes = [node for node in module.body if isinstance(node, ast.ClassDef) and node.name == name]
-    for node in classes[-1].body if classes else []:
-        if isinstance(node, ast.FunctionDef) and node.name == "__init__" and not node.args.kwarg:
-            free = [*node.args.posonlyargs, *node.args.args][1 + given :]
-            taken = [argument.arg for argument in (*free, *node.args.kwonlyargs)]
-            for key in keys:
-                if key not in taken:
-                    raise unknown("key", f"{where}.{key}", (f"{where}.{each}" for each in taken))
-
-
 def is_installed(package: Path) -> bool:
     return package.parent.name.endswith("-packages")
 
@@ -68,7 +52,7 @@ def with_neighbours(package: Path) -> list[Path]:
 
 def _imports(file: Path) -> Iterator[str]:
     with suppress(InputError):  # a draft beside the code in use need not parse
-        for node in ast.walk(_parse(file)):
+        for node in ast.walk(parse_module(file)):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".")[0] for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
@@ -93,7 +77,7 @@ def _defining_file(spec: ModuleSpec, rest: list[str], target: str, roots: Sequen
     if spec.origin is None or not spec.origin.endswith(".py"):
         raise InputError(f"_target_: {target} cannot be found: it names no Python file")
     file = Path(spec.origin)
-    tree = _parse(file)
+    tree = parse_module(file)
     for node in reversed(tree.body):  # the last binding of a name is the one that holds
         if isinstance(node, ast.ClassDef | ast.FunctionDef) and node.name == rest[0]:
             break
@@ -128,7 +112,7 @@ def _bound_names(tree: ast.Module) -> set[str]:
     return names
 
 
-def _parse(file: Path) -> ast.Module:
+def parse_module(file: Path) -> ast.Module:
     try:
         return ast.parse(file.read_bytes())
     except SyntaxError as error:

@@ -1,21 +1,24 @@
 """Nested settings, addressed by dotted keys."""
 
-from collections.abc import Container
 from typing import Any
 
 from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
-OPEN = "data.tests"
-"""Its keys are the user's own, so they need no +."""
+NESTED = "overrides"
+"""Under this key stand the overrides of another run, which are replaced and never merged."""
 
 
-def flatten(tree: Json, above: str = "", whole: Container[str] = ()) -> Json:
-    """One key for each value. A mapping under one of the `whole` keys stays one value."""
+def flatten(tree: Json, above: str = "", whole: bool = False) -> Json:
+    """Return one key for each value. With `whole`, another run's overrides stay one value."""
     flat: Json = {}
     for key, value in tree.items():
-        if isinstance(value, dict) and value and f"{above}{key}" not in whole:
+        if (
+            isinstance(value, dict)
+            and value
+            and not (whole and f".{above}{key}".endswith(f".{NESTED}"))
+        ):
             flat |= flatten(value, f"{above}{key}.", whole)
         else:
             flat[f"{above}{key}"] = value
@@ -31,7 +34,7 @@ def apply(tree: Json, override: Override) -> None:
             node.setdefault(part, {})
         node = node.get(part) if isinstance(node, dict) else None
     exists = isinstance(node, dict) and name in node
-    may_add = override.prefix in ("+", "++") or (".".join(parents) == OPEN and not override.prefix)
+    may_add = override.prefix in ("+", "++")
     if not isinstance(node, dict) or not (exists or may_add):
         raise unknown("key", override.key, [*tree, *flatten(tree)])
     if exists and override.prefix == "+":
@@ -39,11 +42,7 @@ def apply(tree: Json, override: Override) -> None:
 
     if override.prefix == "~":
         del node[name]
-    elif (
-        isinstance(override.value, dict)
-        and isinstance(node.get(name), dict)
-        and name != "overrides"
-    ):
+    elif isinstance(override.value, dict) and isinstance(node.get(name), dict) and name != NESTED:
         for key, value in override.value.items():
             apply(tree, Override(f"{override.key}.{key}", value, override.prefix))
     else:

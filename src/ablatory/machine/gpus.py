@@ -20,6 +20,7 @@ from typing import Any
 from ablatory.machine.kernel import GpuError, describe_build, try_kernel
 
 VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 SECONDS_TO_ANSWER = 300
 """Importing torch from a network's disk can take minutes."""
 CRASHED = "torch crashed on it; check that its driver and the build of torch fit"
@@ -51,6 +52,11 @@ class Gpus:
 def find_gpus() -> Gpus:
     """Ask torch in a child process, so that this one neither imports it nor holds a GPU."""
     return _ask_torch(*map(os.environ.get, VISIBILITY))
+
+
+def has_driver() -> bool:
+    """Say whether the machine has NVIDIA's or AMD's driver, without asking torch."""
+    return bool(shutil.which("nvidia-smi")) or any(map(os.path.exists, DRIVER_FILES))
 
 
 def show_only(ids: Iterable[str]) -> None:

@@ -1,8 +1,9 @@
 """Scores as sums of per-sentence statistics, so that they can be stored and resampled."""
 
+from ablatory.measurement import Measurement
+from ablatory.metrics.base import Metric, SentenceMean
 from ablatory.metrics.conventions import Conventions, conventions_for
 from ablatory.metrics.geometry import Accuracy, Coverage, TourGap, TourLength, Validity
-from ablatory.metrics.measurement import Measurement, Metric, SentenceMean
 from ablatory.metrics.moses import CompoundBleu, DetokenisedBleu, TokenisedBleu
 from ablatory.metrics.rouge import Rouge
 from ablatory.metrics.translation import Bleu, Chrf, Ter

@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from importlib.util import find_spec
 from itertools import islice
 
-from ablatory.config.schema import POINT_TASKS, RunConfig
-from ablatory.corpora.languages import language_of
-from ablatory.corpora.parallel import Split
+from ablatory.text.languages import language_of
+from ablatory.text.parallel import Split
+from ablatory.text.settings import POINT_TASKS, TextConfig
 
 ALIASES = {"yue": "zh", "cambodian": "km", "khmer": "km", "laotian": "lo", "myanmar": "my"}
 SCRIPTS = {  # the share of the characters that gives each away; Japanese has Chinese ones too
@@ -34,7 +34,7 @@ class Conventions:
         return {key: value for key, value in asdict(self).items() if value != "translation"}
 
 
-def conventions_of(config: RunConfig, valid: Split) -> Conventions:
+def conventions_of(config: TextConfig, valid: Split) -> Conventions:
     """Text that comes in pieces is often still tokenised once they are joined."""
     data = config.data
     pairs = () if data.task in POINT_TASKS else islice(valid, 1000)

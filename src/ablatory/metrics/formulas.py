@@ -3,12 +3,9 @@
 They equal sacrebleu's, which takes one sum at a time.
 """
 
-from collections.abc import Callable
-
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[np.float64]
+from ablatory.measurement import Array, ratio
 
 
 def bleu(sums: Array) -> Array:
@@ -17,8 +14,8 @@ def bleu(sums: Array) -> Array:
     matches, totals = sums[..., 2:6], sums[..., 6:10]
     # NIST smoothing: the k-th order without a match counts 1 / 2^k of one.
     smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
-    precision = np.prod(_ratio(smoothed, totals), axis=-1) ** 0.25
-    brevity = np.exp(np.minimum(0, 1 - _ratio(reference_length, length)))
+    precision = np.prod(ratio(smoothed, totals), axis=-1) ** 0.25
+    brevity = np.exp(np.minimum(0, 1 - ratio(reference_length, length)))
     return np.where(matches.any(axis=-1), 100 * brevity * precision, 0.0)
 
 
@@ -26,30 +23,12 @@ def chrf(sums: Array) -> Array:
     """For each order, the n-grams of the output, of the reference, and of both; beta is 2."""
     output, reference, matches = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
     orders = ((output > 0) & (reference > 0)).sum(axis=-1)
-    precision = _ratio(_ratio(matches, output).sum(axis=-1), orders)
-    recall = _ratio(_ratio(matches, reference).sum(axis=-1), orders)
-    return 100 * _ratio(5 * precision * recall, 4 * precision + recall)
+    precision = ratio(ratio(matches, output).sum(axis=-1), orders)
+    recall = ratio(ratio(matches, reference).sum(axis=-1), orders)
+    return 100 * ratio(5 * precision * recall, 4 * precision + recall)
 
 
 def ter(sums: Array) -> Array:
     """Edits, and the reference length."""
     edits, length = sums[..., 0], sums[..., 1]
-    return 100 * np.where(length > 0, _ratio(edits, length), edits > 0)
-
-
-def mean(sums: Array) -> Array:
-    """A total, and a count."""
-    return _ratio(sums[..., 0], sums[..., 1])
-
-
-def _ratio(above: Array, below: Array) -> Array:
-    ratio: Array = np.divide(above, below, out=np.zeros(np.shape(above)), where=below > 0)
-    return ratio
-
-
-FORMULAS: dict[str, Callable[[Array], Array]] = {
-    "bleu": bleu,
-    "chrf": chrf,
-    "ter": ter,
-    "mean": mean,
-}
+    return 100 * np.where(length > 0, ratio(edits, length), edits > 0)

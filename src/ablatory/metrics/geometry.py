@@ -6,9 +6,10 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from ablatory.corpora.points.lines import Points, parse_numbers, parse_points
 from ablatory.errors import InputError
-from ablatory.metrics.measurement import Lines, Measurement, Metric, References
+from ablatory.measurement import Measurement, mean
+from ablatory.metrics.base import Lines, Metric, References
+from ablatory.text.points.lines import Points, parse_numbers, parse_points
 
 Numbers = list[int]
 
@@ -32,7 +33,7 @@ class _OnPoints(Metric):
             output, answer = (parse_numbers(text or "", len(points)) or [] for text in texts)
             values.append((self.instance(points, output, answer), 1))
         signature = f"mean:{type(self).__name__}|task:{self.conventions.task}"
-        return Measurement(np.array(values, dtype=float), "mean", signature)
+        return Measurement(np.array(values, dtype=float), mean, signature)
 
 
 class Accuracy(_OnPoints):

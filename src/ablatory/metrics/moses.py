@@ -6,10 +6,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import ClassVar
 
-from ablatory.corpora.languages import base, is_major, language_of
+from ablatory.measurement import Measurement
+from ablatory.metrics.base import Lines, Metric, References
 from ablatory.metrics.conventions import Conventions, conventions_for, looks_tokenised
-from ablatory.metrics.measurement import Lines, Measurement, Metric, References
 from ablatory.metrics.translation import Bleu
+from ablatory.text.languages import base, is_major, language_of
 
 Change = Callable[[str], str]
 

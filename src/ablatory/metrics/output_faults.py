@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ablatory.corpora.words import WORD
-from ablatory.metrics.measurement import Lines, Measurement
+from ablatory.measurement import Measurement
+from ablatory.metrics.base import Lines
+from ablatory.text.words import WORD
 
 DESCRIPTIONS = {
     "tokenised": "are tokenised, and the references are not",

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from importlib.metadata import version
 from itertools import chain
+from typing import Literal
 
 import regex
 
+from ablatory.metrics.base import Lines, SentenceMean
 from ablatory.metrics.conventions import Conventions
-from ablatory.metrics.measurement import Lines, SentenceMean
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 WORD = regex.compile(
@@ -51,7 +52,12 @@ class _Tokenizer:
 class Rouge(SentenceMean):
     """Each output against the reference that suits it best."""
 
-    def __init__(self, conventions: Conventions, kind: str, stem: bool = False) -> None:
+    def __init__(
+        self,
+        conventions: Conventions,
+        kind: Literal["rouge1", "rouge2", "rougeL", "rougeLsum"],
+        stem: bool = False,
+    ) -> None:
         from rouge_score.rouge_scorer import RougeScorer
 
         super().__init__(conventions)

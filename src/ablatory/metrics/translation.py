@@ -1,12 +1,15 @@
 """BLEU, chrF and TER, with sacrebleu's tokenizers, statistics and signatures."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
+from ablatory.config.settings import Natural
 from ablatory.errors import InputError, unknown
+from ablatory.measurement import Formula, Measurement
+from ablatory.metrics import formulas
+from ablatory.metrics.base import Lines, Metric, References
 from ablatory.metrics.conventions import Conventions
-from ablatory.metrics.measurement import Lines, Measurement, Metric, References
 
 AT_ONCE = 500
 """sacrebleu holds the n-grams of all the references that it is given: 50 kB each, for chrF."""
@@ -15,7 +18,7 @@ AT_ONCE = 500
 class _Sacrebleu(Metric):
     """sacrebleu is imported on first use: rendering a report needs only the formulas."""
 
-    formula: str
+    formula: ClassVar[Formula]
     scorer: Any
 
     def measure(self, hypotheses: Lines, references: References) -> Measurement:
@@ -28,11 +31,11 @@ class _Sacrebleu(Metric):
         # The signature is to describe all sentences, and not the last part. -1 reads `var`.
         sizes = {len(row) - row.count(None) for row in zip(*references, strict=True)}
         self.scorer.num_refs = sizes.pop() if len(sizes) == 1 else -1
-        return Measurement(statistics, self.formula, str(self.scorer.get_signature()))
+        return Measurement(statistics, type(self).formula, str(self.scorer.get_signature()))
 
 
 class Bleu(_Sacrebleu):
-    formula = "bleu"
+    formula = formulas.bleu
 
     def __init__(self, conventions: Conventions, tokenize: str | None = None) -> None:
         from sacrebleu.metrics.bleu import BLEU
@@ -49,9 +52,9 @@ class Bleu(_Sacrebleu):
 
 
 class Chrf(_Sacrebleu):
-    formula = "chrf"
+    formula = formulas.chrf
 
-    def __init__(self, conventions: Conventions, word_order: int = 0) -> None:
+    def __init__(self, conventions: Conventions, *, word_order: Natural = 0) -> None:
         """A `word_order` of 2 makes it chrF++."""
         from sacrebleu.metrics.chrf import CHRF
 
@@ -60,7 +63,7 @@ class Chrf(_Sacrebleu):
 
 
 class Ter(_Sacrebleu):
-    formula = "ter"
+    formula = formulas.ter
     lower_is_better = True
 
     def __init__(self, conventions: Conventions) -> None:

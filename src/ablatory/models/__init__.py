@@ -1,6 +1,5 @@
 """Encoders and decoders. Each decoder brings its own loss."""
 
-from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.encoders.bag import BagEncoder
 from ablatory.models.encoders.convolutional import ConvolutionalEncoder
@@ -36,6 +35,7 @@ from ablatory.models.sequential.pointer_generator import PointerGenerator
 from ablatory.models.sequential.recurrent import RecurrentDecoder
 from ablatory.models.sequential.transformer import AutoregressiveDecoder
 from ablatory.models.token_loss import token_loss
+from ablatory.text.symbols import BOS, EOS, PAD
 
 __all__ = [
     "BOS",

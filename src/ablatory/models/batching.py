@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import PAD, Tokens
 from ablatory.models.protocols import Batch
+from ablatory.text.symbols import PAD, Tokens
 
 
 def pad(sentences: Sequence[Tokens]) -> Tensor:

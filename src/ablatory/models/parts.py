@@ -3,7 +3,7 @@ from dataclasses import dataclass, replace
 
 from ablatory.nn import Positions, Score, Shape
 from ablatory.nn.attention import Attention
-from ablatory.nn.embedding import Words
+from ablatory.nn.embedding import TokenEmbedding
 
 
 @dataclass(frozen=True)
@@ -11,13 +11,13 @@ class Parts:
     """What an encoder or decoder is built from. Each method gives a new module."""
 
     shape: Shape
-    words: Words
-    """This side's."""
-    source_words: Words
+    words: TokenEmbedding
+    """The embedding of this side's tokens."""
+    source_words: TokenEmbedding
     build_positions: Callable[[Shape], Positions]
     build_score: Callable[[Shape], Score]
     cross_shape: Shape
-    """That of a decoder's attention to the source."""
+    """The shape of a decoder's attention to the source."""
 
     def positions(self) -> Positions:
         return self.build_positions(self.shape)
@@ -33,4 +33,4 @@ class Parts:
         return Attention(shape, self.build_score(shape), Positions(shape), role="cross")
 
     def causal(self) -> "Parts":
-        return replace(self, shape=replace(self.shape, causal=True))
+        return replace(self, shape=self.shape.model_copy(update={"causal": True}))

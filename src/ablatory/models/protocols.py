@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar, runtime_checkable
 import torch
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
 from ablatory.nn.attention import Attention
+from ablatory.text.symbols import PAD
 
 
 class Batch(NamedTuple):

@@ -4,16 +4,15 @@ from typing import TypeVar, cast
 import torch
 from torch import nn
 
-from ablatory.config.schema import Architecture
 from ablatory.errors import InputError
+from ablatory.hyperparameters import Architecture
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Loss, Parallel, Stepwise
 from ablatory.nn import Shape
-from ablatory.nn.embedding import Words
+from ablatory.nn.embedding import TokenEmbedding
 from ablatory.nn.points import Points
 
 D = TypeVar("D")
-NOT_OF_A_STACK = {"tied_embeddings", "source"}
 PROTOCOLS: dict[str, Callable[..., object]] = {"stepwise": Stepwise, "parallel": Parallel}
 
 
@@ -48,24 +47,24 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
 
     def shape(role: str) -> Shape:
         heads = attention.heads_in(role)
-        kv_heads, switches = attention.kv_heads or heads, model.model_dump(exclude=NOT_OF_A_STACK)
+        kv_heads, switches = attention.kv_heads or heads, model.model_dump()
         return Shape(
-            vocabulary,
+            vocabulary=vocabulary,
             heads=heads,
             kv_heads=kv_heads,
             own_key_width=attention.key_width,
             **switches,
         )
 
-    def parts(role: str, words: Words) -> Parts:
+    def parts(role: str, words: TokenEmbedding) -> Parts:
         builders = architecture.positions.build, attention.build
         return Parts(shape(role), words, source, *builders, shape("cross"))
 
-    source = target = Words(shape("decoder"), tied=model.tied_embeddings != "none")
+    source = target = TokenEmbedding(shape("decoder"), tied=model.tied_embeddings != "none")
     if model.source == "points":
-        source = cast(Words, Points(shape("encoder")))  # a source's words only ever embed
+        source = cast(TokenEmbedding, Points(shape("encoder")))  # a source's words only ever embed
     elif model.tied_embeddings != "all":
-        source = Words(shape("encoder"))
+        source = TokenEmbedding(shape("encoder"))
     encoder = architecture.encoder.build(parts("encoder", source))
     built = Seq2Seq(encoder, architecture.decoder.build(parts("decoder", target)))
     for promise in PROTOCOLS.keys() & architecture.decoder.provides:

@@ -3,11 +3,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ablatory.models.protocols import Batch
-from ablatory.nn.embedding import Words
+from ablatory.nn.embedding import TokenEmbedding
 
 
 def token_loss(
-    words: Words, states: Tensor, batch: Batch, smoothing: float, among: Tensor | None = None
+    words: TokenEmbedding,
+    states: Tensor,
+    batch: Batch,
+    smoothing: float,
+    among: Tensor | None = None,
 ) -> Tensor:
     """The mean loss of states that predict `batch.target` position by position.
 

@@ -1,6 +1,7 @@
 """Multi-head attention, with key and value heads that groups of query heads may share."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -74,7 +75,7 @@ class Attention(nn.Module):
 
         mask = None if mask is None else mask.to(queries.dtype)
         if fuses_attention(queries) and self.is_plain_dot():
-            scale = self.score.dot_scale
+            scale = cast(Dot, self.score).dot_scale
             mixed = F.scaled_dot_product_attention(queries, keys, values, mask, scale=scale)
         else:
             scores = self.score(queries, keys)

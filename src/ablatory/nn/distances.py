@@ -1,10 +1,13 @@
 """Position encodings that tell self-attention how far a key is from its query."""
 
 import math
+from typing import Annotated
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
+from ablatory.config.settings import Count, Natural
 from ablatory.nn.positions import Positions
 from ablatory.nn.shape import Shape
 
@@ -17,7 +20,7 @@ def offsets(query_steps: Tensor, key_steps: Tensor) -> Tensor:
 class Relative(Positions):
     """Shaw et al. 2018: a vector for each clipped offset joins the key, and another the value."""
 
-    def __init__(self, shape: Shape, max_distance: int) -> None:
+    def __init__(self, shape: Shape, max_distance: Natural) -> None:
         super().__init__(shape)
         self.max_distance = max_distance
 
@@ -53,7 +56,9 @@ class _RelativeTables(Positions):
 class T5(Positions):
     """Raffel et al. 2020: a number for each head and bucket of offsets, shared by the layers."""
 
-    def __init__(self, shape: Shape, buckets: int, max_distance: int) -> None:
+    def __init__(
+        self, shape: Shape, buckets: Annotated[Count, Field(ge=4)], max_distance: Natural
+    ) -> None:
         super().__init__(shape)
         self.buckets, self.max_distance = buckets, max_distance
         self.table = nn.Parameter(torch.randn(shape.heads, buckets) * shape.width**-0.5)

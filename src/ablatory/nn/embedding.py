@@ -6,7 +6,7 @@ from ablatory.nn.loss import output_cross_entropy
 from ablatory.nn.shape import Shape
 
 
-class Words(nn.Module):
+class TokenEmbedding(nn.Module):
     """Embeds tokens, and is the output layer: with the same matrix if `tied`."""
 
     def __init__(self, shape: Shape, tied: bool = True) -> None:

@@ -2,9 +2,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.corpora.points.tokens import GRID
-from ablatory.corpora.symbols import RESERVED
 from ablatory.nn.shape import Shape
+from ablatory.text.points.tokens import GRID
+from ablatory.text.symbols import RESERVED
 
 
 class Points(nn.Module):

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ablatory.config.settings import Count, Positive
 from ablatory.nn.shape import Shape
 
 
@@ -53,7 +54,7 @@ def angles(steps: Tensor, width: int, base: float) -> Tensor:
 class Sinusoidal(Positions):
     """Vaswani et al. 2017: sines in the even channels, cosines in the odd ones."""
 
-    def __init__(self, shape: Shape, base: float) -> None:
+    def __init__(self, shape: Shape, base: Positive) -> None:
         super().__init__(shape)
         self.base = base
 
@@ -66,7 +67,7 @@ class Sinusoidal(Positions):
 class Learned(Positions):
     """One trained vector for each position."""
 
-    def __init__(self, shape: Shape, max_length: int) -> None:
+    def __init__(self, shape: Shape, max_length: Count) -> None:
         super().__init__(shape)
         self.table = nn.Parameter(torch.randn(max_length, shape.width) * shape.width**-0.5)
 
@@ -77,7 +78,7 @@ class Learned(Positions):
 class Rotary(Positions):
     """Su et al. 2021: each pair of channels turns by an angle that grows with the position."""
 
-    def __init__(self, shape: Shape, base: float) -> None:
+    def __init__(self, shape: Shape, base: Positive) -> None:
         super().__init__(shape)
         self.base = base
 
@@ -92,7 +93,7 @@ class Complex(Positions):
     The network reads the real and imaginary parts as ordinary channels.
     """
 
-    def __init__(self, shape: Shape, base: float) -> None:
+    def __init__(self, shape: Shape, base: Positive) -> None:
         super().__init__(shape)
         self.base = base
         # As a factor's logarithm, so that weight decay pulls towards the sinusoids' frequencies.

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ablatory.config.settings import Positive
 from ablatory.nn.shape import Shape
 
 
@@ -42,7 +43,7 @@ class SummaryOnly(ScaledDot):
 class Cosine(Score):
     """Henry et al. 2020. Without its learned gain, attention would stay almost flat."""
 
-    def __init__(self, shape: Shape, gain: float) -> None:
+    def __init__(self, shape: Shape, gain: Positive) -> None:
         super().__init__(shape)
         self.gain = nn.Parameter(torch.tensor(gain))
 

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 Subject = Literal["attention", "source", "output", "choice"]
 
 
-class Sighting(NamedTuple):
+class CapturedActivation(NamedTuple):
     module: nn.Module
     subject: Subject
     name: str
     values: Tensor
 
 
-_logs: dict[nn.Module, list[Sighting]] = {}
+_logs: dict[nn.Module, list[CapturedActivation]] = {}
 
 
 def watched(module: nn.Module) -> bool:
@@ -51,13 +51,13 @@ def show_choice(model: nn.Module, rows: Tensor) -> None:
 
 def _show(module: nn.Module, subject: Subject, name: str, values: Tensor) -> None:
     if (log := _logs.get(module)) is not None:
-        log.append(Sighting(module, subject, name, values.detach().to("cpu", copy=True)))
+        log.append(CapturedActivation(module, subject, name, values.detach().to("cpu", copy=True)))
 
 
 @contextmanager
-def watching(model: nn.Module) -> Iterator[list[Sighting]]:
+def watching(model: nn.Module) -> Iterator[list[CapturedActivation]]:
     """Gives a list that fills with all that the model's modules show, in order."""
-    modules, log = list(model.modules()), list[Sighting]()
+    modules, log = list(model.modules()), list[CapturedActivation]()
     _logs.update(dict.fromkeys(modules, log))
     try:
         yield log

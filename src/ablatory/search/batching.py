@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from ablatory.corpora.batches import cut_by_padded_tokens
 from ablatory.machine.memory import Halving
-from ablatory.team import ALONE, Team
+from ablatory.process_group import ALONE, ProcessGroup
+from ablatory.text.batches import cut_by_padded_tokens
 
 Result = TypeVar("Result")
 
@@ -17,7 +17,7 @@ def in_batches(
     run: Callable[[Sequence[int]], list[Result]],
     lengths: dict[int, int],
     budget: int,
-    team: Team = ALONE,
+    team: ProcessGroup = ALONE,
 ) -> dict[int, Result]:
     """Return what `run` gives for each row of `lengths`, in batches of `budget` padded tokens.
 

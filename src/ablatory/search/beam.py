@@ -3,10 +3,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS, EOS
+from ablatory.config.settings import Count, Natural, NonNegative
 from ablatory.models import Seq2Seq
 from ablatory.nn.ranking import best_of, log_partition
 from ablatory.search.stepping import begin, forbid, length_limits
+from ablatory.text.symbols import BOS, EOS
 
 
 @dataclass(frozen=True)
@@ -16,10 +17,10 @@ class Beam:
     A sentence is searched until no open hypothesis could still beat its best finished one.
     """
 
-    beam_size: int
-    length_penalty: float
-    max_ratio: float
-    max_extra: int
+    beam_size: Count
+    length_penalty: NonNegative
+    max_ratio: NonNegative
+    max_extra: Natural
 
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         decoder, state = begin(model, source)

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import EOS, PAD
+from ablatory.config.settings import Count
 from ablatory.models import Memory, Proposing, Refining, Rescoring, Seq2Seq
 from ablatory.models.batching import pad
 from ablatory.nn.ranking import best_of, likeliest, log_partition
 from ablatory.nn.watching import show_choice
 from ablatory.search.single_pass import read_rows
+from ablatory.text.symbols import EOS, PAD
 
 
 class _OverCandidates(ABC):
@@ -38,7 +39,7 @@ class _OverCandidates(ABC):
 class LengthBeam(_OverCandidates):
     """The decoder picks among its own candidates, by mean log-probability."""
 
-    samples: int
+    samples: Count
     dedup: bool
 
     def candidates(
@@ -55,7 +56,7 @@ class NoisyParallel(_OverCandidates):
     """Gu et al. 2018: the teacher picks, by mean log-probability, in one pass."""
 
     teacher: Seq2Seq
-    samples: int
+    samples: Count
     dedup: bool
 
     def candidates(
@@ -75,8 +76,8 @@ class NoisyParallel(_OverCandidates):
 class MaskPredict(_OverCandidates):
     """Ghazvininejad et al. 2019: each pass predicts the least certain tokens again, and fewer."""
 
-    iterations: int
-    samples: int
+    iterations: Count
+    samples: Count
     dedup: bool
 
     def candidates(

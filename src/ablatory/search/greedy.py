@@ -3,18 +3,19 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS, EOS
+from ablatory.config.settings import Natural, NonNegative
 from ablatory.models import Seq2Seq
 from ablatory.nn.ranking import likeliest
 from ablatory.search.stepping import begin, forbid, length_limits
+from ablatory.text.symbols import BOS, EOS
 
 
 @dataclass(frozen=True)
 class Greedy:
     """The likeliest token at each step."""
 
-    max_ratio: float
-    max_extra: int
+    max_ratio: NonNegative
+    max_extra: Natural
 
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         decoder, state = begin(model, source)

@@ -5,9 +5,9 @@ from itertools import groupby
 
 from torch import Tensor
 
-from ablatory.corpora.symbols import BLANK
 from ablatory.models import Averaging, Draft, Parallel, Seq2Seq
 from ablatory.nn.ranking import likeliest
+from ablatory.text.symbols import BLANK
 
 
 def read_rows(

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models import Seq2Seq, State, Stepwise
+from ablatory.text.symbols import BOS, EOS, PAD
 
 
 def begin(model: Seq2Seq, source: Tensor) -> tuple[Stepwise[Any], State]:

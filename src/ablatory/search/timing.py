@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ablatory.corpora.symbols import Tokens
 from ablatory.files import Json
 from ablatory.models import Seq2Seq
 from ablatory.search.translate import Search, translate
+from ablatory.text.symbols import Tokens
 
 WARM_UP_SENTENCES = 10
 SINGLE_SENTENCES = 200

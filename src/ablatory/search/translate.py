@@ -6,12 +6,12 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import Tokens
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import pad
 from ablatory.nn.kernels import kernels_for
+from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.search.batching import in_batches
-from ablatory.team import ALONE, Team
+from ablatory.text.symbols import Tokens
 
 
 class Search(Protocol):
@@ -26,7 +26,7 @@ def translate(
     sources: Sequence[Tokens],
     max_length: int,
     batch_tokens: int | None = None,
-    team: Team = ALONE,
+    team: ProcessGroup = ALONE,
 ) -> list[list[int]]:
     """Return an output for each source, in the sources' order. An empty source gives an empty one.
 

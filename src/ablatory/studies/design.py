@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ablatory.config.ceilings import RUNS
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.paths import relative
+from ablatory.reports.paths import relative
 from ablatory.studies.naming import Choices, folder_name, is_told, telling
+from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import find_file, names_a_file
 from ablatory.studies.rows import Variant, design_rows
 from ablatory.studies.study_file import Options, ReportOptions, StudyFile, read_study
@@ -29,7 +29,7 @@ class Study:
     name: str
     variants: list[Variant]
     shared: list[Override]
-    """The base and the unvaried overrides, which say what a teacher is."""
+    """The base and the unvaried overrides."""
     seeds: list[int] | None
     options: Options
     examples: int = 0
@@ -40,7 +40,8 @@ class Study:
     """The words of the sweep that each row gets first, if there is one."""
 
 
-def design_study(words: Sequence[str], composer: Composer) -> Study:
+def design_study(words: Sequence[str], recipe: Recipe) -> Study:
+    composer = recipe.composer
     path = find_file("study", words[0]) if words and names_a_file(words[0]) else None
     file = read_study(path) if path else StudyFile()
     of_sweep = [word for word in words[bool(path) :] if word.startswith("sweep.")]
@@ -55,7 +56,7 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
     variants, shared = design_rows(settled, typed, composer, _most_seeds(settled, seeds))
     told = [*telling(typed.values()), *filter(is_told, of_sweep)]
     return Study(
-        name=options.name or folder_name(file.name or (path.stem if path else None), told),
+        name=options.name or folder_name(file.name or (path.stem if path else recipe.stem), told),
         variants=variants,
         shared=shared,
         seeds=seeds,
@@ -68,7 +69,7 @@ def design_study(words: Sequence[str], composer: Composer) -> Study:
 
 
 def typed_settings(words: Sequence[str], group: str) -> Json:
-    """What those of the words that begin with `group.` set."""
+    """Return what those of the words that begin with `group.` set."""
     return _values({choices[0].key: choices for choices in map(_parse, words)}, group)
 
 

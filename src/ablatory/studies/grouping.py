@@ -1,28 +1,28 @@
 """Stored runs as rows: those that differ only in their seeds stand together."""
 
+import re
 import shlex
 from collections import Counter
 from collections.abc import Container, Sequence
+from typing import Any
 
+from ablatory.analysis.table import Replicate, Row, full_label, unused_line
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override
-from ablatory.config.schema import RunConfig
 from ablatory.config.tree import flatten
-from ablatory.files import Json, digest
-from ablatory.pipeline.catalog import StoredRun
-from ablatory.pipeline.steps import TRAININGS
-from ablatory.reporting.layout import Replicate, Row, full_label, unused_line
-from ablatory.reporting.paths import without_folders
+from ablatory.engine.runs import StoredRun
+from ablatory.files import digest
+from ablatory.reports.paths import without_folders
 from ablatory.studies.naming import portable, portable_config, reproducing
 
 DEFAULT = "default"
 FEW_SETTINGS = 2
-UNSAID = ("metrics", "teacher.overrides")
-"""Keys that tell little in a label."""
+UNSAID = re.compile(r"metrics\b|\w+\.overrides\b")
+"""The keys that tell little in a label."""
 
 
-def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
-    """In the order of their first runs, and labelled by the settings in which they differ.
+def rows_of_runs(runs: Sequence[StoredRun], composer: Composer[Any]) -> list[Row]:
+    """Return rows in the order of their first runs, labelled by the settings that differ.
 
     If they have several test sets, each is a column.
     """
@@ -45,7 +45,7 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
         again = map(parse_override, first.overrides)
         overrides = reproducing(each for each in again if each.key != "seed")
         listed = "seed=" + ",".join(map(str, sorted(seeds)))
-        command = shlex.join(["ablatory", "study", *overrides, listed])
+        command = shlex.join(["ablatory", "study", *overrides, listed, *first.flags])
         replicates = [_replicate(seeds[seed]) for seed in sorted(seeds)]
         label = full_label(line, column)
         rows.append(
@@ -54,23 +54,11 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer) -> list[Row]:
     return sorted(rows, key=lambda row: columns.index(row.column))
 
 
-def recipe(config: RunConfig) -> Json:
-    """What its seeds share."""
-    groups = ("data", "tokenizer", "teacher", "optim", "trainer", "search")
-    # Which metrics were measured makes no other row, but another way to measure one does.
-    ways = {
-        name: metric.identity()
-        for name, metric in config.metrics.items()
-        if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
-    }
-    return config.architecture() | {x: getattr(config, x).identity() for x in groups} | ways
-
-
 def _grouped(runs: Sequence[StoredRun]) -> list[dict[int, StoredRun]]:
-    """Each group by seed. A run without a result joins the first group of its config."""
+    """Return each group by seed. A run without a result joins the first group of its config."""
     groups: dict[tuple[str, str], dict[int, StoredRun]] = {}
     for run in sorted(runs, key=lambda run: run.status != "done"):
-        asked = digest([recipe(run.config), run.steps["prepare"]])
+        asked = run.variant()
         earlier = next((key for key in groups if key[0] == asked), (asked, ""))
         seeds = groups.setdefault((asked, _unspelt(run)) if run.status == "done" else earlier, {})
         if _is_other_run(seeds.get(run.config.seed), run):
@@ -78,26 +66,26 @@ def _grouped(runs: Sequence[StoredRun]) -> list[dict[int, StoredRun]]:
         # Of one seed scored twice, by other metrics, the fuller scoring serves.
         rivals = filter(None, [seeds.get(run.config.seed), run])
         seeds[run.config.seed] = max(
-            rivals, key=lambda x: (x.status == "done", len(x.config.metrics))
+            rivals, key=lambda x: (x.status == "done", len(x.describe()["signatures"]))
         )
     return list(groups.values())
 
 
 def _is_other_run(known: StoredRun | None, run: StoredRun) -> bool:
-    """Whether one seed has other outputs in another store, as it may on other hardware."""
+    """Say whether one seed has other outputs in another store, as it may on other hardware."""
     if known is None or known.store.home == run.store.home:
         return False
-    return known.status == run.status == "done" and known.record().outputs != run.record().outputs
+    return known.status == run.status == "done" and known.result().outputs != run.result().outputs
 
 
 def _columns(
     runs: Sequence[StoredRun], levels: list[dict[str, str]]
 ) -> tuple[list[str | None], set[str]]:
-    """Each run's column, and the keys that name the columns."""
-    records = [run.record() if run.status == "done" else None for run in runs]
+    """Return each run's column, and the keys that name the columns."""
+    results = [run.result() if run.status == "done" else None for run in runs]
     firsts = [
-        next((at for at, x in enumerate(records) if x and own and x.has_test_of(own)), 0)
-        for own in records
+        next((at for at, x in enumerate(results) if x and own and x.has_test_of(own)), 0)
+        for own in results
     ]
     if len(set(firsts)) < 2:
         return [None] * len(runs), set()
@@ -129,19 +117,20 @@ def _replicate(run: StoredRun) -> Replicate:
     status, config = run.status, run.config
     error = None
     if status not in ("done", "running", "unfinished"):
-        error = without_folders((run.failure or {"reason": status})["reason"])
-    record = run.record() if status == "done" else None
-    trainings = [x for x in run.steps.values() if x.startswith(TRAININGS)] + run.outside_steps
+        error = without_folders(failure["reason"] if (failure := run.failure) else status)
+    result = run.result() if status == "done" else None
     return Replicate(
-        run.id, config.seed, portable_config(config), record, error, trainings=trainings
+        run.id, config.seed, portable_config(config), result, error, trainings=run.trainings
     )
 
 
 def _unspelt(run: StoredRun) -> str:
-    """What a config does not say: the test set's text, the user's code, the starting weights."""
+    """Name what a config does not say: the test set, the user's code, the starting weights."""
     made = list(map(run.settings, run.steps))
     found = [[each[key] for each in made if key in each] for key in ("own_modules", "parent")]
-    return digest([(record := run.record()).test_set, record.run.get("unspelt"), *found])
+    return digest(
+        [(result := run.result()).test_set, result.provenance and result.provenance.unspelt, *found]
+    )
 
 
 def _overrides(run: StoredRun) -> list[Override]:
@@ -149,12 +138,12 @@ def _overrides(run: StoredRun) -> list[Override]:
 
 
 def _typed_keys(runs: Sequence[StoredRun]) -> list[str]:
-    """Those that were typed for any of the runs."""
+    """Return the keys that were typed for any of the runs."""
     keys = (x.key for run in runs for x in _overrides(run) if reproducing([x]))
-    return list(dict.fromkeys(x for x in keys if x not in ("seed", *UNSAID)))
+    return list(dict.fromkeys(x for x in keys if x != "seed" and not UNSAID.fullmatch(x)))
 
 
-def _values(run: StoredRun, keys: Sequence[str], composer: Composer) -> dict[str, str]:
+def _values(run: StoredRun, keys: Sequence[str], composer: Composer[Any]) -> dict[str, str]:
     own, values = {each.key: each for each in _overrides(run)}, flatten(run.config.written())
     found = {}
     for key in keys:
@@ -177,7 +166,7 @@ def _settings(run: StoredRun) -> dict[str, str]:
 
 
 def _telling(settings: list[dict[str, str]]) -> list[dict[str, str]]:
-    """Only those in which some differ."""
+    """Keep only the settings in which some differ."""
     keys = dict.fromkeys(key for each in settings for key in each)
     differing = [key for key in keys if len({each.get(key, DEFAULT) for each in settings}) > 1]
     return [{key: each.get(key, DEFAULT) for key in differing} for each in settings]

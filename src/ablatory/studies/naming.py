@@ -4,12 +4,10 @@ import re
 from collections.abc import Iterable
 
 from ablatory.config.overrides import Override, spell
-from ablatory.config.schema import RunConfig
+from ablatory.config.schema import SHARED_GROUPS, Config
 from ablatory.files import Json, digest
-from ablatory.reporting.paths import relative
+from ablatory.reports.paths import relative
 
-SHARED_GROUPS = ("launcher", "logger")
-"""They hold for a whole study, and change none of its runs."""
 UNTOLD = ("study.reuse", "sweep.reuse", "report.examples", "sweep.storage")
 """They say where results are kept or what is shown, and the last may hold a password."""
 LONGEST_SUFFIX = 100
@@ -26,7 +24,7 @@ def portable(override: Override) -> Override:
     return Override(override.key, relative(override.value), override.prefix)
 
 
-def portable_config(config: RunConfig) -> Json:
+def portable_config(config: Config) -> Json:
     """As a report keeps it: nothing of this machine or this account."""
     return {key: relative(value) for key, value in config.written().items() if not is_shared(key)}
 

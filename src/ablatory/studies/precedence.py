@@ -1,17 +1,22 @@
 """What is typed beats a study file, also where the two speak of one setting by different keys."""
 
-from ablatory.config.compose import LIMITS, Composer
+from typing import Any
+
+from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 
 
-def settle(in_file: list[Override], typed: list[Override], composer: Composer) -> list[Override]:
+def settle(
+    in_file: list[Override], typed: list[Override], composer: Composer[Any]
+) -> list[Override]:
     """One list, without the file's values that a typed choice or limit replaces.
 
     A typed `model=base` replaces the file's `model.width`, since the two models differ in it. A
     typed `trainer=cpu` leaves the file's `trainer.max_epochs` alone.
     """
-    replaced = set(LIMITS) if any(x.key in LIMITS and x.value for x in typed) else set()
+    limits = composer.limits
+    replaced = set(limits) if any(x.key in limits and x.value for x in typed) else set()
     choices = list(filter(composer.is_choice, [*in_file, *typed]))
     for choice in (x for x in typed if composer.is_choice(x) and _speaks_of(in_file, x.key)):
         others = [each for each in choices if each is not choice]

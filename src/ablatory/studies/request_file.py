@@ -2,16 +2,16 @@
 
 import unicodedata
 from collections import ChainMap, Counter
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import yaml
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, ConfigDict
 
 from ablatory.config.overrides import Override, parse_value
 from ablatory.config.places import packaged
-from ablatory.config.settings import S, validate
+from ablatory.config.settings import S, Settings, validate
 from ablatory.config.tree import flatten
 from ablatory.config.yaml_text import naming, read_yaml_text
 from ablatory.errors import InputError, unknown
@@ -19,14 +19,49 @@ from ablatory.files import Json
 
 Mapping = Annotated[Json, BeforeValidator(lambda value: {} if value is None else value)]
 FOLDERS = {"study": "experiments", "sweep": "sweeps"}
+EXAMPLE_KEYS = {"study": "base, vary and seeds", "sweep": "base, trials and space"}
 WANDB_KEYS = {"method", "program", "metric", "command"}
-TEXT_KEYS = ("question", "name", "tune", "storage")
-WHOLE_VALUES = ("teacher.overrides",)
+TEXT_KEYS = ("question", "name", "tune", "storage", "function", "recipe", "config_name")
 STANDARD_TAG = "tag:yaml.org,2002:"
 
 
+Names = Annotated[list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)]
+
+
+class RecipeKeys(Settings):
+    """What a file or the flags say of the code to run."""
+
+    function: str | None = None
+    recipe: str | None = None
+    config_name: str | None = None
+    depends: Names = []
+
+
+class Directions(Settings):
+    maximize: Names = []
+    minimize: Names = []
+
+    @property
+    def directions(self) -> dict[str, bool]:
+        """Whether lower is better, by metric."""
+        for name in set(self.maximize) & set(self.minimize):
+            raise InputError(f"{name} is under both maximize and minimize; keep one")
+        return dict.fromkeys(self.maximize, False) | dict.fromkeys(self.minimize, True)
+
+
+def recipe_keys(kind: str, words: Sequence[str]) -> RecipeKeys:
+    """Return those of the file that a command's first word names, if it names one."""
+
+    class Whole(RecipeKeys):
+        model_config = ConfigDict(extra="ignore")
+
+    if not (words and names_a_file(words[0])):
+        return RecipeKeys()
+    return read_file(find_file(kind, words[0]), Whole, EXAMPLE_KEYS[kind])
+
+
 def names_a_file(word: str) -> bool:
-    """Whether a command's first word is no override."""
+    """Say whether a command's first word is no override."""
     return Path(word).is_file() or not ("=" in word or word.startswith("~"))
 
 
@@ -42,7 +77,7 @@ def find_file(kind: str, name: str) -> Path:
 
 
 def read_file(path: Path, schema: type[S], keys: str) -> S:
-    """`keys` names a few that such a file has."""
+    """Read a file as that schema. `keys` names a few that such a file has."""
     text = read_yaml_text(path)
     with naming(path):
         documents = [x for x in yaml.compose_all(text, yaml.SafeLoader) if not _is_null(x)]
@@ -62,7 +97,7 @@ def read_file(path: Path, schema: type[S], keys: str) -> S:
 
 
 def overrides_of(mapping: Json) -> list[Override]:
-    return [Override.of(key, value) for key, value in flatten(mapping, whole=WHOLE_VALUES).items()]
+    return [Override.of(key, value) for key, value in flatten(mapping, whole=True).items()]
 
 
 def _value(node: yaml.Node) -> Any:

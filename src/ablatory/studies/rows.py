@@ -5,14 +5,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from typing import Any
 
+from ablatory.analysis.documents import Tuned
+from ablatory.analysis.table import full_label
 from ablatory.config.ceilings import RUNS
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
-from ablatory.reporting.layout import full_label
 from ablatory.studies.naming import Choices, is_shared, listing, portable
 from ablatory.studies.precedence import settle
 from ablatory.studies.request_file import overrides_of
@@ -28,7 +30,7 @@ class Variant:
     overrides: list[Override]
     levels: dict[str, str] = field(default_factory=dict)
     column: str | None = None
-    tuned: Json | None = None
+    tuned: Tuned | None = None
 
     @property
     def label(self) -> str:
@@ -39,7 +41,7 @@ Factor = list[Variant]
 
 
 def design_rows(
-    file: StudyFile, typed: dict[str, Choices], composer: Composer, seeds: int
+    file: StudyFile, typed: dict[str, Choices], composer: Composer[Any], seeds: int
 ) -> tuple[list[Variant], list[Override]]:
     """The rows, column by column, and the overrides that they all share."""
     keyboard = {key: x for key, x in typed.items() if x[0].group not in ("study", "report", "seed")}

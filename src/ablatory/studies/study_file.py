@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from ablatory.config.settings import Count, Natural, Positive, Settings
-from ablatory.reporting.examples import USUAL_EXAMPLES
-from ablatory.studies.request_file import Mapping, read_file
+from ablatory.reports.requests import USUAL_EXAMPLES
+from ablatory.studies.request_file import EXAMPLE_KEYS, Directions, Mapping, RecipeKeys, read_file
 
 Design = Literal["grid", "one_at_a_time"]
 Pairs = Annotated[
@@ -18,7 +18,7 @@ Pairs = Annotated[
 ]
 
 
-class Options(Settings):
+class Options(Directions):
     """In the file, or as `study.*` on the command line."""
 
     name: str | None = None
@@ -40,7 +40,7 @@ class ReportOptions(Settings):
     examples: Natural = USUAL_EXAMPLES
 
 
-class StudyFile(Options):
+class StudyFile(Options, RecipeKeys):
     base: Mapping = {}
     vary: Mapping = {}
     rows: Annotated[dict[str, Mapping], Field(min_length=1)] | None = None
@@ -53,4 +53,4 @@ class StudyFile(Options):
 
 
 def read_study(path: Path) -> StudyFile:
-    return read_file(path, StudyFile, "base, vary and seeds")
+    return read_file(path, StudyFile, EXAMPLE_KEYS["study"])

@@ -3,39 +3,43 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ablatory.config.overrides import Override
+from ablatory.analysis.documents import Tuned
+from ablatory.config.overrides import Override, spell
 from ablatory.errors import InputError, RunError
 from ablatory.files import digest
-from ablatory.pipeline.planner import Planner
-from ablatory.reporting.folder import RESULTS_FILE, ReportFolder
-from ablatory.reporting.sweep.folder import SweepFolder
+from ablatory.reports.folder import RESULTS_FILE, ReportFolder
+from ablatory.reports.sweep.folder import SweepFolder
 from ablatory.studies.design import Study
 from ablatory.studies.naming import folder_name, portable
+from ablatory.studies.recipe import Recipe
 from ablatory.studies.rows import Variant
 from ablatory.studies.seeding import more_seeds
-from ablatory.studies.sweeps.conduct import Assignment, conduct_sweeps
 from ablatory.studies.sweeps.design import Sweep, design_sweep
-from ablatory.studies.sweeps.survey import refuse_idle_dimensions, survey
+from ablatory.studies.sweeps.preflight import preflight_of
+from ablatory.studies.sweeps.runner import Assignment, run_sweeps
 
 
 class Tuning:
-    def __init__(self, study: Study, planner: Planner, command: str) -> None:
-        self.study, self.planner = study, planner
-        self.sweep = design_sweep(study.tune, planner.composer)
+    def __init__(self, study: Study, recipe: Recipe, command: str) -> None:
+        self.study, self.recipe = study, recipe
+        listed = {"maximize": study.options.maximize, "minimize": study.options.minimize}
+        directed = [f"sweep.{key}={spell(names)}" for key, names in listed.items() if names]
+        self.sweep = design_sweep([study.tune[0], *directed, *study.tune[1:]], recipe)
         if len(self.sweep.objectives) > 1:
             raise InputError("tune: a row needs one best trial, so give the sweep one objective")
         self._command = command
         self.assignments = list(map(self._assign, study.variants))
-        refuse_idle_dimensions([each.survey for each in self.assignments])
+        runs = [run for each in self.assignments for run in each.preflight.runs]
+        recipe.refuse_unused(self.assignments[0].preflight.keys, runs)
 
     def note(self) -> str:
-        trials = sum(each.survey.trials for each in self.assignments)
+        trials = sum(each.preflight.trials for each in self.assignments)
         return f"The rows are first tuned, in {trials} trials; this plan is of the untuned rows."
 
     def tuned_study(self, fresh: bool) -> Study:
         journal = Path(self.study.tune[0]).stem
         group = f"{self.study.name} tuning"
-        results = conduct_sweeps(self.assignments, self.planner, group, journal, fresh)
+        results = run_sweeps(self.assignments, self.recipe, group, journal, fresh)
         variants = []
         for variant, each, found in zip(
             self.study.variants, self.assignments, results, strict=True
@@ -45,8 +49,8 @@ class Tuning:
             if found["best"] is None:
                 reason = found["trials"][-1]["reason"]
                 raise RunError(f"row '{variant.label}': no trial succeeded; the last: {reason}")
-            sweep, point = each.survey.sweep, found["best"]["params"]
-            tuned = {
+            sweep, point = each.preflight.sweep, found["best"]["params"]
+            tuned: Tuned = {
                 "chosen": [str(portable(x)) for x in sweep.space.overrides(point)],
                 "trials": len(found["trials"]),
                 "failed": sum(trial["state"] == "fail" for trial in found["trials"]),
@@ -58,7 +62,7 @@ class Tuning:
 
     def _assign(self, variant: Variant) -> Assignment:
         try:
-            surveyed = survey(self._sweep_for(variant), self.planner)
+            preflight = preflight_of(self._sweep_for(variant), self.recipe)
         except InputError as error:
             raise InputError(f"row '{variant.label}': {error}") from None
         folder = ReportFolder.named(self.study.name).path / self._subfolder(variant)
@@ -69,10 +73,10 @@ class Tuning:
             include={"sampler", "pruner", "startup", "grace", "seed"}
         )
         return Assignment(
-            surveyed,
-            key=f"{variant.label} ({digest([surveyed.definition, options])[:8]})",
+            preflight,
+            key=f"{variant.label} ({digest([preflight.definition, options])[:8]})",
             label=f"{variant.label}, ",
-            folder=SweepFolder(folder),
+            folder=SweepFolder(folder, self.recipe.flags),
             reuse=reuse if reuse and (reuse / RESULTS_FILE).exists() else None,
             command=self._command,
             only_first=True,
@@ -86,7 +90,7 @@ class Tuning:
                     f"it sets {override.key}, which the sweep would choose; leave one of them out"
                 )
         # The winner of a sweep has had luck with its seed, so that seed is none of the table's.
-        seeds = self.study.seeds or [self.planner.composer.groups([])["seed"]]
+        seeds = self.study.seeds or [self.recipe.composer.groups([])["seed"]]
         if self.study.options.half_width:
             seeds = seeds + more_seeds(seeds, self.study.options.max_seeds)
         seed = Override("seed", min(set(range(len(seeds) + 1)) - set(seeds)))

@@ -9,21 +9,22 @@ import pytorch_lightning as pl
 import torch
 from pytorch_lightning.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 
-from ablatory.config.schema import RunConfig
-from ablatory.corpora.bpe_dropout import BpeDropout
-from ablatory.corpora.encoded import EncodedSplit
-from ablatory.corpora.tokenizer import Tokenizer
 from ablatory.errors import Interrupted
 from ablatory.files import Json
+from ablatory.hyperparameters import TrainingConfig
 from ablatory.machine.memory import is_out_of_memory
+from ablatory.measurement import Progress
 from ablatory.models import Seq2Seq
 from ablatory.models.objectives import Objective
-from ablatory.team import Team
+from ablatory.process_group import ProcessGroup
+from ablatory.text.bpe_dropout import BpeDropout
+from ablatory.text.encoded import EncodedSplit
+from ablatory.text.tokenizer import Tokenizer
+from ablatory.training.callback import ValidateAndCheckpoint
 from ablatory.training.checkpoints import Checkpoints, average
-from ablatory.training.feed import Feed
+from ablatory.training.data_module import TrainDataModule
 from ablatory.training.history import kept_updates
 from ablatory.training.learner import Learner
-from ablatory.training.supervisor import Supervisor
 from ablatory.training.validation import Validation
 
 
@@ -34,13 +35,13 @@ class BatchTooLarge(Exception):
 def fit(
     model: Seq2Seq,
     objective: Objective,
-    config: RunConfig,
+    config: TrainingConfig,
     split: EncodedSplit,
     validate: Validation,
     folder: Path,
     precision: str,
-    report: Callable[[Json], None],
-    team: Team,
+    report: Callable[[Progress], None],
+    team: ProcessGroup,
     splits: int = 1,
 ) -> Json:
     """Train `model`, going on from what `folder` holds, and leave it with its final weights."""
@@ -48,10 +49,10 @@ def fit(
     warnings.filterwarnings("ignore", module="pytorch_lightning|lightning_fabric")
     rate = config.optim.bpe_dropout
     bpe_dropout = BpeDropout(cast(Tokenizer, validate.tokenizer), rate) if rate else None
-    feed = Feed(split, config, team, bpe_dropout, splits)
+    feed = TrainDataModule(split, config, team, bpe_dropout, splits)
     learner = Learner(model, objective, config, feed.total, precision, splits)
     checkpoints = Checkpoints(folder)
-    supervisor = Supervisor(learner, feed, validate, checkpoints, report)
+    callback = ValidateAndCheckpoint(learner, feed, validate, checkpoints, report)
     device = model.device
     trainer = pl.Trainer(
         **_spread(config, device, team),
@@ -59,28 +60,28 @@ def fit(
         # Lightning cannot resume exactly within an epoch, so it sees the rest as one new epoch.
         max_epochs=1,
         accumulate_grad_batches=feed.accumulated,
-        callbacks=[supervisor],
+        callbacks=[callback],
         use_distributed_sampler=False,
         logger=False,
         enable_checkpointing=False,
         enable_progress_bar=False,
         enable_model_summary=False,
     )
-    supervisor.restore(trainer)
-    if not supervisor.finished:
+    callback.restore(trainer)
+    if not callback.finished:
         try:
             trainer.fit(learner, datamodule=feed)
         except Exception as error:
             # Outside a pass, as in the optimiser's step, a neighbour on the card may be the cause.
             if not (is_out_of_memory(error) and (learner.rows_in_pass > 1 or splits == 1)):
                 raise
-            if not supervisor.interrupted:
+            if not callback.interrupted:
                 raise BatchTooLarge from None
-    if supervisor.interrupted or not supervisor.finished:
+    if callback.interrupted or not callback.finished:
         raise Interrupted(signal.SIGTERM)
 
-    history = supervisor.history
-    kept = kept_updates(history.validations, config.trainer)
+    history = callback.history
+    kept = kept_updates(history.validations, config.trainer, callback.sign)
     model.load_state_dict(team.by_leader(lambda: average(list(map(checkpoints.weights, kept)))))
     if len(kept) == 1:
         valid_loss = next(at["valid/loss"] for at in history.validations if at["update"] in kept)
@@ -103,7 +104,7 @@ def fit(
 class _Launched(LightningEnvironment):
     """Every rank is running already. Lightning would start them by running the command again."""
 
-    def __init__(self, team: Team, per_node: int) -> None:
+    def __init__(self, team: ProcessGroup, per_node: int) -> None:
         super().__init__()
         self._node, self._local = divmod(team.rank, per_node)
 
@@ -118,7 +119,7 @@ class _Launched(LightningEnvironment):
         return self._local
 
 
-def _spread(config: RunConfig, device: torch.device, team: Team) -> dict[str, Any]:
+def _spread(config: TrainingConfig, device: torch.device, team: ProcessGroup) -> dict[str, Any]:
     """The trainer's arguments that say where it runs."""
     # Inside a cluster's job, Lightning's own choice of environment would take over the signals.
     per_node = config.trainer.devices

@@ -6,11 +6,11 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from ablatory.config.schema import RunConfig
+from ablatory.hyperparameters import TrainingConfig
 from ablatory.models import Batch, Loss, Seq2Seq
-from ablatory.models.objectives import Objective
-from ablatory.training.feed import Piece
-from ablatory.training.replay import Replayer, can_replay
+from ablatory.models.objectives import Objective, WordLevel
+from ablatory.training.cuda_graphs import CudaGraphRunner, can_replay
+from ablatory.training.data_module import MicroBatch
 from ablatory.training.schedule import learning_rate
 
 
@@ -31,7 +31,7 @@ class Learner(pl.LightningModule):
         self,
         model: Seq2Seq,
         objective: Objective,
-        config: RunConfig,
+        config: TrainingConfig,
         total: int,
         precision: str,
         splits: int = 1,
@@ -44,8 +44,9 @@ class Learner(pl.LightningModule):
         self.latest: Loss = {}
         self.rows_in_pass = 0
         """The sentences of the forward or backward pass that is under way, if one is."""
-        replays = splits == 1 and can_replay(config, model.device, precision)
-        self.replayer = Replayer(model, self._losses) if replays else None
+        is_plain = splits == 1 and not isinstance(objective, WordLevel)
+        replays = is_plain and can_replay(config, model.device, precision)
+        self.replayer = CudaGraphRunner(model, self._losses) if replays else None
         optim, parameters = config.optim, list(model.parameters())
         groups: list[dict[str, Any]] = [
             {"params": [each for each in parameters if each.dim() > 1]},
@@ -81,7 +82,7 @@ class Learner(pl.LightningModule):
         if limit := self.config.trainer.gradient_clip_val:
             torch.nn.utils.clip_grad_norm_(self.parameters(), limit)
 
-    def training_step(self, piece: Piece) -> Tensor:
+    def training_step(self, piece: MicroBatch) -> Tensor:
         self.rows_in_pass = len(piece.batch.source)
         seed_everything(self.config.seed, piece.update + 1, piece.number)
         for group in self.optimizer.param_groups:

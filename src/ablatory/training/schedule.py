@@ -1,6 +1,6 @@
 import math
 
-from ablatory.config.schema import Optim
+from ablatory.hyperparameters import Optim
 
 
 def learning_rate(optim: Optim, update: int, total: int) -> float:

@@ -4,15 +4,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ablatory.corpora.encoded import EncodedSplit
-from ablatory.corpora.vocabulary import Vocabulary
-from ablatory.metrics.measurement import Metric, References
+from ablatory.metrics.base import Metric, References
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import make_batch
 from ablatory.nn.kernels import kernels_for
+from ablatory.process_group import ProcessGroup
 from ablatory.search.batching import in_batches
 from ablatory.search.translate import Search, translate
-from ablatory.team import Team
+from ablatory.text.encoded import EncodedSplit
+from ablatory.text.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Validation:
     search: Search
     metrics: dict[str, Metric]
     max_length: int
-    team: Team
+    team: ProcessGroup
 
     def __call__(self, model: Seq2Seq) -> dict[str, float]:
         model.eval()

@@ -9,7 +9,7 @@ from wsgiref.util import setup_testing_defaults
 
 import optuna_dashboard
 import pytest
-from builders import packaged_composer, toy
+from builders import packaged_recipe, toy
 from optuna.trial import TrialState
 from processes import OFTEN_SEEN, result_of, running, updates, wait_until
 from warm import children, is_alive
@@ -18,8 +18,8 @@ import ablatory
 from ablatory.cli.main import main
 from ablatory.machine.cpu import cores
 from ablatory.studies.sweeps.design import design_sweep
-from ablatory.studies.sweeps.ledger import Ledger
 from ablatory.studies.sweeps.storage import open_storage
+from ablatory.studies.sweeps.trial_store import TrialStore
 
 LR = "optim.lr=tag(log, interval(1e-4, 1e-2))"
 DEFINITION = {"space": [], "objectives": [], "grid": False, "runs": "r"}
@@ -31,7 +31,7 @@ def where(request):
 
 
 def ledger(storage):
-    return Ledger(storage, "s", design_sweep([LR], packaged_composer()), DEFINITION)
+    return TrialStore(storage, "s", design_sweep([LR], packaged_recipe()), DEFINITION)
 
 
 def test_a_trial_has_one_coordinator_until_that_is_gone(where):

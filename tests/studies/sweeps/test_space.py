@@ -2,7 +2,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from builders import REPOSITORY, packaged_composer, toy, write_lines
+from builders import REPOSITORY, packaged_composer, packaged_recipe, toy, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 from optuna.trial import TrialState, create_trial
@@ -17,7 +17,7 @@ LR = "optim.lr=tag(log, interval(1e-4, 1e-1))"
 
 
 def designed(*words):
-    return design_sweep(words, packaged_composer())
+    return design_sweep(words, packaged_recipe())
 
 
 def points(sweep, count, history=()):
@@ -123,20 +123,21 @@ def test_only_what_changes_the_trials_changes_the_name():
     assert [dimension.key for dimension in fixed.space.dimensions] == ["optim.lr"]
 
 
-def test_the_default_objective_is_the_tasks_first_metric():
-    found = [
-        designed(LR, x).objectives for x in ("data=demo", "data=tsp", "data.task=summarization")
-    ]
-    assert found == [
-        [("bleu", "maximize")],
-        [("tour_length", "minimize")],
-        [("rouge1", "maximize")],
-    ]
+@pytest.mark.parametrize(
+    ("data", "name", "direction"),
+    [("demo", "bleu", "maximize"), ("tsp", "tour_length", "minimize")],
+)
+def test_the_default_objective_is_the_tasks_first_metric(data, name, direction):
+    plan = ablatory.sweep("optim.lr=0.1,0.2", f"data={data}", "data.pairs=20", dry_run=True)
+    assert plan["definition"]["objectives"] == [{"name": name, "direction": direction}]
 
 
 def test_a_metric_that_training_lacks_is_pruned_by_the_monitor():
     curve = [{"train/loss": 9}, {"valid/loss": 2.0, "valid/bleu": 5.0}]
-    found = [Objective.parse(x).so_far(curve, "bleu") for x in ("loss", "ter", "maximize(mine)")]
+    found = [
+        Objective.parse(x).so_far(curve, Objective.parse("bleu"))
+        for x in ("loss", "minimize(ter)", "maximize(mine)")
+    ]
     assert found == [[2.0], [-5.0], [5.0]]
 
 

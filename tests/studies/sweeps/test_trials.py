@@ -14,13 +14,13 @@ from offline_wandb import logged_runs
 
 import ablatory
 from ablatory import InputError
+from ablatory.analysis.importance import importances
+from ablatory.analysis.ranking import pareto_front
 from ablatory.cli.main import main
-from ablatory.pipeline.store import Store
-from ablatory.pipeline.worker import perform
-from ablatory.reporting.sweep.importance import importances
-from ablatory.reporting.sweep.ranking import pareto_front
+from ablatory.engine.store import Store
+from ablatory.engine.worker import perform
 from ablatory.search import timing
-from ablatory.training.supervisor import Supervisor
+from ablatory.training.callback import ValidateAndCheckpoint
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inline")]
 
@@ -58,15 +58,15 @@ class PausingPool(InlinePool):
 
 @pytest.fixture
 def pausing(monkeypatch):
-    validate = Supervisor._validate
+    validate = ValidateAndCheckpoint._validate
 
     def validate_and_pause(self):
         validate(self)
         self.interrupted = not self.finished
 
     with monkeypatch.context() as patch:
-        patch.setattr(Supervisor, "_validate", validate_and_pause)
-        patch.setattr("ablatory.launch.local.Pool", PausingPool)
+        patch.setattr(ValidateAndCheckpoint, "_validate", validate_and_pause)
+        patch.setattr("ablatory.engine.launch.local.Pool", PausingPool)
         yield patch
 
 
@@ -134,7 +134,7 @@ def test_a_killed_worker_resumes_until_it_seems_out_of_memory(deaths, state, mon
     wait, fates = InlinePool.wait, [-signal.SIGKILL] * deaths
 
     def killing(pool, seconds):
-        if pool.tasks[0].kind == "train" and fates:
+        if pool.tasks[0].id.startswith("train") and fates:
             return pool.tasks.popleft().id, fates.pop()
         return wait(pool, seconds)
 
@@ -147,7 +147,7 @@ def test_a_cancelled_trial_stops_the_sweep_and_is_resumed(monkeypatch):
     wait = InlinePool.wait
 
     def cancelling(pool, seconds):
-        if pool.tasks[0].kind != "train":
+        if not pool.tasks[0].id.startswith("train"):
             return wait(pool, seconds)
         Store().work(pool.tasks[0].id).record_failure("cancelled", "cancelled")
         return pool.tasks.popleft().id, 128 + signal.SIGTERM

@@ -1,11 +1,14 @@
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
+from ablatory.config.settings import Count
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn.layers import FeedForwardLayer, final_norm, stack
+from ablatory.text.symbols import PAD
 
 
 class BagEncoder(EmbeddingStack):
@@ -14,7 +17,7 @@ class BagEncoder(EmbeddingStack):
     A token's state is its own embedding with that summary, so there is something to attend to.
     """
 
-    def __init__(self, parts: Parts, pooling: str, max_length: int) -> None:
+    def __init__(self, parts: Parts, pooling: Literal["mean", "concat"], max_length: Count) -> None:
         super().__init__(parts)
         shape = parts.shape
         # The matrix that takes concatenated embeddings, as one block for each position.

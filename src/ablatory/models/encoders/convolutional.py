@@ -1,13 +1,14 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
+from ablatory.config.settings import Count
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn import Shape
 from ablatory.nn.convolution import GatedConvolution
 from ablatory.nn.layers import Residual, final_norm, stack
+from ablatory.text.symbols import PAD
 
 
 class Layer(nn.Module):
@@ -26,7 +27,7 @@ class Layer(nn.Module):
 class ConvolutionalEncoder(EmbeddingStack):
     """Gehring et al. 2017: gated convolutions over a window around each token."""
 
-    def __init__(self, parts: Parts, kernel: int) -> None:
+    def __init__(self, parts: Parts, kernel: Count) -> None:
         super().__init__(parts)
         self.layers = stack(
             parts.shape, parts.shape.encoder_layers, lambda: Layer(parts.shape, kernel)

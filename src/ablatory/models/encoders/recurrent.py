@@ -1,8 +1,8 @@
 from functools import partial
+from typing import Literal
 
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
@@ -10,6 +10,7 @@ from ablatory.nn import Shape
 from ablatory.nn.attention import padding_mask
 from ablatory.nn.layers import EncoderLayer, Residual, final_norm, stack
 from ablatory.nn.recurrence import Reading
+from ablatory.text.symbols import PAD
 
 
 class Layer(nn.Module):
@@ -24,7 +25,13 @@ class Layer(nn.Module):
 class RecurrentEncoder(EmbeddingStack):
     """Its summary is its final state, at each sentence's true length."""
 
-    def __init__(self, parts: Parts, cell: str, bidirectional: bool, self_attention: bool) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        cell: Literal["rnn", "lstm", "gru"],
+        bidirectional: bool,
+        self_attention: bool,
+    ) -> None:
         super().__init__(parts)
         shape = parts.shape
         self.layers = stack(shape, shape.encoder_layers, lambda: Layer(shape, cell, bidirectional))

@@ -1,11 +1,11 @@
 from torch import Tensor
 
-from ablatory.corpora.symbols import PAD
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn.attention import padding_mask
 from ablatory.nn.layers import EncoderLayer, final_norm, stack
+from ablatory.text.symbols import PAD
 
 
 class TransformerEncoder(EmbeddingStack):

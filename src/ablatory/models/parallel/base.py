@@ -7,12 +7,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS, EOS, PAD
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Draft, Memory
 from ablatory.models.token_loss import token_loss
 from ablatory.nn.ranking import likeliest
+from ablatory.text.symbols import BOS, EOS, PAD
 
 
 class ParallelDecoder(Decoder):

@@ -1,19 +1,20 @@
 import torch
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
+from ablatory.config.settings import Count, NonNegative
 from ablatory.models.parallel.base import ParallelDecoder, draw_lots
 from ablatory.models.parallel.length import LengthPredictor
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Draft, Loss, Memory
 from ablatory.models.token_loss import token_loss
+from ablatory.text.symbols import PAD
 
 
 class MaskedDecoder(ParallelDecoder):
     """The conditional masked language model of Ghazvininejad et al. 2019. A plan is a length."""
 
-    def __init__(self, parts: Parts, max_offset: int, length_weight: float) -> None:
+    def __init__(self, parts: Parts, max_offset: Count, length_weight: NonNegative) -> None:
         super().__init__(parts, Stack(parts))
         self.predictor = LengthPredictor(parts.shape.width, max_offset, length_weight)
         self.mask = nn.Parameter(0.5 * torch.randn(parts.shape.width))

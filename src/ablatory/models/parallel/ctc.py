@@ -1,14 +1,13 @@
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import BLANK, PAD
+from ablatory.config.settings import Count, SharePair
 from ablatory.models.parallel.base import SinglePass, draw_lots
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Loss, Memory
 from ablatory.nn import ctc
+from ablatory.text.symbols import BLANK, PAD
 
 
 class CtcDecoder(SinglePass):
@@ -17,7 +16,7 @@ class CtcDecoder(SinglePass):
     never_written = (PAD,)
 
     def __init__(
-        self, parts: Parts, upsample: int, glancing: bool, glancing_ratio: Sequence[float]
+        self, parts: Parts, upsample: Count, glancing: bool, glancing_ratio: SharePair
     ) -> None:
         super().__init__(parts, Stack(parts, slots_per_position=upsample), glancing, glancing_ratio)
         # Tells the copies of a state apart, whatever the position encoding.

@@ -1,14 +1,14 @@
-from collections.abc import Sequence
 from itertools import takewhile
 
 import torch
 from torch import Tensor
 
-from ablatory.corpora.symbols import EOS
+from ablatory.config.settings import Count, Natural, NonNegative, SharePair
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Loss, Memory
+from ablatory.text.symbols import EOS
 
 
 class EndDecoder(SinglePass):
@@ -20,13 +20,13 @@ class EndDecoder(SinglePass):
     def __init__(
         self,
         parts: Parts,
-        slots_ratio: float,
-        slots_extra: int,
-        max_slots: int,
+        slots_ratio: NonNegative,
+        slots_extra: Natural,
+        max_slots: Count,
         mask_diagonal: bool,
         positional_attention: bool,
         glancing: bool,
-        glancing_ratio: Sequence[float],
+        glancing_ratio: SharePair,
     ) -> None:
         stack = Stack(parts, mask_diagonal, positional_attention)
         super().__init__(parts, stack, glancing, glancing_ratio)

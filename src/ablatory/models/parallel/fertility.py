@@ -1,10 +1,9 @@
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ablatory.config.settings import Count, NonNegative, SharePair
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
@@ -19,12 +18,12 @@ class FertilityDecoder(SinglePass):
     def __init__(
         self,
         parts: Parts,
-        max_fertility: int,
-        fertility_weight: float,
+        max_fertility: Count,
+        fertility_weight: NonNegative,
         mask_diagonal: bool,
         positional_attention: bool,
         glancing: bool,
-        glancing_ratio: Sequence[float],
+        glancing_ratio: SharePair,
     ) -> None:
         stack = Stack(parts, mask_diagonal, positional_attention)
         super().__init__(parts, stack, glancing, glancing_ratio)

@@ -1,9 +1,8 @@
-from collections.abc import Sequence
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from ablatory.config.settings import Count, NonNegative, SharePair
 from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
@@ -46,12 +45,12 @@ class LengthDecoder(SinglePass):
     def __init__(
         self,
         parts: Parts,
-        max_offset: int,
-        length_weight: float,
+        max_offset: Count,
+        length_weight: NonNegative,
         mask_diagonal: bool,
         positional_attention: bool,
         glancing: bool,
-        glancing_ratio: Sequence[float],
+        glancing_ratio: SharePair,
     ) -> None:
         stack = Stack(parts, mask_diagonal, positional_attention)
         super().__init__(parts, stack, glancing, glancing_ratio)

@@ -7,10 +7,10 @@ from typing import Any, Generic, Self, TypeVar
 import torch.nn.functional as F
 from torch import Tensor
 
-from ablatory.corpora.symbols import BOS
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory, State
 from ablatory.models.token_loss import token_loss
-from ablatory.nn.embedding import Words
+from ablatory.nn.embedding import TokenEmbedding
+from ablatory.text.symbols import BOS
 
 S = TypeVar("S", bound=State)
 
@@ -42,7 +42,7 @@ def shifted(target: Tensor) -> Tensor:
 
 
 class SequentialDecoder(Decoder, Generic[S]):
-    words: Words
+    words: TokenEmbedding
 
     @abstractmethod
     def start(self, memory: Memory) -> S: ...
@@ -72,7 +72,7 @@ class SequentialDecoder(Decoder, Generic[S]):
     def predicts_by_words(self) -> bool:
         """Whether `log_probs` is the plain output layer's, so that a fused loss may stand in."""
         own = (getattr(x, "__func__", None) for x in (self.log_probs, self.words.logits))
-        return tuple(own) == (SequentialDecoder.log_probs, Words.logits)
+        return tuple(own) == (SequentialDecoder.log_probs, TokenEmbedding.logits)
 
     def step(self, tokens: Tensor, state: S) -> Tensor:
         return self.words.logits(self.advance(tokens[:, None], state)[:, 0])

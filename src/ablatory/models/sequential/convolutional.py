@@ -3,6 +3,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from ablatory.config.settings import Count
 from ablatory.models.embedding_stack import EmbeddingStack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
@@ -53,7 +54,7 @@ class Layer(nn.Module):
 class ConvolutionalDecoder(EmbeddingStack, SequentialDecoder[Windows]):
     """Gehring et al. 2017: gated convolutions over the latest tokens; every layer attends."""
 
-    def __init__(self, parts: Parts, kernel: int) -> None:
+    def __init__(self, parts: Parts, kernel: Count) -> None:
         super().__init__(parts)
         self.layers = stack(parts.shape, parts.shape.decoder_layers, lambda: Layer(parts, kernel))
         self.norm = final_norm(parts.shape)

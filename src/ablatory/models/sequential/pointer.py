@@ -1,16 +1,17 @@
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ablatory.corpora.symbols import EOS, PAD, RESERVED
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
 from ablatory.nn import SummaryOnly
 from ablatory.nn.watching import show_attention, watched
+from ablatory.text.symbols import EOS, PAD, RESERVED
 
 LAST_RESORT = -1e4
 """The logit of an early end. A search that is at its limit can still take it."""
@@ -30,7 +31,13 @@ class PointerDecoder(Decoder):
     Token RESERVED + i stands for point i. The source's end token is pointed at to stop.
     """
 
-    def __init__(self, parts: Parts, body: str, glimpse: bool, task: str) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        body: Literal["transformer", "rnn", "lstm", "gru", "cnn"],
+        glimpse: bool,
+        task: str,
+    ) -> None:
         super().__init__()
         score = parts.build_score if glimpse else SummaryOnly
         self.body = build_body(replace(parts, words=parts.source_words, build_score=score), body)

@@ -1,17 +1,18 @@
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.corpora.symbols import PAD
+from ablatory.config.settings import NonNegative, Share
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory, State
 from ablatory.models.sequential.base import Rows, shifted
 from ablatory.models.sequential.pointing import Pointing, build_body
 from ablatory.nn.initial import linear
 from ablatory.nn.watching import show_attention, show_output, watched
+from ablatory.text.symbols import PAD
 
 FLOOR = 1e-30
 
@@ -39,7 +40,12 @@ class PointerGenerator(Decoder):
     """See et al. 2017: a gate mixes the vocabulary's distribution with attention to the source."""
 
     def __init__(
-        self, parts: Parts, body: str, coverage: bool, coverage_weight: float, coverage_from: float
+        self,
+        parts: Parts,
+        body: Literal["transformer", "rnn", "lstm", "gru", "cnn"],
+        coverage: bool,
+        coverage_weight: NonNegative,
+        coverage_from: Share,
     ) -> None:
         super().__init__()
         self.body, self.point = build_body(parts, body), Pointing(parts)

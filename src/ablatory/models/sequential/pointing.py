@@ -1,7 +1,6 @@
 """What decoders that point at the source share: a body of any kind, and one head that points."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +13,9 @@ from ablatory.models.sequential.transformer import AutoregressiveDecoder
 from ablatory.nn.initial import linear
 
 
-def build_body(parts: Parts, body: str) -> SequentialDecoder[Any]:
+def build_body(
+    parts: Parts, body: Literal["transformer", "rnn", "lstm", "gru", "cnn"]
+) -> SequentialDecoder[Any]:
     if body == "transformer":
         return AutoregressiveDecoder(parts)
     if body == "cnn":
@@ -25,7 +26,7 @@ def build_body(parts: Parts, body: str) -> SequentialDecoder[Any]:
 class Pointing(nn.Module):
     def __init__(self, parts: Parts) -> None:
         super().__init__()
-        shape = replace(parts.cross_shape, heads=1, kv_heads=1)
+        shape = parts.cross_shape.model_copy(update={"heads": 1, "kv_heads": 1})
         self.score = parts.build_score(shape)
         self.query, self.key = (linear(shape.width, shape.key_width, 0.5**0.5) for _ in range(2))
 

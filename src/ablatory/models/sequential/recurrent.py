@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -49,7 +50,12 @@ class RecurrentDecoder(EmbeddingStack, SequentialDecoder[Carry]):
     """
 
     def __init__(
-        self, parts: Parts, cell: str, summary: str, context: str, input_feeding: bool
+        self,
+        parts: Parts,
+        cell: Literal["rnn", "lstm", "gru"],
+        summary: Literal["first", "every"],
+        context: Literal["add", "concat"],
+        input_feeding: bool,
     ) -> None:
         super().__init__(parts)
         shape, width = parts.shape, parts.shape.width

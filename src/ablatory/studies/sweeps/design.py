@@ -1,5 +1,6 @@
 """From a sweep file and the command line to a space, its base and its settings."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -7,19 +8,21 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override, parse_override, parse_sweep, parse_value
-from ablatory.config.settings import Count, Natural, Settings, validate
+from ablatory.config.settings import Count, Natural, validate
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.paths import relative
+from ablatory.reports.paths import relative
 from ablatory.studies.naming import folder_name, is_told, portable
 from ablatory.studies.precedence import settle
+from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import (
+    EXAMPLE_KEYS,
     TEXT_KEYS,
-    WHOLE_VALUES,
+    Directions,
     Mapping,
+    RecipeKeys,
     find_file,
     names_a_file,
     overrides_of,
@@ -31,11 +34,9 @@ from ablatory.studies.sweeps.space import Space, read_dimensions
 USUAL_TRIALS = 20
 LARGEST_GRID = 100_000
 SAME_SWEEP = ("sweep.trials", "sweep.confirm", "sweep.name", "sweep.question")
-SAME_RUNS = ("trainer.devices", "trainer.num_nodes", "trainer.accelerator")
-HARDWARE_CHOICES = ("auto", "cpu", "gpu", "ddp")
 
 
-class Options(Settings):
+class Options(Directions):
     """In the file, or as `sweep.*` on the command line."""
 
     name: str | None = None
@@ -58,7 +59,7 @@ class Options(Settings):
     reuse: str | None = None
 
 
-class SweepFile(Options):
+class SweepFile(Options, RecipeKeys):
     base: Mapping = {}
     space: Mapping = {}
     when: dict[str, Mapping] = {}
@@ -69,7 +70,7 @@ class Sweep:
     name: str
     space: Space
     shared: list[Override]
-    """What says which teacher all trials have."""
+    """The overrides that all trials have."""
     options: Options
     words: list[str]
     """What to type after `ablatory sweep` to ask for it again."""
@@ -90,18 +91,19 @@ class Sweep:
         return settle([*self.space.base, *self.space.overrides(point)], [], self.space.composer)
 
 
-def design_sweep(words: Sequence[str], composer: Composer) -> Sweep:
+def design_sweep(words: Sequence[str], recipe: Recipe) -> Sweep:
+    composer = recipe.composer
     path = find_file("sweep", words[0]) if words and names_a_file(words[0]) else None
-    file = read_file(path, SweepFile, "base, trials and space") if path else SweepFile()
-    typed = list(words[bool(path) :])
+    file = read_file(path, SweepFile, EXAMPLE_KEYS["sweep"]) if path else SweepFile()
+    typed = [re.sub(r"^study\.(?=(max|min)imize=)", "sweep.", x) for x in words[bool(path) :]]
     options = _options(file, [word for word in typed if word.startswith("sweep.")])
     drawn, fixed = _split([word for word in typed if not word.startswith("sweep.")])
 
     space, when, fixed = _merge(file, drawn, fixed)
     base = settle(overrides_of(file.base), fixed, composer)
     if "objective" not in options.model_fields_set:
-        leading = next(iter(composer.groups(composer.choices(base))["metrics"]))
-        options = options.model_copy(update={"objective": [leading]})
+        named = list(options.directions)[:1] if len(options.directions) == 1 else []
+        options = options.model_copy(update={"objective": named or [recipe.usual_objective(base)]})
     try:
         dimensions = read_dimensions(space, when)
     except InputError as error:
@@ -112,9 +114,12 @@ def design_sweep(words: Sequence[str], composer: Composer) -> Sweep:
             "'optim.lr=tag(log, interval(1e-4, 1e-2))'"
         )
     told = list(filter(is_told, map(_portable_word, typed)))
-    defining = [word for word in told if _defines_the_sweep(word)]
+    # More trials, or other hardware, go on with the same sweep.
+    defining = [
+        x for x in told if x.partition("=")[0] not in SAME_SWEEP and not recipe.is_hardware(x)
+    ]
     sweep = Sweep(
-        options.name or folder_name(path.stem if path else None, defining),
+        options.name or folder_name(path.stem if path else recipe.stem, defining),
         Space(dimensions, base, composer),
         shared=base,
         options=options,
@@ -137,7 +142,7 @@ def _options(file: SweepFile, words: list[str]) -> Options:
 
 
 def _split(words: list[str]) -> tuple[Json, list[Override]]:
-    """The typed dimensions by key, and the typed values."""
+    """Return the typed dimensions by key, and the typed values."""
     drawn, fixed = {}, []
     for word in words:
         key, _, text = word.partition("=")
@@ -153,7 +158,7 @@ def _split(words: list[str]) -> tuple[Json, list[Override]]:
 def _merge(
     file: SweepFile, drawn: Json, fixed: list[Override]
 ) -> tuple[Json, dict[str, Json], list[Override]]:
-    """The space and its conditional parts with what is typed, and the typed values left over."""
+    """Return the space and its conditional parts as typed, and the typed values left over."""
     space, when = _flat(file.space), {condition: _flat(x) for condition, x in file.when.items()}
     conditional = {key for part in when.values() for key in part} - space.keys()
     for key, value in (drawn | {x.prefix + x.key: [x.value] for x in fixed}).items():
@@ -168,7 +173,7 @@ def _merge(
 
 
 def _flat(space: Json) -> Json:
-    return flatten(space, whole=WHOLE_VALUES)
+    return flatten(space, whole=True)
 
 
 def _portable_word(word: str) -> str:
@@ -176,14 +181,6 @@ def _portable_word(word: str) -> str:
     if key.startswith("sweep.") or (text and parse_sweep(key, text)):
         return word
     return str(portable(parse_override(word)))
-
-
-def _defines_the_sweep(word: str) -> bool:
-    """More trials, or other hardware, go on with the same sweep."""
-    key, _, text = word.partition("=")
-    return key not in (*SAME_SWEEP, *SAME_RUNS) and not (
-        key == "trainer" and text in HARDWARE_CHOICES
-    )
 
 
 def _check_objectives(sweep: Sweep) -> None:

@@ -1,12 +1,13 @@
 """What a sweep optimises. It is never a figure of the test split."""
 
 import re
-from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from ablatory.config.schema import LOWER_IS_BETTER
+from ablatory.analysis.documents import Speed
+from ablatory.engine.result import Result
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.measurement import Point
 
 DIRECTED = re.compile(r"(min|max)imi[sz]e\((.*)\)")
 TIMED = {"latency": "batch_1_ms", "throughput": "sentences_per_second"}
@@ -18,7 +19,7 @@ class Objective(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Objective":
-        """A name, perhaps inside `minimize(…)` or `maximize(…)`."""
+        """Read a name, perhaps inside `minimize(…)` or `maximize(…)` as the preflight puts it."""
         directed = DIRECTED.fullmatch(text)
         name = re.sub(r"^valid[./]", "", directed[2].strip() if directed else text)
         if re.match(r"test[./_]", name):
@@ -26,26 +27,24 @@ class Objective(NamedTuple):
                 f"the objective cannot be {name}: settings that are chosen on the test split make "
                 f"its scores meaningless; write {name[5:]}, which is the validation split's"
             )
-        lower = (
-            directed[1] == "min"
-            if directed
-            else name in (*LOWER_IS_BETTER, "latency", "parameters")
-        )
+        lower = directed[1] == "min" if directed else name in ("latency", "parameters")
         return cls(name, "minimize" if lower else "maximize")
 
-    def check(self, metrics: Collection[str]) -> None:
-        if self.name not in (known := {*metrics, *TIMED, "loss", "parameters"}):
-            raise unknown("objective", self.name, known)
+    def value(self, result: Result, speed: Speed) -> float:
+        timed = {name: dict(speed).get(key) for name, key in TIMED.items() if speed}
+        found: Json = {"parameters": result.cost.parameters, **timed, **result.valid}
+        if found.get(self.name) is None:
+            raise unknown("validation metric for sweep.objective:", self.name, result.valid)
+        return float(found[self.name])
 
-    def value(self, run: Json, speed: Json) -> float:
-        if self.name in TIMED:
-            return float(speed[TIMED[self.name]])
-        return float({**run["train"], **run["valid"]}[self.name])
-
-    def so_far(self, curve: list[Json], monitor: str) -> list[float]:
-        """One value for each validation. Training measures few metrics, so another may stand in."""
-        points = [point for point in curve if "valid/loss" in point]
-        if points and f"valid/{self.name}" in points[0]:
-            return [point[f"valid/{self.name}"] for point in points]
-        sign = 1 if Objective.parse(monitor).direction == self.direction else -1
-        return [sign * point[f"valid/{monitor}"] for point in points]
+    def so_far(self, curve: list[Point], stand_in: "Objective | None") -> list[float]:
+        """Return a value for each validation. Training measures few, so another may stand in."""
+        keys = {f"valid/{self.name}": 1, self.name: 1}
+        if stand_in:
+            keys.setdefault(
+                f"valid/{stand_in.name}", 1 if stand_in.direction == self.direction else -1
+            )
+        for key, sign in keys.items():
+            if values := [sign * point[key] for point in curve if key in point]:
+                return values
+        return []

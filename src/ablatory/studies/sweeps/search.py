@@ -7,18 +7,20 @@ from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
+from ablatory.analysis.documents import Speed
+from ablatory.engine.planner import Run
+from ablatory.engine.scheduler import RunScheduler
+from ablatory.engine.store import Failure
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.notices import say
-from ablatory.pipeline.planner import Run
-from ablatory.reporting.paths import without_folders
-from ablatory.studies.execution import Execution
+from ablatory.notices import say, warn
+from ablatory.reports.paths import without_folders
 from ablatory.studies.naming import reproducing
-from ablatory.studies.sweeps.ledger import Ledger
 from ablatory.studies.sweeps.objectives import TIMED
+from ablatory.studies.sweeps.preflight import SweepPreflight
 from ablatory.studies.sweeps.sampling import chooser
 from ablatory.studies.sweeps.space import Dimension
-from ablatory.studies.sweeps.survey import Survey
+from ablatory.studies.sweeps.trial_store import TrialStore
 
 MOST_STARTS = 3
 """A worker that is killed this often is taken to be out of memory."""
@@ -39,13 +41,26 @@ class Attempt:
 
 
 class Search:
-    def __init__(self, survey: Survey, ledger: Ledger, execution: Execution, label: str) -> None:
-        self.survey, self.ledger, self.execution, self.label = survey, ledger, execution, label
-        self.sweep = survey.sweep
+    def __init__(
+        self,
+        preflight: SweepPreflight,
+        trial_store: TrialStore,
+        scheduler: RunScheduler,
+        label: str,
+        can_time: bool,
+    ) -> None:
+        self.preflight, self.trial_store, self.scheduler, self.label = (
+            preflight,
+            trial_store,
+            scheduler,
+            label,
+        )
+        self.sweep = preflight.sweep
+        self.is_timed = can_time and any(x.name in TIMED for x in self.sweep.objectives)
         self.attempts: dict[str, Attempt] = {}
         self.obstacle: str | None = None
         """What keeps trials from running, though nothing is wrong with their points."""
-        self.left = survey.trials - len(ledger.trials())
+        self.left = preflight.trials - len(trial_store.trials())
         self._failures: list[str] = []
         self._next_look = 0.0
 
@@ -53,77 +68,78 @@ class Search:
     def gave_up(self) -> str | None:
         if self.obstacle or len(self._failures) < HOPELESS_AFTER:
             return self.obstacle
-        if any(trial.state == TrialState.COMPLETE for trial in self.ledger.trials()):
+        if any(trial.state == TrialState.COMPLETE for trial in self.trial_store.trials()):
             return None
         return (
             f"{len(self._failures)} runs failed and none succeeded; the last: {self._failures[-1]}"
         )
 
-    @property
-    def is_timed(self) -> bool:
-        return any(objective.name in TIMED for objective in self.sweep.objectives)
-
     def is_over(self) -> bool:
         """Other coordinators' trials count too, since one of them may die."""
         if self.attempts or self.gave_up:
             return not self.attempts
-        states = Counter(trial.state for trial in self.ledger.trials())
+        states = Counter(trial.state for trial in self.trial_store.trials())
         begun = states.total() - states[TrialState.WAITING]
-        return begun >= self.survey.trials and not states[TrialState.RUNNING]
+        return begun >= self.preflight.trials and not states[TrialState.RUNNING]
 
     def begin(self) -> bool:
-        """One more trial, if there is one to take."""
+        """Begin one more trial, if there is one to take."""
         if self.gave_up or time.monotonic() < self._next_look:
             return False
-        if (trial := self.ledger.take(self.survey.trials)) is None:
+        if (trial := self.trial_store.take(self.preflight.trials)) is None:
             self._next_look = time.monotonic() + SECONDS_BETWEEN_LOOKS
             return False
-        history = self.ledger.trials()
-        self.left = self.survey.trials - len(history)
+        history = self.trial_store.trials()
+        self.left = self.preflight.trials - len(history)
         name = f"{self.label}trial {trial.number}"
         overrides = self.sweep.overrides(self._draw(trial, history))
         try:
-            run = self.execution.planner.plan(overrides, self.sweep.shared)
+            run = self.scheduler.planner.plan_run(overrides, self.sweep.shared)
         except InputError as error:
             say(f"{name}: impossible: {error}")
             self._end([trial.number], TrialState.FAIL, reason=without_folders(str(error)))
             return True
-        self.ledger.note(trial.number, run=run.id, overrides=reproducing(run.overrides))
+        self.trial_store.note(trial.number, run=run.id, overrides=reproducing(run.overrides))
         if twin := next((each for each in history if _settles(each, run)), None):
             self._repeat(trial.number, twin)
         elif attempt := self.attempts.get(run.id):
             attempt.numbers.append(trial.number)
         else:
             self.attempts[run.id] = Attempt(run, name, [trial.number])
-            self.execution.to_load |= {run} if self.is_timed else set()
-            self.execution.add({run: name})
+            self.scheduler.to_load |= {run} if self.is_timed else set()
+            self.scheduler.add({run: name})
         return True
 
     def follow(self) -> bool:
         """Act on the news of each attempt, and say whether any has ended."""
-        execution, before = self.execution, len(self.attempts)
+        scheduler, before = self.scheduler, len(self.attempts)
         for run_id, attempt in list(self.attempts.items()):
             validated = self._report(attempt)
-            if run_id in execution.records:
+            if run_id in scheduler.results:
                 if not self.is_timed:
-                    self.complete(attempt, speed={})
-            elif failure := execution.failures.get(run_id):
+                    self.complete(attempt, speed=Speed())
+            elif failure := scheduler.failures.get(run_id):
                 self._fail(attempt, failure)
-            elif run_id not in execution.open:  # another row has pruned the same run
-                execution.add({attempt.run: attempt.name})
+            elif run_id not in scheduler.open:  # another row has pruned the same run
+                scheduler.add({attempt.run: attempt.name})
             elif validated and self._is_unpromising(attempt):
                 self._prune(attempt)
         return len(self.attempts) < before
 
     def untimed(self) -> list[Attempt]:
-        return [each for each in self.attempts.values() if each.run.id in self.execution.records]
+        return [each for each in self.attempts.values() if each.run.id in self.scheduler.results]
 
-    def complete(self, attempt: Attempt, speed: Json) -> None:
-        run = self.execution.records[attempt.run.id].run
-        values = [objective.value(run, speed) for objective in self.sweep.objectives]
-        updates = run["train"]["updates"]
-        notes = {"updates": updates, "planned_updates": updates, "hardware": speed.get("hardware")}
-        self._close(attempt, TrialState.COMPLETE, values, **notes)
+    def complete(self, attempt: Attempt, speed: Speed) -> None:
+        result = self.scheduler.results[attempt.run.id]
+        try:
+            values = [objective.value(result, speed) for objective in self.sweep.objectives]
+        except InputError as error:
+            self._stop_at(attempt, str(error))
+            return
+        if self.sweep.options.pruner != "none" and not attempt.validations:
+            warn(f"Nothing is pruned unless runs log {self.sweep.objectives[0].name} as they go.")
+        updates = dict.fromkeys(["updates", "planned_updates"], result.cost.updates)
+        self._close(attempt, TrialState.COMPLETE, values, hardware=speed.get("hardware"), **updates)
 
     def _draw(self, trial: FrozenTrial, history: list[FrozenTrial]) -> Json:
         """A resumed trial keeps what it has drawn, and one queued in Optuna what it was given."""
@@ -134,64 +150,63 @@ class Search:
             if dimension.name in trial.params:
                 return trial.params[dimension.name]
             value = given[dimension.name] if dimension.name in given else propose(dimension)
-            self.ledger.set(trial.number, dimension, value)
+            self.trial_store.set(trial.number, dimension, value)
             return value
 
         return self.sweep.space.draw(choose)
 
     def _repeat(self, number: int, twin: FrozenTrial) -> None:
-        self.ledger.report(number, [x for _, x in sorted(twin.intermediate_values.items())])
+        self.trial_store.report(number, [x for _, x in sorted(twin.intermediate_values.items())])
         self._end([number], twin.state, twin.values, **twin.user_attrs)
 
     def _report(self, attempt: Attempt) -> bool:
-        """Whether there was a new validation. Optuna takes none with several objectives."""
+        """Report any new validation, and say if there was one. Several objectives have none."""
         objective, *others = self.sweep.objectives
         if others or self.is_timed:
             return False
-        curve = objective.so_far(
-            self.execution.curve(attempt.run), attempt.run.config.trainer.monitor
-        )
+        curve = objective.so_far(self.scheduler.curve(attempt.run), self.preflight.stand_in)
         if len(curve) <= attempt.validations:
             return False
         attempt.validations = len(curve)
         for number in attempt.numbers:
-            self.ledger.report(number, curve)
+            self.trial_store.report(number, curve)
         return True
 
     def _is_unpromising(self, attempt: Attempt) -> bool:
-        """A run whose training is over has nothing left to save."""
-        progress = self._progress(attempt)
-        training = attempt.run.named_steps["train"] in self.execution.board.running
-        saves = training and progress["update"] < progress["total"]
-        return saves and self.ledger.should_prune(attempt.numbers[0])
+        """Ask the pruner, unless the run's training is over and has nothing left to save."""
+        step, board = attempt.run.main_step, self.scheduler.board
+        progress = board.progress.get(step) if step in board.running else None
+        saves = progress is not None and progress["update"] != progress["total"]
+        return saves and self.trial_store.should_prune(attempt.numbers[0])
 
     def _prune(self, attempt: Attempt) -> None:
-        progress = self._progress(attempt)
-        reason = f"pruned at update {progress['update']} of {progress['total']}"
+        progress = self.scheduler.board.progress[attempt.run.main_step]
+        reason = f"pruned at update {progress['update']}"
+        reason += f" of {progress['total']}" if progress["total"] else ""
         say(f"{attempt.name}: {reason}")
-        self.execution.drop(attempt.run, reason)
+        self.scheduler.drop(attempt.run, reason)
         notes = {"updates": progress["update"], "planned_updates": progress["total"]}
         self._close(attempt, TrialState.PRUNED, None, reason=reason, **notes)
 
-    def _progress(self, attempt: Attempt) -> Json:
-        return self.execution.board.progress.get(attempt.run.named_steps["train"], {})
-
-    def _fail(self, attempt: Attempt, failure: Json) -> None:
+    def _fail(self, attempt: Attempt, failure: Failure) -> None:
         if failure["status"] == "killed" and attempt.starts < MOST_STARTS:
             attempt.starts += 1
             say(f"{attempt.name}: resuming")
-            self.execution.add({attempt.run: attempt.name})
+            self.scheduler.add({attempt.run: attempt.name})
             return
         reason = without_folders(failure["reason"])
-        shared = not self.survey.shared_steps.isdisjoint(self.execution.board.failed)
+        shared = not self.preflight.shared_steps.isdisjoint(self.scheduler.board.failed)
         if shared or failure["status"] in ("cancelled", "blocked"):
-            self.obstacle = reason
-            del self.attempts[attempt.run.id]
-            for number in attempt.numbers:
-                self.ledger.release(number)  # the next command resumes it
+            self._stop_at(attempt, reason)
         else:
             self._close(attempt, TrialState.FAIL, None, reason=reason)
             self._failures.append(reason)
+
+    def _stop_at(self, attempt: Attempt, obstacle: str) -> None:
+        self.obstacle = obstacle
+        del self.attempts[attempt.run.id]
+        for number in attempt.numbers:
+            self.trial_store.release(number)  # the next command resumes it
 
     def _close(
         self, attempt: Attempt, state: TrialState, values: list[float] | None, **notes: Any
@@ -203,8 +218,8 @@ class Search:
         self, numbers: list[int], state: TrialState, values: list[float] | None = None, **notes: Any
     ) -> None:
         for number in numbers:
-            self.ledger.note(number, **{key: x for key, x in notes.items() if x is not None})
-            self.ledger.tell(number, state, values)
+            self.trial_store.note(number, **{key: x for key, x in notes.items() if x is not None})
+            self.trial_store.tell(number, state, values)
 
 
 def _settles(trial: FrozenTrial, run: Run) -> bool:

@@ -14,9 +14,8 @@ from ablatory.config.overrides import Override, parse_choices, parse_sweep, spel
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.reporting.paths import relative
+from ablatory.reports.paths import relative
 from ablatory.studies.naming import Choices, is_shared, listing
-from ablatory.studies.request_file import WHOLE_VALUES
 
 Distribution = CategoricalDistribution | FloatDistribution | IntDistribution
 RESOLUTION = 1e-3
@@ -86,7 +85,7 @@ class Space:
     dimensions: list[Dimension]
     """A conditional one stands after those that its conditions name."""
     base: list[Override]
-    composer: Composer
+    composer: Composer[Any]
 
     def draw(self, choose: Choose) -> Json:
         """A point: a value for each dimension whose conditions hold, by name."""
@@ -129,7 +128,7 @@ def read_dimensions(space: Json, when: dict[str, Json]) -> list[Dimension]:
     entries = [
         (condition, key, value)
         for condition, part in {"": space, **when}.items()
-        for key, value in flatten(part, whole=WHOLE_VALUES).items()
+        for key, value in flatten(part, whole=True).items()
     ]
     uses = Counter(key for _, key, _ in entries)
     dimensions = []

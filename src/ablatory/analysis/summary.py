@@ -1,0 +1,148 @@
+"""The numbers of a table, as `results.json` holds them."""
+
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import cast
+
+from ablatory.analysis import factors
+from ablatory.analysis.answers import answers
+from ablatory.analysis.comparisons import UNTESTED, compare, difference_of
+from ablatory.analysis.documents import (
+    Comparison,
+    Contrast,
+    LengthRange,
+    RowSummary,
+    Score,
+    Speed,
+    Spread,
+    Summary,
+)
+from ablatory.analysis.lengths import by_length, quartiles
+from ablatory.analysis.table import Row, StudyTable
+from ablatory.analysis.warnings import too_wide, warnings_of
+from ablatory.files import Json
+
+FORMAT = 1
+SPEED = ("batch_1_ms", "batch_1_p95_ms", "sentences_per_second", "hardware")
+
+
+def tabulate(table: StudyTable) -> Summary:
+    signatures: dict[str, str] = {}
+    by_example: dict[str, None] = {}
+    for result in (result for row in table.rows for result in row.results):
+        for name, measured in result.measurements.items():
+            signatures.setdefault(name, measured.signature)
+            by_example |= {name: None} if measured.examples else {}
+    metrics, pairs = list(dict.fromkeys([table.metric, *signatures])), table.pairs
+    differences = [difference_of(*pair) for pair in pairs]
+    by_metric = {metric: compare(differences, metric, table) for metric in metrics}
+    tests = [
+        Contrast(
+            first=first.label, second=second.label, metrics={x: by_metric[x][at] for x in metrics}
+        )
+        for at, (first, second) in enumerate(pairs)
+    ]
+    usual = len(pairs) - len(table.contrasts)
+    against_baseline = {test["second"]: test["metrics"] for test in tests[:usual]}
+    columns, own = table.columns, list(dict.fromkeys(table.reporter.warnings(table)))
+    limits = {column: table.lengths or quartiles(rows) for column, rows in columns.items()}
+
+    def describe(row: Row) -> RowSummary:
+        tested = against_baseline.get(row.label, {})
+        scores = {name: _score(row, name, tested.get(name, UNTESTED)) for name in metrics}
+        ranges = by_length(row, table.metric, limits[row.column])
+        return _describe(row, columns[row.column][0], scores, ranges)
+
+    results: Summary = {
+        "format": FORMAT,
+        "recipe": table.recipe,
+        "name": table.name,
+        "question": table.question,
+        "command": table.command,
+        "metric": table.metric,
+        "lower_is_better": list(filter(table.lower_is_better, metrics)),
+        "undirected": [name for name in metrics if table.lower_is_better(name) is None],
+        "by_example": list(by_example),
+        "wording": table.reporter.wording(metrics),
+        "signatures": signatures,
+        "warnings": warnings_of(table, own) + too_wide(table, by_metric[table.metric]),
+        "own_warnings": own,
+        "notes": table.notes,
+        "lengths": table.lengths,
+        "length_of": table.length_of,
+        "half_width": table.half_width,
+        "rows": list(map(describe, table.rows)),
+        "contrasts": tests[usual:],
+        "quoted": table.quoted,
+        "main_effects": factors.main_effects(table),
+        "interactions": factors.interactions(table),
+        "answers": [],
+    }
+    results["answers"] = answers(table, by_metric[table.metric], results)
+    return results
+
+
+def spread(values: list[float]) -> Spread:
+    return {
+        "values": values,
+        "mean": fmean(values) if values else None,
+        "sd": stdev(values) if len(values) > 1 else None,
+    }
+
+
+def _score(row: Row, metric: str, test: Comparison) -> Score:
+    measured = [result.measurements[metric] for result in row.measured(metric)]
+    signature = measured[0].signature if measured else None
+    return {**spread([each.score for each in measured]), "signature": signature, **test}
+
+
+def _describe(
+    row: Row, baseline: Row, scores: dict[str, Score], ranges: list[LengthRange]
+) -> RowSummary:
+    finished, runs = [each for each in row.replicates if each.result], row.runs
+    # A run that was trained in several steps has no one count of epochs.
+    once = [x for x in runs if x.provenance and "finetune" not in x.provenance.code]
+    epochs = [run.cost.epochs for run in once if run.cost.epochs is not None]
+    return {
+        "label": row.label,
+        "line": row.line,
+        "column": row.column,
+        "levels": row.levels,
+        "overrides": row.overrides,
+        "command": row.command,
+        "runs": [each.id for each in finished],
+        "seeds": [each.seed for each in finished],
+        "added_seeds": [each.seed for each in row.replicates if each.is_added],
+        "copies": row.copies,
+        "lower_rate": row.lower_rate,
+        "failed": [each.id for each in row.replicates if each.error],
+        "missing": [
+            {"run": each.id, "seed": each.seed, "error": each.error}
+            for each in row.replicates
+            if not each.result
+        ],
+        "valid": _means([run.valid for run in runs]) if runs else None,
+        "valid_by_seed": [run.valid for run in runs],
+        "tuned": row.tuned,
+        "outputs": _means([run.details.get("outputs", {}) for run in runs]) or None,
+        "parameters": runs[0].cost.parameters if runs else None,
+        "epochs": fmean(epochs) if epochs else None,
+        "speed": _speed(row, baseline),
+        "metrics": scores,
+        "by_length": ranges,
+    }
+
+
+def _means(found: Sequence[Mapping[str, float]]) -> dict[str, float]:
+    keys = dict.fromkeys(key for each in found for key in each)
+    return {key: fmean(each[key] for each in found if key in each) for key in keys}
+
+
+def _speed(row: Row, baseline: Row) -> Speed:
+    """Return the row's speed. A speed-up needs the same test set on the same hardware."""
+    ours: Json = {**dict.fromkeys(SPEED), **(row.speed or {})}
+    theirs: Json = {**dict.fromkeys(SPEED), **(baseline.speed or {})}
+    same_test = all(x.has_test_of(y) for x in row.results[:1] for y in baseline.results[:1])
+    fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and same_test
+    speed_up = theirs["batch_1_ms"] / ours["batch_1_ms"] if fair else None
+    return cast(Speed, ours | {"speed_up": speed_up})

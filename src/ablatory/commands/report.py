@@ -1,0 +1,201 @@
+"""`report`."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+
+from ablatory.analysis.table import StudyTable
+from ablatory.config.compose import Composer
+from ablatory.config.schema import OpenConfig
+from ablatory.config.settings import Natural, validate
+from ablatory.engine.runs import FIRST_RECIPE, StoredRun, all_runs, find_run
+from ablatory.engine.store import Store
+from ablatory.errors import InputError
+from ablatory.files import Json, Paths, listed
+from ablatory.notices import collecting_warnings, warn
+from ablatory.recipes.seq2seq.collector import ResultCollector
+from ablatory.recipes.seq2seq.metric_names import spelt_as_known
+from ablatory.recipes.seq2seq.recipe import Seq2SeqRecipe
+from ablatory.reports.folder import NO_STEPS, RESULTS_FILE, ReportFolder, is_sweep
+from ablatory.reports.paths import relative
+from ablatory.reports.requests import USUAL_EXAMPLES, find_contrasts, rows_named
+from ablatory.reports.sweep.folder import SweepFolder
+from ablatory.studies.design import typed_settings
+from ablatory.studies.grouping import rows_of_runs
+from ablatory.studies.joining import UNNAMED, joined, plain_variant, with_baseline
+from ablatory.studies.naming import config_flags, folder_name, is_told
+from ablatory.studies.request_file import Directions
+from ablatory.studies.study_file import Pairs
+from ablatory.text.reading.inputs import read_outputs
+from ablatory.text.settings import ReadFlags, Reading
+
+EVERY_RUN = "all"
+
+
+class Options(Directions):
+    """`report.*`"""
+
+    examples: Natural | None = None
+    name: str | None = None
+    question: str | None = None
+    baseline: str | int | None = None
+    metric: str | None = None
+    contrasts: Pairs = []
+
+
+@collecting_warnings()
+def report(
+    name: str | Path,
+    *more: str | Path,
+    systems: Mapping[str, Paths] = {},
+    config_dir: Paths = (),
+    read: str | Sequence[str] = (),
+) -> Json:
+    """Render reports again from their folders, or make a new one of reports, runs and outputs.
+
+    The words are names of reports, runs or `all` runs, and `report.*` settings.
+    """
+    words = list(map(str, (name, *more)))
+    names = [word for word in words if not (word.startswith("report.") and "=" in word)]
+    options = validate(
+        Options, typed_settings([x for x in words if x not in names], "report"), "report"
+    )
+    if not names:
+        raise InputError("name a report or some runs; `all` stands for every run in the store")
+    planner = Seq2SeqRecipe(listed(config_dir))
+    found = [_find(each, planner.store) for each in names]
+    folders = [each for each in found if isinstance(each, ReportFolder)]
+    runs = list({x.folder: x for each in found if isinstance(each, list) for x in each}.values())
+    collector = ResultCollector(planner, {run.id: run for run in reversed(runs)})
+    if not (runs or systems or options.model_fields_set - {"examples"}):
+        reports = [_render_again(folder, options.examples, collector) for folder in folders]
+        return reports[0] if len(reports) == 1 else {"reports": reports}
+
+    tables = [_read(folder) for folder in folders]
+    recipe, *others = dict.fromkeys([*(x.recipe for x in tables), *(x.recipe for x in runs)])
+    if others:
+        raise InputError(
+            f"runs of {recipe} and of {others[0]} make no one table; report on them apart"
+        )
+    is_text = recipe == FIRST_RECIPE
+    if systems and not is_text:
+        raise InputError("--system scores lines of text, which these runs did not write")
+    if rows := rows_of_runs(runs, planner.composer if is_text else Composer(OpenConfig)):
+        notes = [note for run in runs for note in run.manifest.get("notes", [])]
+        measured = (name for row in rows for result in row.results for name in result.measurements)
+        metric = next(chain(rows[0].settings("metrics") if is_text else (), measured), "score")
+        first = StudyTable(UNNAMED, None, metric, rows, notes=notes, recipe=recipe)
+        tables.insert(0 if isinstance(found[0], list) else len(tables), first)
+    table = joined(tables, collector.variant_of if is_text else plain_variant)
+    table = _arranged(table, options, systems, ReadFlags.parse(read), collector)
+
+    told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
+    told += [f"--read={setting}" for setting in listed(read)]
+    stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
+    folder = ReportFolder.named(options.name or folder_name(stem, rest))
+    command = shlex.join(["ablatory", "report", *told, *config_flags(listed(config_dir))])
+    table = replace(table, name=folder.path.name, command=command)
+    examples = USUAL_EXAMPLES if options.examples is None else options.examples
+    return dict(folder.write(table, NO_STEPS, examples))
+
+
+def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
+    try:
+        return ReportFolder.find(name)
+    except InputError as no_report:
+        if name == EVERY_RUN:
+            usable = list(filter(_is_usable, all_runs(store)))
+            if done := [run for run in usable if run.status == "done"]:
+                return _like(done[-1], usable)
+            raise InputError(f"the store {store.home} has no finished run") from None
+        if "=" in name and not Path(name).exists():
+            raise InputError(f"{name}: `report` takes only report.* settings") from None
+        try:
+            return [find_run(name, store)]
+        except InputError as no_run:
+            like_a_run = name[:1] == "r" and set(name[1:]) <= set("0123456789abcdef")
+            raise (no_run if like_a_run else no_report) from None
+
+
+def _like(latest: StoredRun, runs: list[StoredRun]) -> list[StoredRun]:
+    """Keep the runs of the same code as the latest, since no table holds others beside them."""
+    alike = [
+        run for run in runs if (run.recipe, run.flags[:2]) == (latest.recipe, latest.flags[:2])
+    ]
+    if len(alike) < len(runs):
+        warn(f"{len(runs) - len(alike)} runs of other code than the latest are left out.")
+    return alike
+
+
+def _is_usable(run: StoredRun) -> bool:
+    """One damaged run must not keep all the others from their table."""
+    try:
+        return bool(run.config) and (
+            run.status == "failed" or (run.status == "done" and bool(run.result()))
+        )
+    except InputError as error:
+        warn(f"run {run.id} is left out: {error}")
+        return False
+
+
+def _render_again(folder: ReportFolder, examples: int | None, collector: ResultCollector) -> Json:
+    if is_sweep(folder.path):
+        return dict(SweepFolder(folder.path).render_again())
+    table, steps = folder.read()
+    if examples and table.recipe == FIRST_RECIPE:
+        collector.find_texts(table)
+    return dict(folder.render(table, steps, examples))
+
+
+def _read(folder: ReportFolder) -> StudyTable:
+    if is_sweep(folder.path):
+        raise InputError(
+            f"{folder.path / RESULTS_FILE} is a sweep's, which has no rows; name its runs"
+        )
+    return folder.read()[0]
+
+
+def _arranged(
+    table: StudyTable,
+    options: Options,
+    systems: Mapping[str, Paths],
+    reading: Reading,
+    collector: ResultCollector,
+) -> StudyTable:
+    known = {name for row in table.rows for result in row.results for name in result.measurements}
+    is_text = table.recipe == FIRST_RECIPE
+    table.directions |= options.directions
+    if (metric := options.metric or table.metric) not in known and is_text:
+        metric = spelt_as_known(metric, collector.planner.composer)
+    table = replace(table, metric=metric, question=options.question or table.question)
+    if is_text:
+        collector.find_texts(table)
+        collector.measure(table)
+    if options.metric and not any(row.measured(metric) for row in table.rows):
+        raise InputError(
+            f"no row has {metric}, or outputs in the store that it could be computed from"
+        )
+    for label, files in systems.items():
+        if any(label == row.line for row in table.rows):
+            raise InputError(f"--system {label}: the table has such a row; give it another name")
+        references = collector.test_text(table).references[0]
+        seeds = [read_outputs(file, references, reading) for file in listed(files)]
+        row = collector.system_row(label, seeds, table)
+        table.rows.insert(len(table.columns[row.column]), row)
+    # Places count in the table that the user has before them, so rows are named before any moves.
+    named = [[_by_name(x, table) for x in pair] for pair in options.contrasts]
+    if options.baseline is not None:
+        table = with_baseline(table, options.baseline)
+    return replace(table, contrasts=find_contrasts([*table.contrasts, *named], table.rows))
+
+
+def _by_name(name: str | int, table: StudyTable) -> str:
+    first, *others = rows_named(name, table.rows)
+    return first.line if others else first.label
+
+
+def _system_flags(systems: Mapping[str, Paths]) -> list[str]:
+    files = {label: ",".join(relative(listed(paths))) for label, paths in systems.items()}
+    return [f"--system={label}={each}" for label, each in files.items()]

@@ -1,0 +1,1 @@
+"""Runs as cached steps: their ids, the store, the workers that make them, and W&B."""

@@ -1,0 +1,86 @@
+"""One progress display for a whole study: live on a terminal, and plain lines elsewhere."""
+
+import sys
+import time
+from collections.abc import Mapping
+from statistics import fmean
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from ablatory.engine.launch.states import StepStates
+from ablatory.engine.step import Step
+from ablatory.measurement import Progress
+from ablatory.notices import duration, say
+
+SECONDS_BETWEEN_LINES = 20
+
+
+class Display:
+    def __init__(self, board: StepStates, labels: Mapping[Step, str], workers: int) -> None:
+        self.board, self.labels, self.workers = board, labels, workers
+        self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
+        self._announced: set[Step] = set()
+        self._printed = time.monotonic()
+
+    def close(self) -> None:
+        if self._live.is_started:
+            self._live.stop()
+
+    def update(self, ended: int, runs: int, unplanned: int) -> None:
+        if not self.board.running:
+            return
+        left = seconds_left(self.board, self.workers, unplanned)
+        headline = f"{ended} of {runs + unplanned} runs"
+        headline += f", about {duration(left)} left" if left else ""
+        if sys.stderr.isatty():
+            self._live.start()
+            self._live.update(Group(Text(headline, "bold"), self._table()), refresh=True)
+            return
+        silent = self._announced | self.board.queued
+        for step in self.board.running:
+            if step not in silent and not step.is_brief:
+                self._announced.add(step)
+                say(f"{self.labels[step]}: {step.activity}")
+        if time.monotonic() - self._printed > SECONDS_BETWEEN_LINES:
+            self._printed = time.monotonic()
+            say(headline)
+            for step in self.board.running:
+                say(f"  {self.labels[step]}: {self._state(step)}")
+
+    def _table(self) -> Table:
+        table = Table.grid(padding=(0, 2))
+        for step in self.board.running:
+            at = self.board.progress.get(step)
+            bar = ProgressBar(at["total"] if at else 1, at["update"] if at else 0, width=16)
+            table.add_row(Text(self.labels[step]), bar, Text(self._state(step), no_wrap=True))
+        return table
+
+    def _state(self, step: Step) -> str:
+        if step in self.board.queued:
+            return "queued"
+        if (progress := self.board.progress.get(step)) is None:
+            return step.activity
+        left = [duration(_seconds_to_go(progress))] if progress["total"] else []
+        return ", ".join([step.describe(progress), *left])
+
+
+def seconds_left(board: StepStates, workers: int, unplanned: int = 0) -> float | None:
+    """Estimate the training that is left, if the runs to come take as long as those so far."""
+    seen = {step: at for step, at in board.progress.items() if step.trains and at["total"]}
+    if not seen:
+        return None
+    usual = fmean((at["total"] or 0) * at["pace"] for at in seen.values())
+    busy = [_seconds_to_go(seen[x]) if x in seen else usual for x in board.running if x.trains]
+    queued = unplanned + sum(step.trains for step in board.waiting)
+    busy += [0.0] * min(queued, workers - len(busy))
+    for _ in range(queued):
+        busy[busy.index(min(busy))] += usual
+    return max(busy, default=None)
+
+
+def _seconds_to_go(progress: Progress) -> float:
+    return ((progress["total"] or 0) - progress["update"]) * progress["pace"]

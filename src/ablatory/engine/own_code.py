@@ -1,0 +1,121 @@
+"""The user's components as they stood when they were first planned."""
+
+import os
+import secrets
+import shutil
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ablatory.config.fingerprint import fingerprint, python_files
+from ablatory.config.imports import imported_modules, top_level
+from ablatory.config.sources import Source, find_source, is_installed, with_neighbours
+from ablatory.engine.store import Store
+from ablatory.errors import InputError
+
+LARGEST_COPY = 2**20
+"""Bytes. A larger file in a package is data, and is linked."""
+
+
+class OwnCode:
+    """Copies each package at first sight. Ids name that copy, and workers import it."""
+
+    def __init__(self, roots: Sequence[str]) -> None:
+        self.roots = roots
+        self._sources: dict[str, Source] = {}
+        self._packages: dict[Path, str] = {}
+        self._homes: list[Path] = []
+        self._kept: dict[int, Path] = {}
+
+    def module(self, target: str) -> Path:
+        """Return the file that defines a component, in the copy if there is one."""
+        return self._source(target).module
+
+    def copies(self) -> Path | None:
+        return Path(self._scratch.name) if self._homes else None
+
+    def packages(self, targets: Iterable[str]) -> dict[str, str]:
+        """A fingerprint of each package that the components stand in, with what it imports."""
+        found = sorted({self._source(target).package for target in targets})
+        for package in set(found) - self._packages.keys():
+            self._packages[package] = fingerprint(with_neighbours(package))
+        return {package.stem: self._packages[package] for package in found}
+
+    def keep(self, store: Store) -> Path | None:
+        """A folder in the store, for the front of a worker's path."""
+        if self._homes and len(self._homes) not in self._kept:
+            self._kept[len(self._homes)] = self._publish(store.home / "code")
+        return self._kept.get(len(self._homes))
+
+    @contextmanager
+    def importable(self) -> Iterator[None]:
+        """For the rare component that the coordinator builds itself."""
+        before = list(sys.path)
+        sys.path.extend(self.roots)
+        try:
+            yield
+        finally:
+            sys.path[:] = before
+
+    @cached_property
+    def _scratch(self) -> "TemporaryDirectory[str]":
+        return TemporaryDirectory(prefix="ablatory-")
+
+    def _source(self, target: str) -> Source:
+        if target not in self._sources:
+            live = find_source(target, self.roots)
+            self._sources[target] = live if is_installed(live.package) else self._copy(live, target)
+        return self._sources[target]
+
+    def _copy(self, live: Source, target: str) -> Source:
+        scratch, home = Path(self._scratch.name), live.package.parent
+        imported = [top_level(*each) for each in imported_modules(target, self.roots).items()]
+        for place in (*with_neighbours(live.package), *imported):
+            if not os.path.lexists(scratch / place.name):
+                _copy_code(place, scratch / place.name)
+                self._homes.append(place.parent)
+        module = live.module
+        if module.is_relative_to(home) and (scratch / module.relative_to(home).parts[0]).exists():
+            module = scratch / module.relative_to(home)
+        if not module.exists():
+            raise InputError(f"{live.module} appeared while this command ran; run it again")
+        return Source(module, scratch / live.package.name)
+
+    def _publish(self, parent: Path) -> Path:
+        scratch = Path(self._scratch.name)
+        # A component may read files that stand beside it.
+        beside = {
+            entry.name: entry
+            for home in self._homes
+            for entry in home.iterdir()
+            if not _is_importable(entry) and not os.path.lexists(scratch / entry.name)
+        }
+        # Never one that the store holds already, which may be damaged, or someone else's.
+        folder = parent / f"code-{secrets.token_hex(8)}"
+        shutil.copytree(scratch, folder, symlinks=True)
+        for name, entry in beside.items():
+            (folder / name).symlink_to(entry)
+        return folder
+
+
+def _copy_code(place: Path, copy: Path) -> None:
+    if place.is_dir() and python_files(place):
+        copy.mkdir()
+        for entry in place.iterdir():
+            if not entry.name.startswith(".") and entry.name != "__pycache__":
+                _copy_code(entry, copy / entry.name)
+    elif place.is_file() and (place.suffix == ".py" or place.stat().st_size <= LARGEST_COPY):
+        shutil.copy(place, copy)
+    else:
+        copy.symlink_to(place)
+
+
+def _is_importable(entry: Path) -> bool:
+    return entry.suffix in (".py", ".so") or entry.name == "__pycache__" or _is_package(entry)
+
+
+def _is_package(entry: Path) -> bool:
+    return os.path.exists(entry / "__init__.py")

@@ -1,0 +1,225 @@
+"""A cached piece of a run, and what it is given when it runs."""
+
+import math
+import operator
+import os
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar, Literal, NamedTuple, SupportsFloat
+
+from ablatory.config.schema import Config
+from ablatory.engine.result import Result
+from ablatory.engine.store import Circumstances, Work, read_if_whole
+from ablatory.files import Json, digest, write_json
+from ablatory.measurement import Point, Progress
+
+SPLIT_NAMES = {
+    "val": "valid",
+    "valid": "valid",
+    "validation": "valid",
+    "train": "train",
+    "test": "test",
+}
+MOST_TIME_FOR_PROGRESS = 0.02
+"""The share of a step's time that writing its progress may take."""
+
+
+class Resources(NamedTuple):
+    """What a step computes on."""
+
+    accelerator: Literal["auto", "cpu", "gpu"] = "cpu"
+    devices: int = 1
+    """Processes on each node, each with a GPU if there are any."""
+    nodes: int = 1
+    chosen_by: str = "accelerator"
+    """The key to name when the accelerator cannot be had."""
+    without_gpu: str | None = None
+    """The refusal on a machine without a GPU, if it has one of its own."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a process stands among those that make its step."""
+
+    rank: int
+    ranks: int
+    accelerator: str
+    """`cpu` or `gpu` if the launcher has settled that, or else `auto`."""
+    meeting: Path
+
+
+@dataclass
+class Context:
+    """What a running step gets.
+
+    It reads the folders in `inputs`, by role, and writes into `output`. What it puts in
+    `checkpoints` is there again if the step is stopped and then resumed.
+    """
+
+    config: Config
+    settings: Json
+    inputs: dict[str, Path]
+    work: Work
+    place: Place
+    circumstances: Circumstances
+    """A step may add to them, and a resumed one finds them again."""
+
+    def __post_init__(self) -> None:
+        self._points: dict[int, Point] = {}
+        self._first: tuple[int, float] | None = None
+        self._next_report, self._started = 0.0, time.monotonic()
+
+    @property
+    def seed(self) -> int:
+        return self.config.seed
+
+    @property
+    def output(self) -> Path:
+        return self.work.output
+
+    @property
+    def checkpoints(self) -> Path:
+        self.work.checkpoints.mkdir(exist_ok=True)
+        return self.work.checkpoints
+
+    @property
+    def device(self) -> str:
+        """`cuda` if the process holds a GPU, which is the only one that it sees; else `cpu`."""
+        in_job = self.place.accelerator == "auto" and os.environ.get("SLURM_STEP_GPUS")
+        return "cuda" if self.place.accelerator == "gpu" or in_job else "cpu"
+
+    @property
+    def curve(self) -> list[Point]:
+        """What has been logged, with what was before the step was resumed."""
+        points = self._points or self._earlier()
+        return [points[update] for update in sorted(points)]
+
+    def log(self, step: int, **metrics: SupportsFloat) -> None:
+        """Report the metrics at that step or epoch, for the display, W&B, curves and pruning.
+
+            context.log(epoch, train_loss=0.31, valid_accuracy=0.9)
+
+        A value that is not finite is left out.
+        """
+        step, now = operator.index(step), time.monotonic()
+        if self._first is None:
+            self._first = step, now
+            self._points = {at: point for at, point in self._earlier().items() if at < step}
+            self._started -= max((x["seconds"] for x in self._points.values()), default=0)
+        values = {_with_split(name): float(value) for name, value in metrics.items()}
+        finite = {name: value for name, value in values.items() if math.isfinite(value)}
+        when = {"update": step, "seconds": round(now - self._started, 3)}
+        self._points[step] = self._points.get(step, {}) | finite | when
+        if now >= self._next_report:
+            pace = (now - self._first[1]) / max(1, step - self._first[0])
+            self.report({"update": step, "total": None, "pace": pace, "curve": self.curve})
+            self._next_report = now + (time.monotonic() - now) / MOST_TIME_FOR_PROGRESS
+
+    def report(self, progress: Progress) -> None:
+        """Replace the step's progress, for a step that keeps its own curve or knows its end."""
+        if self.place.rank == 0:
+            write_json(self.work.progress, progress, indent=None)
+
+    def _earlier(self) -> dict[int, Point]:
+        curve = (read_if_whole(self.work.earlier_progress) or {}).get("curve", [])
+        return {point["update"]: point for point in curve}
+
+
+def _with_split(name: str) -> str:
+    """Spell `val_loss` and its like as `valid/loss`."""
+    split, *rest = re.split("[_/.]", name, maxsplit=1)
+    return f"{SPLIT_NAMES[split]}/{rest[0]}" if rest and split in SPLIT_NAMES else name
+
+
+@dataclass(frozen=True, eq=False)
+class Step(ABC):
+    """A piece of work whose output is stored under an id. `Recipe.step` plans one.
+
+        class Count(Step):
+            name = "count"
+
+            def run(self, context):
+                (context.output / "counts.txt").write_text(...)
+
+    A subclass names itself, and sets those of the class attributes that apply to it.
+    """
+
+    name: ClassVar[str]
+    """Lower-case letters and underscores; its id begins with it."""
+    version: ClassVar[int] = 1
+    """Raise it when a fix changes the output."""
+    activity: ClassVar[str] = "running"
+    trains: ClassVar[bool] = False
+    """Whether it is a run's long part, whose curve is shown and may get it pruned."""
+    holds_weights: ClassVar[bool] = False
+    reads_weights: ClassVar[bool] = True
+    """Whether it needs more than the record of an input that holds weights."""
+    builds_from: ClassVar[Sequence[str]] = ()
+    """The inputs whose components it builds again, by role."""
+    checks_input: ClassVar[bool] = False
+    """Whether it may still find bad input, so that it is made before all else."""
+    is_brief: ClassVar[bool] = False
+    """Whether it is cheap enough to go unannounced, and be remade whenever an input is."""
+    preloads: ClassVar[Sequence[str]] = ()
+    """Modules that are slow to import, and that all workers can share."""
+    sources: ClassVar[Sequence[str]] = ()
+    """The parts of ablatory that do its work."""
+    libraries: ClassVar[Sequence[str]] = ()
+    """The libraries whose versions may change its output."""
+    other_libraries: ClassVar[Sequence[str]] = ()
+    """The libraries whose versions are only recorded."""
+
+    id: str
+    config: Config
+    """The config of one of the runs that share the step. They agree on all that it reads."""
+    settings: Json
+    """All that decides its output apart from its inputs, as it is stored."""
+    roles: Mapping[str, "Step"] = field(default_factory=dict)
+    outside: Mapping[str, Path] = field(default_factory=dict)
+    """Inputs that the plan does not make: the folders of other runs' steps, by role."""
+    resources: Resources | None = None
+    """None for a step that is light enough for any core."""
+    code: dict[str, str] = field(default_factory=dict)
+
+    @abstractmethod
+    def run(self, context: Context) -> Json | Result | None:
+        """Write the output. A run's last step returns its `Result`, and others any summary."""
+
+    def describe(self, progress: Progress) -> str:
+        """Say for the display how far it has come."""
+        latest = [x for point in progress.get("curve", [])[-1:] for x in point.items()]
+        values = (
+            f"{name} {value:.4g}" for name, value in latest if name not in ("update", "seconds")
+        )
+        return ", ".join([f"step {progress['update']}", *islice(values, 3)])
+
+    @classmethod
+    def target(cls) -> str:
+        return f"{cls.__module__}.{cls.__qualname__}"
+
+    @classmethod
+    def id_for(cls, settings: Json, inputs: Iterable["Step"]) -> str:
+        return f"{cls.name}-{digest([cls.name, cls.version, settings, [x.id for x in inputs]])}"
+
+    @property
+    def inputs(self) -> list["Step"]:
+        return list(self.roles.values())
+
+    @property
+    def may_use_gpu(self) -> bool:
+        return self.resources is not None and self.resources.accelerator != "cpu"
+
+    @property
+    def ranks(self) -> int:
+        return self.resources.devices * self.resources.nodes if self.resources else 1
+
+    def is_named_by(self, stored: Json) -> bool:
+        """Say whether those are its settings. Format 1 holds the environment's values."""
+        return (
+            digest(stored) == digest(self.settings) or self.id_for(stored, self.inputs) == self.id
+        )

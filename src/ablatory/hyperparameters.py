@@ -1,0 +1,149 @@
+"""The keys that say which model is built and how it is trained. It imports no torch."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ablatory.config.components import Component
+from ablatory.config.settings import Count, NonNegative, Positive, Seed, Settings, Share, SharePair
+from ablatory.files import Json
+from ablatory.text.settings import TextConfig
+
+PRECISIONS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}
+
+Limit = Annotated[Count | None, BeforeValidator(lambda value: None if value == -1 else value)]
+
+Precision = Annotated[
+    Literal["auto", "32-true", "bf16-mixed", "16-mixed"],
+    BeforeValidator(lambda value: PRECISIONS.get(str(value), value)),
+]
+
+ROLES = ("encoder", "decoder", "cross")
+"""The kinds of attention."""
+
+
+class FineTuning(Settings):
+    weight: Annotated[float, Field(ge=0, le=1)]
+    lr: Positive
+    epochs: Count
+
+
+class Attention(Component):
+    heads: Count
+    kv_heads: Count | None
+    encoder_heads: Count | None = None
+    decoder_heads: Count | None = None
+    cross_heads: Count | None = None
+    key_width: Count | None = None
+
+    def heads_in(self, role: str) -> int:
+        return int(getattr(self, f"{role}_heads") or self.heads)
+
+    def identity(self) -> Json:
+        roles = {f"{x}_heads": self.heads_in(x) for x in ROLES if self.heads_in(x) != self.heads}
+        # With other counts about, null and the number of `heads` are different models.
+        counts = {"heads": self.heads, "kv_heads": self.kv_heads or (None if roles else self.heads)}
+        return (
+            super().identity()
+            | counts
+            | roles
+            | self.model_dump(include={"key_width"}, exclude_none=True)
+        )
+
+
+class Decoder(Component):
+    validate_with: Component
+    """The cheapest search that this decoder can do."""
+    usual_blank_penalty: float = 0.0
+    finetune: bool = False
+    finetuning: FineTuning | None = None
+
+    def identity(self) -> Json:
+        return {**super().identity(), "validate_with": self.validate_with.identity()}
+
+
+class Model(Settings):
+    width: Count
+    ffn: Count
+    encoder_layers: Count
+    decoder_layers: Count
+    dropout: Share
+    norm: Literal["pre", "post", "none"]
+    residual: bool = True
+    feed_forward: bool = True
+    activation: Literal["relu", "gelu", "silu", "tanh"] = "relu"
+    tied_embeddings: Annotated[
+        Literal["all", "decoder", "none"],
+        BeforeValidator(
+            lambda value: ("all" if value else "none") if isinstance(value, bool) else value
+        ),
+    ] = "all"
+    shared_layers: bool = False
+    source: Literal["words", "points"] = "words"
+
+
+class Architecture(Settings):
+    model: Model
+    attention: Attention
+    positions: Component
+    encoder: Component
+    decoder: Decoder
+
+    def architecture(self) -> Json:
+        return {group: getattr(self, group).identity() for group in Architecture.model_fields}
+
+
+class Optim(Settings):
+    lr: Positive
+    warmup: NonNegative
+    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"]
+    betas: SharePair
+    eps: Positive
+    weight_decay: NonNegative
+    label_smoothing: Share
+    batch_tokens: Count
+    rdrop: NonNegative = 0.0
+    bpe_dropout: Share = 0.0
+
+
+class Trainer(Settings):
+    accelerator: Literal["auto", "cpu", "gpu"]
+    devices: Count
+    num_nodes: Count
+    precision: Precision
+    max_epochs: Limit
+    max_steps: Limit
+    accumulate_grad_batches: Count
+    gradient_clip_val: NonNegative | None
+    validate_every: Count | None
+    monitor: str
+    patience: Count | None
+    keep: Literal["best", "last"]
+    average: Count
+    init_from: str | None
+    checkpoint_seconds: Positive
+    bleu_curve: bool = True
+    cuda_graphs: bool = False
+
+    @property
+    def ranks(self) -> int:
+        return self.devices * self.num_nodes
+
+    def identity(self) -> Json:
+        # The run to start from counts by its weights, not by how it was named.
+        outside = {
+            "accelerator",
+            "devices",
+            "num_nodes",
+            "checkpoint_seconds",
+            "init_from",
+            "bleu_curve",
+            "cuda_graphs",
+        }
+        return {key: value for key, value in super().identity().items() if key not in outside}
+
+
+class TrainingConfig(Architecture, TextConfig):
+    seed: Seed
+    optim: Optim
+    trainer: Trainer

@@ -1,0 +1,1 @@
+"""What a run is made of. Each package has a `recipe` module, whose `RECIPE` is its class."""

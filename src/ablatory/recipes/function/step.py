@@ -1,0 +1,46 @@
+"""Calls the function with its config."""
+
+import os
+import pkgutil
+import random
+import signal
+import sys
+
+import numpy as np
+from omegaconf import OmegaConf
+
+from ablatory.config.schema import SHARED_GROUPS
+from ablatory.engine.result import Result
+from ablatory.engine.step import Context, Step
+from ablatory.errors import RunError
+
+
+class Call(Step):
+    name = "call"
+    trains = True
+    preloads = ("omegaconf",)
+    sources = ("recipes/function/step.py",)
+
+    def run(self, context: Context) -> Result:
+        threads = str(context.circumstances["threads"])
+        os.environ.update(OMP_NUM_THREADS=threads, MKL_NUM_THREADS=threads)
+        function = pkgutil.resolve_name(context.settings["function"]["_target_"])
+        _seed_generators(context.seed)
+        values = {key: x for key, x in context.config.tree().items() if key not in SHARED_GROUPS}
+        config = OmegaConf.create(values, flags={"struct": True})
+        try:
+            return Result.of(function(config))
+        except SystemExit as ending:
+            if ending.code == 128 + signal.SIGTERM:
+                raise
+            raise RunError(
+                f"the function exited with {ending.code!r}, and returned nothing"
+            ) from None
+
+
+def _seed_generators(seed: int) -> None:
+    """Seed the global generators, which forked workers would otherwise share."""
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)

@@ -1,0 +1,1 @@
+"""Training, decoding and scoring the sequence library's models."""

@@ -1,0 +1,217 @@
+"""Refuses a config that cannot work, before anything runs."""
+
+import math
+
+from ablatory.config.settings import validate
+from ablatory.errors import InputError
+from ablatory.files import Json
+from ablatory.hyperparameters import ROLES
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.unused_settings import abilities
+from ablatory.text.settings import POINT_TASKS
+
+WAYS_OUT = {
+    "absolute_positions": "or its slots would be alike; use positions=sinusoidal or learned",
+    "self_attention": "in which it acts; use a Transformer, or positions=sinusoidal",
+    "reads_summary": "a decoder that can do without attention; use decoder=at, lstm or cnn",
+    "words": "which a set of points lacks; choose another, or a corpus of text",
+    "points": "a set of points to work on; use data=convex_hull, delaunay or tsp",
+    "tsp": "whose outputs are tours; use data=tsp",
+    "teacher_model": "a teacher to score its outputs; add teacher=at or teacher=run",
+    "stepwise": "a decoder that writes token by token; use decoder=at, or search=argmax",
+    "parallel": "a non-autoregressive decoder; use search=greedy or beam with this one",
+    "plans": "a choice of lengths; use decoder=nat_fertility, nat_length or cmlm",
+    "fertility": "which only decoder=nat_fertility has; use search=argmax with this decoder",
+    "refinement": "a decoder trained to refine; use decoder=cmlm, or search=argmax",
+}
+PIECES_UNKNOWN_TO_TEACHER = (
+    "with tokenizer=pretokenized a teacher must write the same pieces, and this one writes words; "
+    "cut its outputs into pieces, and give them as teacher=files"
+)
+
+
+def check_config(tree: Json) -> RunConfig:
+    config = validate(RunConfig, tree)
+    _check_components(config)
+    _check_task(config)
+    _check_heads(config)
+    _check_positions(config)
+    _check_trainer(config)
+    _check_decoder(config)
+    _check_teacher(config)
+    _check_rdrop(config)
+    _check_bpe_dropout(config)
+    return config
+
+
+def _check_components(config: RunConfig) -> None:
+    provided = {*abilities(config, "encoder"), *abilities(config, "decoder"), "alignments"}
+    provided |= {x for component in config.components().values() for x in component.provides}
+    provided |= {config.data.task, "points" if config.data.task in POINT_TASKS else "words"}
+    provided |= {"teacher_model"} if config.teacher.is_model else set()
+    for key, component in config.components().items():
+        component.arguments(where=key)
+        for need in component.needs:
+            if need not in provided:
+                way_out = WAYS_OUT.get(need, "which no chosen component lists under `provides`")
+                raise InputError(f"{key} ({component.target}) needs '{need}', {way_out}")
+
+
+def _check_task(config: RunConfig) -> None:
+    data, on_points = config.data, config.data.task in POINT_TASKS
+    if data.name not in ("files", data.task) and (on_points or data.name in POINT_TASKS):
+        raise InputError(f"data={data.name} is no corpus for {data.task}; use data=files")
+    if {config.tokenizer.kind == "points", config.model.source == "points"} != {on_points}:
+        raise InputError(f"tokenizer and model.source must suit data.task={data.task}; leave both")
+    _check_tokenizer(config)
+    if (monitor := config.trainer.monitor) != "loss":
+        metric = config.validation_metric(monitor)
+        needs = set(metric.needs) & {"points", "tsp"}
+        if not metric.is_own and (bool(needs) != on_points or needs - {"points", data.task}):
+            raise InputError(f"trainer.monitor={monitor} does not apply to {data.task}")
+    if on_points:
+        _check_points(config)
+
+
+def _check_tokenizer(config: RunConfig) -> None:
+    tokenizer = config.tokenizer
+    if tokenizer.kind not in ("points", "pretokenized") and tokenizer.vocab_size is None:
+        raise InputError("tokenizer.vocab_size is not set")
+    if tokenizer.kind == "pretokenized" and tokenizer.placeholders:
+        raise InputError("tokenizer=pretokenized has no placeholders; set tokenizer.placeholders=0")
+    if tokenizer.kind == "pretokenized" and config.teacher.kind == "huggingface":
+        raise InputError(PIECES_UNKNOWN_TO_TEACHER)
+
+
+def _check_points(config: RunConfig) -> None:
+    data = config.data
+    if "stepwise" not in config.decoder.provides or config.teacher.kind != "none":
+        raise InputError(
+            f"{data.task} has exact labels; it needs a stepwise decoder and no teacher"
+        )
+    if data.task == "tsp" and "coverage" in config.metrics:
+        raise InputError("a tour has no coverage; use tour_length or tour_gap")
+    if data.test and data.test_points:
+        raise InputError("data.test replaces the generated test set; leave data.test_points null")
+    most = max([*(data.points or []), *(data.test_points or [])], default=0)
+    if data.name == "tsp" and most > 20:
+        raise InputError("exact tours are out of reach beyond 20 cities; give data.test a file")
+    if (needed := 6 * most if data.task == "delaunay" else most + 1) > data.max_length:
+        raise InputError(f"{most} points need data.max_length={needed}; raise it")
+
+
+def _check_heads(config: RunConfig) -> None:
+    attention, width = config.attention, config.model.width
+    for role in ROLES:
+        heads, kv_heads = attention.heads_in(role), attention.kv_heads
+        key = "attention.heads" if heads == attention.heads else f"attention.{role}_heads"
+        if width % heads:
+            raise InputError(f"{key}={heads} must divide model.width={width}; change either")
+        if kv_heads and heads % kv_heads:
+            raise InputError(
+                f"attention.kv_heads={kv_heads} must divide {key}={heads}; change either"
+            )
+
+
+def _check_positions(config: RunConfig) -> None:
+    positions, attention, width = config.positions, config.attention, config.model.width
+    kind, arguments = positions.target.removeprefix("ablatory.nn."), positions.arguments()
+    for role in ("encoder", "decoder"):
+        key_width = attention.key_width or width // attention.heads_in(role)
+        if kind == "Rotary" and key_width % 2:
+            raise InputError(
+                f"positions=rope turns pairs of channels, but a head's keys are {key_width} wide; "
+                "make it even"
+            )
+    if kind == "Complex" and width % 2:
+        raise InputError("positions=complex turns pairs of channels; make model.width even")
+    if kind == "T5" and arguments["max_distance"] <= arguments["buckets"] // 2:
+        raise InputError("positions.max_distance must exceed half of positions.buckets")
+    tables = {
+        "positions": kind == "Learned",
+        "encoder": config.encoder.arguments().get("pooling") == "concat",
+    }
+    for group in filter(tables.get, tables):
+        covered, longest = getattr(config, group).arguments()["max_length"], config.data.max_length
+        if covered <= longest:
+            raise InputError(
+                f"{group}.max_length={covered} must exceed data.max_length={longest}; change either"
+            )
+
+
+def _check_trainer(config: RunConfig) -> None:
+    trainer = config.trainer
+    if trainer.max_epochs is None and trainer.max_steps is None:
+        raise InputError("training has no end: set trainer.max_epochs or trainer.max_steps")
+    if trainer.num_nodes > 1 and config.launcher.kind == "local":
+        raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs launcher=slurm")
+
+
+def _check_decoder(config: RunConfig) -> None:
+    decoder, longest = config.decoder, config.data.max_length
+    if not decoder.is_own and (offset := decoder.arguments().get("max_offset", longest)) < longest:
+        raise InputError(
+            f"decoder.max_offset={offset} cannot reach every length within "
+            f"data.max_length={longest}; change either"
+        )
+    covered = config.positions.arguments().get("max_length", math.inf)
+    if (
+        decoder.target == "ablatory.models.EndDecoder"
+        and decoder.arguments()["max_slots"] > covered
+    ):
+        raise InputError(f"decoder.max_slots exceeds positions.max_length={covered}; change either")
+    if decoder.finetune and ("fertility" not in decoder.provides or not decoder.finetuning):
+        raise InputError("decoder.finetune is for decoder=nat_fertility alone")
+
+
+def _check_teacher(config: RunConfig) -> None:
+    teacher, decoder = config.teacher, config.decoder
+    required = {"run": "id", "files": "train", "huggingface": "name"}.get(teacher.kind)
+    if required and getattr(teacher, required) is None:
+        raise InputError(f"teacher={teacher.kind} needs teacher.{required}")
+    if not teacher.is_model and (decoder.finetune or teacher.init_encoder or teacher.word_weight):
+        raise InputError(
+            "decoder.finetune, teacher.init_encoder and teacher.word_weight need a teacher with "
+            "the student's vocabulary; add teacher=at or teacher=run"
+        )
+    if teacher.word_weight and "token_loss" not in decoder.provides:
+        raise InputError(
+            "teacher.word_weight needs a decoder with one prediction for each target token; "
+            "set it to 0"
+        )
+    if teacher.init_encoder and config.trainer.init_from:
+        raise InputError("trainer.init_from sets all the weights; set teacher.init_encoder=false")
+    if config.data.alignments and config.data.cuts_sources:
+        raise InputError("data.alignments cannot follow sources that are cut; leave it null")
+    if (
+        config.data.alignments
+        and "alignments" in decoder.needs
+        and teacher.distils
+        and teacher.kind != "files"
+    ):
+        raise InputError(
+            "data.alignments cannot align outputs that the teacher has yet to write; align a "
+            "distilled set and give it as teacher=files, or leave data.alignments null"
+        )
+
+
+def _check_rdrop(config: RunConfig) -> None:
+    if not config.optim.rdrop:
+        return
+    if not config.model.dropout:
+        raise InputError("optim.rdrop compares passes under dropout; set model.dropout above 0")
+    if not {"rescoring", "token_loss"} <= set(config.decoder.provides):
+        raise InputError("optim.rdrop needs a decoder such as at, lstm or cnn; set it to 0")
+    if config.teacher.word_weight:
+        raise InputError("optim.rdrop and teacher.word_weight each replace the loss; choose one")
+
+
+def _check_bpe_dropout(config: RunConfig) -> None:
+    if not config.optim.bpe_dropout:
+        return
+    if config.tokenizer.kind != "bpe":
+        raise InputError("optim.bpe_dropout skips merges, so it needs tokenizer=bpe")
+    if "alignments" in config.decoder.needs:
+        raise InputError(
+            "optim.bpe_dropout changes the tokens that this decoder's alignments count"
+        )

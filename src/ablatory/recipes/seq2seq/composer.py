@@ -1,0 +1,58 @@
+"""Composes the packaged groups of a sequence-to-sequence run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ablatory.config.compose import Composer, with_values
+from ablatory.config.overrides import Override
+from ablatory.config.places import packaged
+from ablatory.config.settings import validate
+from ablatory.files import Json
+from ablatory.recipes.seq2seq import budget
+from ablatory.recipes.seq2seq.checks import check_config
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.settings import USUAL_VOCABULARY
+
+
+class Seq2SeqComposer(Composer[RunConfig]):
+    primary = "ablatory"
+    presets = ("data", "model", "task")
+    lists = ("metrics",)
+    limits = budget.LIMITS
+
+    def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
+        super().__init__(RunConfig, config_dirs)
+
+    def folders_of(self, group: str) -> list[Path]:
+        return [*self.own_dirs, packaged("conf")]
+
+    def is_open(self, key: str) -> bool:
+        return f"{key}.".startswith("data.tests.")
+
+    def choices(self, overrides: Sequence[Override]) -> list[Override]:
+        """Count a task as a group too, since it brings its metrics and its settings."""
+        tasks = [Override("task", each.value) for each in overrides if each.key == "data.task"]
+        return [*super().choices(overrides), *tasks]
+
+    def left_to_corpus(self, overrides: Sequence[Override]) -> list[str]:
+        """Return the keys whose values the size of the corpus decides."""
+        return budget.left_open(with_values(*self._split(overrides)))
+
+    def settle(self, tree: Json) -> None:
+        budget.settle_as_usual(tree)
+
+    def check(self, tree: Json) -> RunConfig:
+        _settle_vocabulary(tree)
+        return check_config(tree)
+
+    def check_written(self, tree: Json) -> None:
+        for component in validate(RunConfig, tree).components().values():
+            component.arguments()
+
+
+def _settle_vocabulary(tree: Json) -> None:
+    """`auto` is left to the planner only for the user's own files, which it has to read."""
+    tokenizer, data = tree.get("tokenizer"), tree.get("data")
+    is_auto = isinstance(tokenizer, dict) and tokenizer.get("vocab_size") == "auto"
+    if is_auto and isinstance(data, dict) and data.get("name") != "files":
+        tree["tokenizer"]["vocab_size"] = USUAL_VOCABULARY

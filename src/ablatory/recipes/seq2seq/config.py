@@ -1,0 +1,88 @@
+"""The config of a sequence-to-sequence run."""
+
+from functools import cache
+from typing import Annotated, Literal
+
+import yaml
+from pydantic import Field
+
+from ablatory.config.components import Component
+from ablatory.config.places import packaged
+from ablatory.config.schema import Config
+from ablatory.config.settings import Count, Natural, Settings, validate
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+from ablatory.hyperparameters import TrainingConfig
+from ablatory.text.settings import Files
+
+
+class Teacher(Settings):
+    """Each kind's YAML file has only the keys that apply to it."""
+
+    kind: Literal["none", "at", "run", "files", "huggingface"]
+    overrides: Json | None = None
+    seed: Natural | None = None
+    id: str | None = None
+    train: Files | None = None
+    name: str | None = None
+    prefix: str = ""
+    src_lang: str | None = None
+    tgt_lang: str | None = None
+    distil: bool = True
+    beam_size: Count = 1
+    init_encoder: bool = False
+    word_weight: Annotated[float, Field(ge=0, le=1)] = 0.0
+
+    @property
+    def distils(self) -> bool:
+        return self.kind != "none" and self.distil
+
+    @property
+    def is_model(self) -> bool:
+        """Whether it is one of our own models, whose weights and probabilities can be used."""
+        return self.kind in ("at", "run")
+
+
+class RunConfig(Config, TrainingConfig):
+    teacher: Teacher
+    search: Component
+    metrics: Annotated[dict[str, Component], Field(min_length=1)]
+
+    def components(self) -> dict[str, Component]:
+        """Return each class that the run builds, by its key."""
+        return {
+            **{key: value for key, value in self if isinstance(value, Component)},
+            "decoder.validate_with": self.decoder.validate_with,
+            **{f"metrics.{name}": metric for name, metric in self.metrics.items()},
+        }
+
+    def validation_metric(self, name: str) -> Component:
+        """Return a metric for training to watch. A packaged one has the settings of its file."""
+        if name in packaged_metrics():
+            return packaged_metric(name, self.data.target)
+        if name not in self.metrics:
+            error = unknown("trainer.monitor", name, {"loss", *packaged_metrics(), *self.metrics})
+            raise InputError(f"{error} (a metric of your own must be in `metrics` too)")
+        return self.metrics[name]
+
+    def variant(self) -> Json:
+        groups = ("data", "tokenizer", "teacher", "optim", "trainer", "search")
+        # Which metrics were measured makes no other row, but another way to measure one does.
+        ways = {
+            name: metric.identity()
+            for name, metric in self.metrics.items()
+            if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
+        }
+        return self.architecture() | {x: getattr(self, x).identity() for x in groups} | ways
+
+
+@cache
+def packaged_metrics() -> dict[str, Json]:
+    files = sorted(packaged("conf").glob("metrics/*.yaml"))
+    return {file.stem: yaml.safe_load(file.read_bytes())[file.stem] for file in files}
+
+
+def packaged_metric(name: str, language: str | int | None, **changes: object) -> Component:
+    """Return a metric as its file describes it, without waiting for Hydra."""
+    values = packaged_metrics()[name] | changes
+    return validate(Component, values | ({"language": language} if "language" in values else {}))

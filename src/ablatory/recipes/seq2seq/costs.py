@@ -1,0 +1,44 @@
+"""How a planned step's cost relates to that of a stored one."""
+
+from ablatory.engine.planner import Lineage
+from ablatory.engine.step import Step
+from ablatory.engine.store import StepRecord
+from ablatory.files import Json
+
+TEXTS = {
+    f"{split}.{side}": f"the {name} text"
+    for split, name in (("train", "training"), ("valid", "validation"), ("test", "test"))
+    for side in ("source", "target")
+}
+"""Settings that are digests of a corpus."""
+
+
+def relative_cost(
+    step: Step, record: StepRecord, ours: Lineage, theirs: Lineage, growth: float
+) -> tuple[float, float]:
+    """Return the factors of time and of space, for a corpus `growth` times as large."""
+    if not step.trains:
+        return growth, growth
+    size = _size(ours) / _size(theirs)
+    return size * _length(step.settings, record, growth), size
+
+
+def _size(lineage: Lineage) -> float:
+    """Estimate the parameters of the model that the step trains."""
+    if ("model.width",) not in lineage:
+        return 1
+    keys = ("width", "ffn", "encoder_layers", "decoder_layers")
+    width, ffn, encoder, decoder = (lineage[(f"model.{key}",)] for key in keys)
+    layers = (encoder + decoder) * (4 * width + 2 * ffn) + decoder * 4 * width
+    return float(width * (layers + (lineage.get(("prepare", "tokenizer.vocab_size")) or 0)))
+
+
+def _length(settings: Json, record: StepRecord, growth: float) -> float:
+    """Return how many times as many tokens as the stored step it trains on."""
+    summary, trainer = record["summary"], settings["trainer"]
+    batch = settings["optim"]["batch_tokens"] * trainer["accumulate_grad_batches"]
+    limits = (
+        trainer["max_epochs"] and growth * trainer["max_epochs"] / summary["epochs"],
+        trainer["max_steps"] and trainer["max_steps"] * batch / summary["target_tokens"],
+    )
+    return float(min(filter(None, limits)))

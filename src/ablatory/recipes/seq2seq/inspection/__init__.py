@@ -1,0 +1,1 @@
+"""Looking inside a trained run: its attention on a sentence, and what its heads are worth."""

@@ -1,0 +1,62 @@
+"""Self-contained HTML pages, from what `inspect` returns."""
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ablatory.files import Json, write_json, write_text
+from ablatory.recipes.seq2seq.inspection import head_cells, head_plots, plane
+from ablatory.reports.formats.html import embedded, templates
+from ablatory.reports.owned import OwnedFiles
+from ablatory.text.tokenizer import SPACE
+
+TEMPLATES = Path(__file__).with_name("templates")
+WEIGHT_STEPS = 10_000
+
+
+def write_sentence(result: Json, folder: Path, stem: str) -> Path:
+    sentence = result["sentence"]
+    maps = [
+        each
+        | {axis: list(map(_legible, each[axis])) for axis in ("queries", "keys")}
+        | {"weights": _packed(each["weights"])}
+        for each in sentence["attention"]
+    ]
+    with OwnedFiles(folder).staging(keep_edits=True) as scratch:
+        _write(
+            scratch / f"{stem}.html",
+            "sentence.html",
+            result,
+            maps=maps,
+            steps=WEIGHT_STEPS,
+            plane=plane.lay_out(sentence) if sentence["points"] else None,
+        )
+    return folder / f"{stem}.html"
+
+
+def write_heads(result: Json, folder: Path, stem: str) -> Path:
+    """With its numbers and figures beside it. None of these holds any of the corpus's text."""
+    heads = result["heads"]
+    with OwnedFiles(folder).staging(keep_edits=True) as scratch:
+        write_json(scratch / f"{stem}.json", result | {"sentence": None})
+        figures = {name: embedded(x) for name, x in head_plots.draw(heads, scratch, stem).items()}
+        _write(scratch / f"{stem}.html", "heads.html", result, figures=figures, cells=head_cells)
+    return folder / f"{stem}.html"
+
+
+def _write(path: Path, template: str, result: Json, **values: Any) -> None:
+    page = templates(TEMPLATES).get_template(template)
+    write_text(path, page.render(result, legible=_legible, **values))
+
+
+def _legible(piece: str) -> str:
+    """SentencePiece's mark for a space would run into the label below it."""
+    return piece.replace(SPACE, "·")
+
+
+def _packed(weights: list[Any]) -> str:
+    """Two bytes for each weight: a long source has millions of them."""
+    steps = np.rint(np.array(weights).clip(0, 1) * WEIGHT_STEPS)
+    return b64encode(steps.astype("<u2").tobytes()).decode()

@@ -1,0 +1,118 @@
+"""A stored run in this process, perhaps with another search."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ablatory.config.components import own_targets
+from ablatory.config.environment import references_in, restored, values_digest, with_unset_escaped
+from ablatory.config.overrides import Override
+from ablatory.config.sources import find_source
+from ablatory.engine.own_inputs import OwnInputs
+from ablatory.engine.runs import settings_in
+from ablatory.errors import InputError, SetupError
+from ablatory.notices import warn
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.outputs import HeldOut
+from ablatory.recipes.seq2seq.stored import TrainedRun
+from ablatory.text.corpus import corpus_of
+from ablatory.text.vocabulary import load_vocabulary
+
+if TYPE_CHECKING:
+    from ablatory.recipes.seq2seq.translator import Translator
+
+DEVICE_KEYS = ("trainer", "trainer.accelerator")
+
+
+@dataclass(frozen=True)
+class LoadedRun:
+    stored: TrainedRun
+    config: RunConfig
+    roots: Sequence[str]
+
+    @classmethod
+    def with_overrides(
+        cls, stored: TrainedRun, overrides: Sequence[Override], composer: Seq2SeqComposer
+    ) -> "LoadedRun":
+        stored.check_trusted()
+        for override in overrides:
+            if override.group not in ("search", "launcher") and override.key not in DEVICE_KEYS:
+                raise InputError(
+                    f"{override.key} is fixed in a trained run; only `search`, `launcher` and the "
+                    "device (trainer=cpu or trainer=gpu) change"
+                )
+        choices = list(filter(composer.is_choice, overrides))
+        chosen = composer.groups(choices)
+        tree = with_unset_escaped(stored.config.written())
+        trainer = tree["trainer"]
+        if any(choice.key == "trainer" for choice in choices):
+            accelerator = chosen["trainer"]["accelerator"]
+        else:  # a run from a GPU opens on a machine without one
+            accelerator = "cpu" if trainer["accelerator"] == "cpu" else "auto"
+        # Decoding is in float32, whatever the run was trained in.
+        chosen["trainer"] = trainer | {"accelerator": accelerator, "precision": "auto"}
+        # The launcher that trained the run says nothing about this machine.
+        replaced = {key: chosen[key] for key in ["launcher", "trainer", *(x.key for x in choices)]}
+        values = [override for override in overrides if override not in choices]
+        return cls(stored, composer.change(tree | replaced, values), composer.import_roots)
+
+    @cached_property
+    def translator(self) -> "Translator":
+        trained = self.stored.trained()
+        teacher = self.stored.teacher() if "teacher_model" in self.config.search.needs else None
+        if teacher and load_vocabulary(teacher).model != load_vocabulary(trained).model:
+            raise InputError("this search needs the teacher's vocabulary, which is not this run's")
+        self._find_own_code(teacher)
+
+        from ablatory.recipes.seq2seq.translator import Translator
+        from ablatory.training.hardware import choose_device
+
+        try:
+            device = choose_device(self.config.trainer.accelerator)
+        except SetupError as error:
+            raise InputError(f"trainer=gpu, but {error}; or use trainer=cpu") from None
+        return Translator.of_run(self.config, trained, teacher, device)
+
+    @cached_property
+    def test_set(self) -> tuple[list[str], list[list[str | None]]]:
+        """The sources and references that the run was scored on."""
+        try:
+            split = corpus_of(self.config).test
+            sources, references = split.sides()[0], split.references()
+        except InputError as error:
+            raise InputError(
+                f"run {self.stored.id} needs its corpus, by the paths in its command: {error}"
+            ) from None
+        if not HeldOut(sources, references).is_that_of(self.stored.result()):
+            raise InputError(f"{split.name} is no longer the test set of run {self.stored.id}")
+        return sources, references
+
+    def use_threads(self) -> None:
+        if threads := self.config.launcher.threads:
+            import torch
+
+            torch.set_num_threads(threads)
+
+    def sources(self, split: str) -> list[str]:
+        sides = self.test_set if split == "test" else corpus_of(self.config).valid.sides()
+        return sides[0]
+
+    def _find_own_code(self, teacher: Path | None) -> None:
+        config, stored = self.config, self.stored
+        # Trust in a run's components is trust in its folders. One that has none brings none.
+        roots = [*self.roots, *(stored.manifest["import_roots"] if stored.hazards else [])]
+        built = [config.architecture(), *(x.identity() for x in config.components().values())]
+        taught = settings_in(teacher) if teacher else {}
+        for target in own_targets([*built, taught]):
+            find_source(target, roots)
+            sys.path.extend(root for root in roots if root not in sys.path)
+        trained = stored.settings("train")
+        for name in OwnInputs(roots, stored.store.home).changed(restored(trained)):
+            warn(f"{name} has been edited since this run was trained")
+        if trained.get("environment") not in (None, values_digest(trained)):
+            names = ", ".join(each.written for each in references_in(trained))
+            warn(f"this run was trained with another value of {names}")

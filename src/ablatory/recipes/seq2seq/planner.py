@@ -1,0 +1,257 @@
+"""From overrides to a run's steps and their ids. Whatever can be refused is refused here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import cast
+
+from ablatory.config.environment import concealed_in
+from ablatory.config.fingerprint import fingerprint
+from ablatory.config.overrides import Override
+from ablatory.config.signatures import check_keywords
+from ablatory.engine.planner import Lineage, Planner, Run
+from ablatory.engine.runs import FIRST_RECIPE
+from ablatory.engine.step import Step
+from ablatory.engine.store import WEIGHTS_FILE, StepRecord, Store
+from ablatory.errors import InputError
+from ablatory.files import Json, digest, file_sha256
+from ablatory.metrics.conventions import Conventions, conventions_of
+from ablatory.notices import warn
+from ablatory.recipes.seq2seq import budget
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
+from ablatory.recipes.seq2seq.parent import find_parent, seen_by
+from ablatory.recipes.seq2seq.speed import TIMING
+from ablatory.recipes.seq2seq.steps import KINDS
+from ablatory.recipes.seq2seq.steps.job import Request, Seq2SeqStep, training_text
+from ablatory.recipes.seq2seq.steps.prepare import Prepare
+from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
+from ablatory.recipes.seq2seq.teacher import (
+    check_fit,
+    hub_identity,
+    hub_languages,
+    teachers_overrides,
+    with_teacher_overrides,
+)
+from ablatory.recipes.seq2seq.unused_settings import unused_settings
+from ablatory.text.corpus import Corpus, corpus_of, reading_notes, refuse_shifted
+from ablatory.text.learning import resolve_vocab_size
+from ablatory.text.overlap import count_shared
+from ablatory.text.parallel import Split
+from ablatory.text.tokenizer import TOKENIZER_FILE
+
+UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
+
+
+@dataclass(frozen=True)
+class PlannedTeacher:
+    steps: dict[str, Step] = field(default_factory=dict)
+    outside: dict[str, Path] = field(default_factory=dict)
+    identity: Json = field(default_factory=dict)
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Seq2SeqRun(Run):
+    config: RunConfig
+    sized: Sequence[Override] = ()
+    """Those of its overrides that the size of its corpus chose."""
+
+
+class Seq2SeqPlanner(Planner):
+    Config, Stored = RunConfig, TrainedRun
+    step_names = (*(kind.name for kind in KINDS), TIMING)
+    digests = TEXTS
+    composer: Seq2SeqComposer
+
+    def __init__(self, config_dirs: Sequence[str] = (), store: Store | None = None) -> None:
+        super().__init__(config_dirs, store)
+        self._corpora: dict[tuple[str, bool], tuple[Corpus, Conventions]] = {}
+        self._distilled: dict[str, Split] = {}
+        self._hub_identity = cache(hub_identity)
+        self._sized_to = cache(_sized_to)
+        self._seen_by, self._count_shared = cache(seen_by), cache(count_shared)
+
+    @property
+    def name(self) -> str:
+        return FIRST_RECIPE
+
+    @property
+    def flags(self) -> list[str]:
+        return []
+
+    def make_composer(self) -> Seq2SeqComposer:
+        return Seq2SeqComposer(self.config_dirs)
+
+    def plan_run(
+        self, overrides: Sequence[Override], shared: Sequence[Override] | None = None
+    ) -> Seq2SeqRun:
+        """Plan the run. A teacher takes the study's `shared` overrides, unless told otherwise."""
+        typed = self.composer.compose(overrides)
+        spelt = with_teacher_overrides(typed, overrides, overrides if shared is None else shared)
+        config = typed if len(spelt) == len(overrides) else self.composer.compose(spelt)
+        parent = find_parent(config, spelt, self.store)
+        corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
+        if sized := self._sized(spelt, corpus.train):
+            config = self.composer.compose(spelt := [*spelt, *sized])
+        config = resolve_vocab_size(parent.adopt(config) if parent else config, corpus.train)
+        self._check_arguments(config, conventions)
+        text = training_text(config, corpus)
+        text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
+        refuse_shifted(config.data, corpus.train, corpus.valid, corpus.test, text)
+        request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
+        from_parent = {"parent": parent.trained} if parent else {}
+
+        steps = {"prepare": self._step(Prepare, request, {}, from_parent)}
+        teacher = self._teacher(config, spelt, steps["prepare"], corpus)
+        request, steps = replace(request, teacher=teacher.identity), steps | teacher.steps
+        for kind in KINDS:
+            if (name := kind.name) not in steps and (wanted := kind.inputs_for(config)) is not None:
+                roles = {role: steps[source] for role, source in wanted.items() if source in steps}
+                outside = {role: teacher.outside[wanted[role]] for role in wanted.keys() - roles}
+                outside |= from_parent if name == "train" else {}
+                steps[name] = self._step(kind, request, roles, outside)
+        is_taught = any("teacher" in {*x.roles, *x.outside} for x in steps.values())
+        if not is_taught:
+            steps = {name: step for name, step in steps.items() if name not in teacher.steps}
+
+        idle = unused_settings(config)
+        notes = [
+            *reading_notes(*dict.fromkeys([corpus.train, corpus.valid, corpus.test, text])),
+            *(f"{x.key} changes nothing where {idle[x.key]}" for x in overrides if x.key in idle),
+            *_small_corpus(corpus.train, sized),
+            *(self._leaks(f"the parent {parent.run.id}", parent.run, corpus) if parent else ()),
+            *teacher.notes,
+            *[UNUSED_TEACHER] * (config.teacher.is_model and not is_taught),
+        ]
+        notes = [concealed_in(note, config.written()) for note in notes]
+        for note in notes:
+            warn(note)
+        labels = dict.fromkeys(["prepare", "teacher_prepare"], f"data={config.data.name}")
+        return Seq2SeqRun(
+            config, spelt, steps, notes, labels | {"teacher": "the teacher of {}"}, sized
+        )
+
+    def relative_cost(
+        self, step: Step, record: StepRecord, ours: Lineage, theirs: Lineage
+    ) -> tuple[float, float]:
+        made = [record, *filter(None, map(self.store.record, record["inputs"]))]
+        pairs = next((x["summary"]["pairs"] for x in made if "pairs" in x["summary"]), None)
+        train = self.corpus(cast(RunConfig, step.config))[0].train
+        growth = train.content.pairs / pairs if pairs and not step.is_brief else 1.0
+        return relative_cost(step, record, ours, theirs, growth)
+
+    def samples(self, run: Run) -> list[list[str]]:
+        if not _may_show_text(cast(RunConfig, run.config)):
+            return []
+        return [["source", "reference", "output"], *TrainedRun(self.store, run.id).samples()]
+
+    def _sized(self, overrides: Sequence[Override], train: Split) -> list[Override]:
+        """Return the overrides that fit the epochs and the dropout to a small corpus."""
+        keys = self.composer.left_to_corpus(overrides)
+        values = self._sized_to(train) if keys else {}
+        return [Override(key, values[key]) for key in keys if key in values]
+
+    def _leaks(self, whose: str, source: TrainedRun | Split, corpus: Corpus) -> Iterator[str]:
+        """Name the held-out sources that another run, or the text of another training, has."""
+        for name, split in (("validation", corpus.valid), ("test", corpus.test)):
+            is_text = isinstance(source, Split)
+            seen = self._count_shared(split, source) if is_text else self._seen_by(source, split)
+            if seen:
+                yield (
+                    f"{seen} of {split.content.pairs} {name} sources stand in the training data "
+                    f"of {whose}."
+                )
+
+    def _step(
+        self,
+        kind: type[Seq2SeqStep],
+        request: Request,
+        roles: dict[str, Step],
+        outside: dict[str, Path],
+    ) -> Step:
+        config, settings = request.config, kind.settings_for(request)
+        return self.step(kind, config, settings, roles, kind.resources_for(config), outside)
+
+    def _teacher(
+        self, student: RunConfig, overrides: Sequence[Override], prepare: Step, corpus: Corpus
+    ) -> PlannedTeacher:
+        if student.teacher.kind == "huggingface":
+            identity = self._hub_identity(str(student.teacher.name))
+            return PlannedTeacher(
+                identity=identity | hub_languages(student, identity, corpus.train)
+            )
+        if student.teacher.kind == "run":
+            run = find_trained(str(student.teacher.id), self.store)
+            trained = run.trained()
+            adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
+            learnt_alike = _vocabulary(run.settings("prepare")) == _vocabulary(prepare.settings)
+            check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
+            identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
+            for key, found in self.own_inputs.of(run.config.architecture()).items():
+                identity[key.replace("own", "teachers")] = digest(found)
+            leaks = self._leaks(f"the teacher {run.id}", run, corpus)
+            return PlannedTeacher({}, {"teacher": trained}, identity, list(leaks))
+        if student.teacher.kind != "at":
+            return PlannedTeacher()
+        try:
+            planned = self.plan_run(teachers_overrides(student, overrides))
+        except InputError as error:
+            raise InputError(f"the teacher: {error}") from None
+        own = planned.named_steps
+        same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
+        check_fit(student, planned.config, same_vocabulary=same)
+        if own["prepare"] is prepare:
+            return PlannedTeacher({"teacher": own["train"]})
+        leaks = self._leaks("the teacher", self.corpus(planned.config)[0].train, corpus)
+        steps = {"teacher_prepare": own["prepare"], "teacher": own["train"]}
+        return PlannedTeacher(steps, notes=list(leaks))
+
+    def _check_arguments(self, config: RunConfig, conventions: Conventions) -> None:
+        """A search or a metric must not find fault with its settings after training."""
+        for key, component in config.components().items():
+            if component.is_own:
+                is_search = key in ("search", "decoder.validate_with")
+                given = int(not is_search or "teacher_model" in component.needs)
+                check_keywords(
+                    component.target, component.arguments(), key, given, self.composer.import_roots
+                )
+            elif key.startswith("metrics.") and component.arguments().get("tokenize"):
+                component.build(conventions)
+
+    def corpus(self, config: RunConfig) -> tuple[Corpus, Conventions]:
+        key = config.data.model_dump_json(), config.tokenizer.kind == "pretokenized"
+        if key not in self._corpora:
+            corpus = corpus_of(config)
+            self._corpora[key] = corpus, conventions_of(config, corpus.valid)
+        return self._corpora[key]
+
+
+def _sized_to(train: Split) -> Json:
+    question = f"the budget, by {fingerprint([Path(budget.__file__)])}"
+    return dict(train.once(question, lambda: budget.sized_to(target for _, target in train)))
+
+
+def _small_corpus(train: Split, sized: Sequence[Override]) -> Iterator[str]:
+    if sized:
+        yield (
+            f"A corpus of {train.content.pairs:,} pairs is small, so it is trained with "
+            f"{' '.join(map(str, sized))}."
+        )
+
+
+def _vocabulary(prepare: Json) -> list[Json | None]:
+    """Return those of a prepare step's settings that decide its tokenizer."""
+    return [prepare.get("train"), prepare.get("tokenizer")]
+
+
+def _may_show_text(config: RunConfig) -> bool:
+    """Allow it unasked only where the model can have learnt nothing but public sentences."""
+    if config.logger.samples != "auto":
+        return config.logger.samples
+    teacher, data = config.teacher, config.data
+    own = [data.train, data.valid, teacher.train, teacher.id, config.trainer.init_from]
+    of_teacher = any(key.lstrip("+").startswith("data") for key in teacher.overrides or {})
+    return not (any(own) or of_teacher)

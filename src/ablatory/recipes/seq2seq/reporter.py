@@ -1,0 +1,95 @@
+"""What the reports of sequence models say beyond their scores."""
+
+from collections.abc import Iterable, Iterator
+
+from ablatory.analysis.cells import Grid, number
+from ablatory.analysis.documents import Summary
+from ablatory.analysis.reporter import Reporter
+from ablatory.analysis.table import Row, StudyTable
+from ablatory.engine.result import Result
+from ablatory.errors import InputError
+from ablatory.files import Json
+from ablatory.metrics.output_faults import DESCRIPTIONS, harming
+from ablatory.recipes.seq2seq.examples import pick_examples, show_examples
+from ablatory.recipes.seq2seq.released import link_teachers, mark_added_seeds, spell_out_defaults
+from ablatory.recipes.seq2seq.stored import CORPUS_FORMULAS
+from ablatory.recipes.seq2seq.warnings import has_not_learnt, kind_of_loss, own_warnings
+from ablatory.reports.document import Block, Heading, Table
+
+TITLES = {
+    "bleu": "BLEU",
+    "bleu_tok": "Tokenised BLEU",
+    "bleu_compound": "Compound-split BLEU",
+    "bleu_detok": "Detokenised BLEU",
+    "chrf": "chrF",
+    "chrfpp": "chrF++",
+    "ter": "TER",
+    **{f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")},
+    "accuracy": "Accuracy",
+    "coverage": "Coverage",
+    "validity": "Validity",
+    "tour_length": "Tour length",
+    "tour_gap": "Tour gap (%)",
+}
+
+LOWER_IS_BETTER = ("loss", "ter", "tour_length", "tour_gap")
+OUTPUTS = {
+    "repeated": "Repeated words, %",
+    "length_ratio": "Length / reference",
+    "empty": "Empty",
+    "zero_fertilities": "All-zero plans",
+    "passes": "Passes",
+}
+
+
+class Seq2SeqReporter(Reporter):
+    example, rate, may_ignore_seed = "sentence", "optim.lr", False
+    titles, in_percent = TITLES, TITLES.keys() - {"tour_length"}
+    formulas, faults = CORPUS_FORMULAS, DESCRIPTIONS
+
+    def warnings(self, table: StudyTable) -> Iterable[str]:
+        return own_warnings(table)
+
+    def sections(self, summary: Summary, examples: list[Json]) -> Iterator[Block]:
+        yield from show_examples(summary, examples)
+        if any(row["outputs"] for row in summary["rows"]):
+            yield from [Heading("Test outputs"), Table(_symptoms(summary))]
+
+    def pick_examples(
+        self, table: StudyTable, count: int | None, earlier: list[Json]
+    ) -> list[Json]:
+        return pick_examples(table, count, earlier)
+
+    def lower_is_better(self, metric: str) -> bool:
+        return metric in LOWER_IS_BETTER
+
+    def has_not_learnt(self, row: Row) -> bool:
+        return has_not_learnt(row)
+
+    def harmful_faults(self, result: Result, metric: str) -> set[str]:
+        return harming(result.faults, result.measurements[metric])
+
+    def kind_of_loss(self, row: Row) -> str:
+        groups = {group: row.settings(group) for group in ("decoder", "tokenizer")}
+        return kind_of_loss(groups, row.runs[0].details.get("vocabulary"))
+
+    def complete(self, table: StudyTable, is_first_release: bool) -> None:
+        for row in table.rows:
+            for run in row.runs:
+                if lacking := {"data", "dropped", "cut", "seen_in_training"} - run.details.keys():
+                    raise InputError(
+                        f"a run of '{row.label}' is damaged: it lacks {', '.join(sorted(lacking))}"
+                    )
+        link_teachers(table)
+        if is_first_release:
+            spell_out_defaults(table)
+        if is_first_release and table.half_width:
+            mark_added_seeds(table)
+
+
+def _symptoms(results: Summary) -> Grid:
+    keys = dict.fromkeys(key for row in results["rows"] for key in row["outputs"] or {})
+    grid = [["Row", *(OUTPUTS.get(key, key) for key in keys)]]
+    for row in results["rows"]:
+        grid.append([row["label"], *(number((row["outputs"] or {}).get(key)) for key in keys)])
+    return grid

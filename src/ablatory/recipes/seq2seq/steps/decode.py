@@ -1,0 +1,59 @@
+"""Translate the validation and test sources with the run's search."""
+
+from ablatory.files import Json, write_text
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.steps.job import (
+    WITH_TORCH,
+    Job,
+    Request,
+    Seq2SeqStep,
+    content,
+    final_weights,
+)
+
+DECODED = ("valid", "test")
+
+
+class Decode(Seq2SeqStep):
+    name, activity = "decode", "decoding"
+    is_brief = True
+    builds_from = ("train",)
+    preloads = WITH_TORCH
+    sources = (
+        "text/tokenizer.py",
+        "text/pretokenized.py",
+        "nn",
+        "models",
+        "search",
+        "recipes/seq2seq/translator.py",
+        "recipes/seq2seq/steps/decode.py",
+    )
+    libraries = ("torch",)
+
+    @staticmethod
+    def inputs_for(config: RunConfig) -> dict[str, str]:
+        rescored = "teacher_model" in config.search.needs
+        return {"train": final_weights(config), **({"teacher": "teacher"} if rescored else {})}
+
+    @staticmethod
+    def settings_for(request: Request) -> Json:
+        return {
+            "search": request.config.search.identity(),
+            **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
+            **(request.teacher if "teacher" in Decode.inputs_for(request.config) else {}),
+        }
+
+    @staticmethod
+    def make(job: Job) -> Json:
+        from ablatory.recipes.seq2seq.translator import Translator
+
+        translator = Translator.of_run(
+            job.config, job.inputs["train"], job.inputs.get("teacher"), job.device
+        )
+        cut, tally = {}, {}
+        for name in DECODED:
+            sources, _ = job.split(name).sides()
+            text = "".join(f"{line}\n" for line in translator(sources, job.team))
+            job.team.by_leader(write_text, job.work.output / f"{name}.txt", text)
+            cut[name], tally[name] = translator.count_too_long(sources), translator.tally(job.team)
+        return {"cut": cut, "tally": tally}

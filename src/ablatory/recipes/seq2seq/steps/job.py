@@ -1,0 +1,168 @@
+"""What a step is given: when it is planned, and when it is made."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ablatory.engine.result import Result
+from ablatory.engine.step import Context, Place, Resources, Step
+from ablatory.engine.store import RECORD_FILE, Circumstances, StepRecord, Work
+from ablatory.errors import InputError, SetupError
+from ablatory.files import Json, read_json
+from ablatory.hyperparameters import Trainer
+from ablatory.machine.gpus import show_only
+from ablatory.measurement import Progress
+from ablatory.metrics import Conventions
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.corpus import Corpus, corpus_of, for_training, open_files
+from ablatory.text.parallel import Split
+
+if TYPE_CHECKING:
+    import torch
+
+    from ablatory.process_group import ProcessGroup
+
+
+WITH_TORCH = (
+    "ablatory.training.fit",
+    "ablatory.recipes.seq2seq.translator",
+    "torch._dynamo",
+    "sacrebleu",
+)
+
+
+@dataclass(frozen=True)
+class Request:
+    config: RunConfig
+    corpus: Corpus
+    conventions: Conventions
+    parent: Json | None
+    """Digests of the weights and the tokenizer that training starts from."""
+    teacher: Json
+    """What names the teacher, as far as the id of an input does not."""
+    training_text: Split
+
+
+@dataclass(frozen=True)
+class Job:
+    """A step's context, with the run's own config, its corpus, and the other ranks."""
+
+    config: RunConfig
+    settings: Json
+    inputs: dict[str, Path]
+    work: Work
+    place: Place
+    context: Circumstances
+    report: Callable[[Progress], None]
+
+    @property
+    def leads(self) -> bool:
+        """Whether this rank is the one that writes."""
+        return self.place.rank == 0
+
+    @cached_property
+    def device(self) -> "torch.device":
+        from ablatory.training.hardware import choose_device, name_of, tune_process
+
+        tune_process(self.context["threads"])
+        gpu = self.place.rank % self.config.trainer.devices
+        device = choose_device(self.place.accelerator, gpu, self._fall_back)
+        self.context["hardware"] = name_of(device)
+        return device
+
+    def _fall_back(self, problem: str) -> None:
+        if self.place.ranks > 1:  # the others would wait for it on their GPUs
+            raise SetupError(problem)
+        self.context["warning"] = f"A job computed on the CPU, since {problem}."
+        show_only([])  # Lightning would initialise CUDA, whatever its accelerator
+
+    @cached_property
+    def team(self) -> "ProcessGroup":
+        from ablatory.process_group import ProcessGroup
+
+        return ProcessGroup.meet(self.place.meeting, self.place.rank, self.place.ranks, self.device)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return corpus_of(self.config)
+
+    def split(self, name: str) -> Split:
+        return self._as_planned(getattr(self.corpus, name), name)
+
+    def training_text(self) -> Split:
+        return self._as_planned(training_text(self.config, self.corpus), "train")
+
+    def _as_planned(self, split: Split, name: str) -> Split:
+        """Return the split, which must still be the text that the step's id names."""
+        if any(getattr(split.content, side) != was for side, was in self.settings[name].items()):
+            raise InputError(f"{split.name} changed while the run was waiting; ask for it again")
+        return split
+
+    def record(self, kind: str) -> StepRecord:
+        record: StepRecord = read_json(self.inputs[kind] / RECORD_FILE)
+        return record
+
+
+class Seq2SeqStep(Step):
+    """A step that imports torch only when it is made."""
+
+    config: RunConfig
+    other_libraries = ("torch", "pytorch-lightning", "sentencepiece", "sacrebleu", "numpy")
+
+    @staticmethod
+    @abstractmethod
+    def inputs_for(config: RunConfig) -> dict[str, str] | None:
+        """Say which of the run's steps plays each role in this one; None if it has no such step."""
+
+    @staticmethod
+    @abstractmethod
+    def settings_for(request: Request) -> Json:
+        """Return all that decides the output, apart from the inputs."""
+
+    @staticmethod
+    @abstractmethod
+    def make(job: Job) -> Json | Result: ...
+
+    @classmethod
+    def resources_for(cls, config: RunConfig) -> Resources | None:
+        return resources_of(config.trainer) if cls.preloads else None
+
+    def run(self, context: Context) -> Json | Result:
+        config = RunConfig.from_written(context.config.written())
+        given = context.settings, context.inputs, context.work, context.place, context.circumstances
+        return self.make(Job(config, *given, context.report))
+
+    def describe(self, progress: Progress) -> str:
+        return f"{self.activity}, pair {progress['update']:,}/{progress['total']:,}"
+
+
+def resources_of(trainer: Trainer) -> Resources:
+    refusal = "trainer.precision=16-mixed needs a GPU; on a CPU use bf16-mixed"
+    without_gpu = refusal if trainer.precision == "16-mixed" else None
+    return Resources(
+        trainer.accelerator, trainer.devices, trainer.num_nodes, "trainer", without_gpu
+    )
+
+
+def content(split: Split, *sides: str) -> Json:
+    return {side: getattr(split.content, side) for side in sides}
+
+
+def training_text(config: RunConfig, corpus: Corpus) -> Split:
+    """Return a ready distilled set if there is one, or else the corpus's training split."""
+    if config.teacher.train is None:
+        return corpus.train
+    ready = for_training(open_files(config.teacher.train, config.data), config.data)
+    return corpus.without_leaks(ready)
+
+
+def training_pairs(config: RunConfig) -> dict[str, str]:
+    """Name the inputs that hold the encoded pairs."""
+    return {"prepare": "prepare", **({"distil": "distil"} if config.teacher.distils else {})}
+
+
+def final_weights(config: RunConfig) -> str:
+    return "finetune" if config.decoder.finetune else "train"

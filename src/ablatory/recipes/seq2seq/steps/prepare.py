@@ -1,0 +1,59 @@
+"""Learn the tokenizer, and encode the training and validation pairs."""
+
+from ablatory.errors import InputError
+from ablatory.files import Json
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.steps.job import Job, Request, Seq2SeqStep, content
+from ablatory.recipes.seq2seq.steps.shards import counted
+from ablatory.text import learning
+from ablatory.text.encoding import encode_training, encode_validation
+from ablatory.text.parallel import Split
+from ablatory.text.tokenizer import Tokenizer
+from ablatory.text.vocabulary import Vocabulary, load_vocabulary, save_vocabulary
+
+
+class Prepare(Seq2SeqStep):
+    name, activity = "prepare", "preparing"
+    checks_input = True
+    sources = ("text", "recipes/seq2seq/steps/prepare.py")
+    libraries = ("sentencepiece",)
+
+    @staticmethod
+    def inputs_for(config: RunConfig) -> dict[str, str]:
+        return {}
+
+    @staticmethod
+    def settings_for(request: Request) -> Json:
+        parent, chosen = request.parent, request.config.tokenizer
+        return {
+            "train": content(request.corpus.train, "source", "target"),
+            "valid": content(request.corpus.valid, "source", "target"),
+            "tokenizer": parent["tokenizer"] if parent else learning.identity(chosen),
+            "max_length": request.config.data.max_length,
+            **({"cuts_sources": True} if request.config.data.cuts_sources else {}),
+        }
+
+    @staticmethod
+    def make(job: Job) -> Json:
+        train, valid, folder = job.split("train"), job.split("valid"), job.work.output
+        limit = job.config.data.max_length
+        tokenizer = _vocabulary(job, train)
+        save_vocabulary(tokenizer, folder)
+
+        pairs = counted(job, train, train.content.pairs)
+        summary = encode_training(folder, pairs, tokenizer, job.config.data)
+        if not summary["pairs"]:
+            raise InputError(f"no pair in {train.name} is within data.max_length={limit} tokens")
+        encode_validation(folder, valid, tokenizer, limit)
+        return summary | {"vocabulary": len(tokenizer), "origin": train.origin}
+
+
+def _vocabulary(job: Job, train: Split) -> Vocabulary:
+    if "parent" in job.inputs:
+        return load_vocabulary(job.inputs["parent"])
+    if learning.identity(job.config.tokenizer) != job.settings["tokenizer"]:
+        raise InputError("the tokenizer's file changed while the run was waiting; ask for it again")
+    vocabulary = learning.learn_vocabulary(job.config, train)
+    if isinstance(vocabulary, Tokenizer):
+        vocabulary.threads = job.context["threads"]
+    return vocabulary

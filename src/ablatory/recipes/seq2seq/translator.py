@@ -1,0 +1,66 @@
+"""A trained model that turns lines into lines. Importing this module imports torch."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+
+from ablatory.config.settings import validate
+from ablatory.engine.store import RECORD_FILE, WEIGHTS_FILE
+from ablatory.files import read_json
+from ablatory.hyperparameters import Architecture
+from ablatory.models import Seq2Seq, build_model
+from ablatory.process_group import ALONE, ProcessGroup
+from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.search import Search, translate
+from ablatory.text.tokenizer import clip
+from ablatory.text.vocabulary import load_vocabulary
+from ablatory.training import checkpoints
+
+
+def load_model(trained: Path, device: torch.device) -> Seq2Seq:
+    """From a training step's folder alone, ready to decode."""
+    settings = read_json(trained / RECORD_FILE)["settings"]
+    architecture = validate(Architecture, {key: settings[key] for key in Architecture.model_fields})
+    with torch.random.fork_rng(devices=[]):
+        model = build_model(architecture, len(load_vocabulary(trained)))
+    model.load_state_dict(checkpoints.load(trained / WEIGHTS_FILE))
+    return model.to(device).eval().requires_grad_(False)
+
+
+class Translator:
+    def __init__(
+        self, trained: Path, search: Search, max_length: int, device: torch.device, seed: int = 0
+    ) -> None:
+        self.tokenizer, self.model = load_vocabulary(trained), load_model(trained, device)
+        self.search, self.max_length, self.seed = search, max_length, seed
+
+    @classmethod
+    def of_run(
+        cls, config: RunConfig, trained: Path, teacher: Path | None, device: torch.device
+    ) -> "Translator":
+        """A search that needs `teacher_model` is given it as its first argument."""
+        search = config.search.build(*([load_model(teacher, device)] if teacher else []))
+        return cls(trained, search, config.data.max_length, device, config.seed)
+
+    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+        return [clip(tokens, self.max_length) for tokens in self.tokenizer.encode(lines)]
+
+    def __call__(self, lines: Sequence[str], team: ProcessGroup = ALONE) -> list[str]:
+        sources = self.encode(lines)
+        self.model.decoder.tally.clear()
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.seed)  # a search may sample
+            outputs = translate(self.model, self.search, sources, self.max_length, team=team)
+        return list(map(self.tokenizer.decode, outputs, lines))
+
+    def tally(self, team: ProcessGroup = ALONE) -> dict[str, int]:
+        """What the decoder counted in the latest call."""
+        total: Counter[str] = Counter()
+        for own in team.gather({key: int(x) for key, x in self.model.decoder.tally.items()}):
+            total.update(own)
+        return dict(total)
+
+    def count_too_long(self, lines: Sequence[str]) -> int:
+        return sum(len(tokens) - 1 > self.max_length for tokens in self.tokenizer.encode(lines))

@@ -1,1 +1,0 @@
-"""From records to a table: the statistics, the warnings, and the pages."""

@@ -1,0 +1,1 @@
+"""A table's numbers as pages, tables and plots, in a folder that outlives the store."""

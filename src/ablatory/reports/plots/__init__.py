@@ -1,0 +1,28 @@
+"""A study's figures. Each is drawn only where the results give it something to show."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from ablatory.analysis.curves import curve_panels
+from ablatory.analysis.documents import Summary
+from ablatory.analysis.table import StudyTable
+from ablatory.reports.plots import costs, curves, effects, interactions, lengths
+
+Drawing = Callable[[Path], None]
+
+
+def available(table: StudyTable, results: Summary) -> dict[str, Drawing]:
+    """By name. Each figure has a panel for each column that it applies to."""
+    kinds: dict[str, tuple[Callable[..., None], object]] = {
+        "effects": (effects.draw, effects.of_rows(results)),
+        "main_effects": (effects.draw, effects.of_factors(results)),
+        "interactions": (interactions.draw, results["interactions"]),
+        "speed": (costs.draw_speed, costs.timed(results)),
+        "parameters": (costs.draw_size, costs.sized(results)),
+        "lengths": (lengths.draw, lengths.panels(results)),
+        "curves": (curves.draw, curve_panels(table)),
+    }
+    return {
+        name: partial(draw, panels, results) for name, (draw, panels) in kinds.items() if panels
+    }

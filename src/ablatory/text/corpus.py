@@ -1,0 +1,199 @@
+"""From the `data` settings to the three splits."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from glob import glob
+from itertools import combinations
+
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json, user_path
+from ablatory.text import demo, multi30k, summaries, tatoeba
+from ablatory.text.held_out import Cut
+from ablatory.text.languages import same_language
+from ablatory.text.overlap import without_sources_of
+from ablatory.text.parallel import Split
+from ablatory.text.points.generated import generated_split
+from ablatory.text.points.lines import read_instances
+from ablatory.text.pretokenized import joined
+from ablatory.text.reading.file import File
+from ablatory.text.reading.libraries import data_set_splits, is_data_set, named_for
+from ablatory.text.reading.pairs import PairFiles
+from ablatory.text.reading.text import LINE_BREAK
+from ablatory.text.references import OF_A_CORPUS, OF_A_TEST_SET, grouped, merged
+from ablatory.text.settings import HELD_OUT, POINT_TASKS, SPLITS, Data, TextConfig
+from ablatory.text.words import source_length
+
+
+@dataclass(frozen=True)
+class Corpus:
+    train: Split
+    valid: Split
+    test: Split
+    kept_apart: Sequence[Split] = ()
+    """The sets whose sources no pair from the user's own training files may have."""
+
+    def without_leaks(self, train: Split) -> Split:
+        return without_sources_of(self.kept_apart, train) if self.kept_apart else train
+
+
+def corpus_of(config: TextConfig) -> Corpus:
+    """As a run uses it: text that comes in pieces is scored with them joined."""
+    corpus = open_corpus(config.data)
+    if config.tokenizer.kind != "pretokenized":
+        return corpus
+    valid, test = (replace(split, as_scored=joined) for split in (corpus.valid, corpus.test))
+    return replace(corpus, valid=valid, test=test)
+
+
+def open_corpus(data: Data) -> Corpus:
+    given = {"train": data.train, "valid": data.valid, "test": _test_files(data)}
+    splits = {name: open_files(files, data, name) for name, files in given.items() if files}
+    if data.name == "files" and len(splits) < len(SPLITS):
+        found = _from_training_files(data, has_valid="valid" in splits)
+        splits = found | splits | {"train": found["train"]}
+    train, valid, test = (splits.get(name) or _named_split(data, name) for name in SPLITS)
+    _refuse_opposite_directions(train, valid, test)
+    corpus = Corpus(for_training(train, data), for_training(valid, data), test)
+    if data.train is None or data.keep_overlap:  # a named corpus stays as it was published
+        return corpus
+    # All named test sets count, so that they share one training.
+    others = [open_files(x, data, "test") for x in data.tests.values() if x != given["test"]]
+    corpus = replace(corpus, kept_apart=[valid, test, *others])
+    return replace(corpus, train=corpus.without_leaks(corpus.train))
+
+
+def open_files(
+    names: Sequence[str], data: Data, split: str = "train", to_cut: bool = False
+) -> Split:
+    if (task := data.task) not in POINT_TASKS:
+        is_scored = split != "train" or to_cut
+        wanted = [data.source, data.target, *(data.references if is_scored else [])]
+        line_break = LINE_BREAK if is_scored and task == "summarization" else " "
+        found = Split.of(PairFiles(names, data, wanted, split, line_break))
+        return found if split == "train" else _with_references(found, data, OF_A_TEST_SET)
+    if len(names) > 1:
+        raise InputError(f"a split of {task} is one file, with lines of `x1 y1 … output i1 …`")
+    path = user_path(names[0])
+    return Split(str(path), lambda: read_instances(path, task, data.max_length, data))
+
+
+def refuse_shifted(data: Data, *splits: Split) -> None:
+    """Refuse the user's own files where many of their pairs do not belong together."""
+    for split in splits if data.task == "translation" and not data.allow_shifted else ():
+        if split.files and (sign := split.content.shift):
+            raise InputError(
+                f"the sides of {split.files.name} look shifted: {sign}; mend the files, or if "
+                "the pairs are right, set data.allow_shifted=true"
+            )
+
+
+def notices(data: Json) -> list[str]:
+    """What a reader of scores on this corpus must know."""
+    own = [split for split in SPLITS if data[split] in (None, [HELD_OUT])]
+    generated = own if data["name"] == "demo" else []
+    if len(generated) == len(SPLITS):
+        return ["The corpus (data=demo) is generated: its scores say nothing of real languages."]
+    return [
+        f"The {split} split is the demo's generated text; set data.{split}, or use data=files."
+        for split in generated
+    ]
+
+
+def reading_notes(*splits: Split) -> Iterator[str]:
+    """Yield what the user must know of how the splits were read."""
+    for split in splits:
+        yield from split.content.notes if split.files else ()
+        if split.sieve and (count := sum(split.content.left_out.values())):
+            yield (
+                f"{count:,} training pairs were left out, since their sources stand in a "
+                "validation or test set."
+            )
+
+
+def for_training(split: Split, data: Data) -> Split:
+    """Within `data.train_words`. Validation is too, as it chooses the checkpoint."""
+    if (most := data.train_words) is None:
+        return split
+
+    def rows() -> Iterator[Sequence[str]]:
+        return (row for row in split.read() if source_length(row[0], data.task) <= most)
+
+    return split.part(f"within data.train_words={most}", rows)
+
+
+def _refuse_opposite_directions(*splits: Split) -> None:
+    """Without `data.source`, the order of each file's columns gives its direction."""
+    own = [x.files for x in splits if x.files and x.files.wanted[0] is None]
+    for first, other in combinations(own, 2):
+        source, target = first.languages()
+        if source != target and all(map(same_language, other.languages(), (target, source))):
+            raise InputError(
+                f"{first.name} has {source} before {target}, and {other.name} the reverse; "
+                "set data.source and data.target"
+            )
+
+
+def _with_references(split: Split, data: Data, share: float) -> Split:
+    """Return the split with one row for each source, if its rows are that source's references."""
+
+    def rows() -> Iterator[Sequence[str]]:
+        whole = list(split.read())
+        return iter(merged(whole, grouped(whole, split.name, data, share)))
+
+    return split if data.task in POINT_TASKS else replace(split, read=rows)
+
+
+def _test_files(data: Data) -> list[str] | None:
+    """`data.test` may name one of `data.tests`, or the split that the corpus holds out itself."""
+    if data.test is None:
+        return next(iter(data.tests.values()), None) if data.name == "files" else None
+    name, *others = data.test
+    if others or (name not in data.tests and name != HELD_OUT):
+        if data.tests and not others and re.fullmatch(r"[\w-]+", name) and not glob(f"{name}*"):
+            raise unknown("test set", name, [*data.tests, HELD_OUT])
+        return data.test
+    return data.tests.get(name)
+
+
+def _from_training_files(data: Data, has_valid: bool) -> dict[str, Split]:
+    """A data set's own splits, and what has to be cut off.
+
+    With validation, a test split is always cut too, so that naming another costs no training.
+    """
+    if data.train is None:
+        raise InputError(
+            "data.train is not set; give one file that holds both sides, or "
+            "data.train=[source_file,target_file]"
+        )
+    splits, file = {}, File.named(data.train[0], data)
+    if (
+        len(data.train) == 1
+        and is_data_set(file)
+        and named_for("train", own := data_set_splits(file))
+    ):
+        kept = [name for name in ("valid", "test") if named_for(name, own)]
+        splits = {name: open_files([str(file.path)], data, name) for name in kept}
+    lacking = [x for x in ("test", "valid")[: 2 - has_valid] if x not in splits]
+    if not lacking:
+        return splits | {"train": open_files(data.train, data)}
+    cut = Cut(open_files(data.train, data, to_cut=True), lacking, data.held_out)
+    held_out = {name: _with_references(cut.held_out(name), data, OF_A_CORPUS) for name in lacking}
+    return splits | held_out | {"train": cut.rest()}
+
+
+def _named_split(data: Data, split: str) -> Split:
+    source, target = str(data.source), str(data.target)
+    if data.name == "multi30k":
+        return Split.from_files(multi30k.files(split, source, target, data.tokenized))
+    if data.name == "tatoeba":
+        return tatoeba.split_of(split, source, target)
+    if data.name in ("scitldr", "csl"):
+        return summaries.scitldr(split) if data.name == "scitldr" else summaries.csl(split)
+    if data.name in POINT_TASKS and data.points and data.pairs:
+        sizes = data.test_points if split == "test" and data.test_points else data.points
+        return generated_split(data.name, sizes, data.pairs, split)
+    if data.name == "demo" and data.pairs:
+        pairs = demo.generate(data.pairs)[split]
+        return Split(f"the generated {split} split", lambda: iter(pairs))
+    raise InputError(f"data={data.name} has no {split} split; set data.{split}, or data.pairs")

@@ -1,0 +1,86 @@
+"""Which held-out sentences stand in the training data."""
+
+import hashlib
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ablatory.errors import InputError
+from ablatory.files import digest
+from ablatory.text.key_index import distinct
+from ablatory.text.parallel import Pair, Split
+
+MARKS_FILE = "train.source.marks.npy"
+HELD_OUT_SOURCE = "held_out_source"
+
+
+def source_key(source: str) -> str:
+    """Return what two sources share if they differ only in case and spacing."""
+    return "".join(source.casefold().split())
+
+
+def mark(sentence: str) -> int:
+    """Eight bytes that stand for it, so that millions fit in memory."""
+    return int.from_bytes(hashlib.blake2b(sentence.encode(), digest_size=8).digest())
+
+
+def without_sources_of(held_out: Sequence[Split], train: Split) -> Split:
+    """Return the training split without the pairs whose sources stand in the others."""
+    taken = {source_key(source) for split in held_out for source, _ in split} - {""}
+    left_out: Counter[str] = Counter()
+
+    def keeps(source: str) -> bool:
+        return source_key(source) not in taken
+
+    def rows() -> Iterator[Sequence[str]]:
+        kept = dropped = 0
+        for row in train.read():
+            if keeps(row[0]):
+                kept += 1
+                yield row
+            else:
+                dropped += 1
+        if dropped and not kept:
+            raise InputError(
+                f"every source of {train.name} stands in a validation or test set too, so nothing "
+                "is left to train on; give other sets, or set data.keep_overlap=true"
+            )
+        left_out[HELD_OUT_SOURCE] = dropped
+
+    selection = (*train.selection, f"without {digest(sorted(taken))}")
+    return replace(train, read=rows, selection=selection, left_out=left_out, sieve=(train, keeps))
+
+
+def count_shared(held_out: Split, train: Split) -> int:
+    """Count the held-out sources that stand in a training split."""
+    keys = Counter(source_key(source) for source, _ in held_out if source)
+    return sum(keys.pop(source_key(source), 0) for source, _ in train)
+
+
+def remembering_sources(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    """The same pairs. Once the last is taken, their sources' marks are in the folder."""
+    marks = array("Q")
+    for pair in pairs:
+        if pair[0]:
+            marks.append(mark(source_key(pair[0])))
+        yield pair
+    np.save(folder / MARKS_FILE, distinct(np.frombuffer(marks, np.uint64)))
+
+
+def count_seen(folders: Iterable[Path], sources: Sequence[str]) -> int:
+    """Count the sources that any of the folders has a mark of."""
+    # The first release marked each source as it was spelt.
+    marks = np.stack([_marks(map(spelling, sources)) for spelling in (source_key, str)])
+    seen = np.zeros(marks.shape[1], bool)
+    for folder in folders:
+        seen |= np.isin(marks, np.load(folder / MARKS_FILE)).any(0)
+    return int(seen.sum())
+
+
+def _marks(sentences: Iterable[str]) -> NDArray[np.uint64]:
+    return np.fromiter(map(mark, sentences), np.uint64)

@@ -1,0 +1,179 @@
+"""What happens between updates: the curve, validation, checkpoints, and stopping."""
+
+import math
+import shutil
+import signal
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict
+from itertools import chain
+from typing import Any
+
+import pytorch_lightning as pl
+import torch
+from torch import Tensor
+
+from ablatory.errors import RunError
+from ablatory.measurement import Progress
+from ablatory.notices import say
+from ablatory.training.checkpoints import Checkpoints
+from ablatory.training.data_module import MicroBatch, TrainDataModule
+from ablatory.training.history import History, kept_updates, out_of_patience
+from ablatory.training.learner import Learner
+from ablatory.training.validation import Validation
+
+CURVE_POINTS = 100
+SECONDS_BETWEEN_REPORTS = 0.5
+DIVERGED_AT = 5
+"""A loss this many times that of an untrained model counts as diverged."""
+
+
+class ValidateAndCheckpoint(pl.Callback):
+    def __init__(
+        self,
+        learner: Learner,
+        feed: TrainDataModule,
+        validate: Validation,
+        checkpoints: Checkpoints,
+        report: Callable[[Progress], None],
+    ) -> None:
+        self.learner, self.feed, self.validate = learner, feed, validate
+        self.checkpoints, self.report = checkpoints, report
+        self.settings, self.team = learner.config.trainer, feed.team
+        watched = validate.metrics.get(self.settings.monitor)
+        self.sign = 1 if watched is None or watched.lower_is_better else -1
+        self.history = History()
+        self.interrupted = False
+        # Losses stay on the device until they are needed, so that no update waits for the host.
+        self._unread: defaultdict[str, list[Tensor]] = defaultdict(list)
+        self._started = self._resumed = self._saved = self._reported = time.perf_counter()
+
+    def restore(self, trainer: pl.Trainer) -> None:
+        state = self.team.by_leader(self.checkpoints.newest_state)
+        if state and state.get("moments", {}).keys() != self.learner.moments().keys():
+            say("the checkpoint is of other code, with other parameters; training starts over")
+            self.team.by_leader(shutil.rmtree, self.checkpoints.folder)
+        elif state:
+            self.learner.model.load_state_dict(state["weights"])
+            self.learner.load_moments(state["moments"])
+            trainer.precision_plugin.load_state_dict(state["precision"])
+            self.history = History(**state["history"])
+            self.feed.start = self.history.updates
+
+    @property
+    def finished(self) -> bool:
+        history = self.history
+        return history.updates == self.feed.total or out_of_patience(
+            history.validations, self.settings, self.sign
+        )
+
+    def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        # In place of Lightning's handler, which would exit with status 0 in mid-update.
+        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "interrupted", True))
+        self._started = self._resumed = time.perf_counter()
+
+    def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def on_train_batch_end(
+        self,
+        trainer: pl.Trainer,
+        pl_module: pl.LightningModule,
+        outputs: Any,
+        batch: MicroBatch,
+        batch_idx: int,
+    ) -> None:
+        for name, value in self.learner.latest.items():
+            self._unread[name].append(value * batch.tokens)
+        if batch.last:
+            self.history.target_tokens += batch.all_tokens
+            self.history.window_tokens += batch.all_tokens
+            self.history.updates += 1
+            self._after_update(trainer)
+
+    def _after_update(self, trainer: pl.Trainer) -> None:
+        update, total = self.history.updates, self.feed.total
+        validate_every = self.settings.validate_every or len(self.feed.order)
+        validating = update % validate_every == 0 or update == total
+        if validating or update == 1 or update % math.ceil(total / CURVE_POINTS) == 0:
+            self._add_point()
+        now = time.perf_counter()
+        self.history.seconds += now - self._resumed
+        if validating:
+            self._validate()
+            trainer.should_stop = self.finished
+        self._resumed = time.perf_counter()
+
+        overdue = now - self._saved > self.settings.checkpoint_seconds
+        stopping, overdue = self.team.any(self.interrupted, overdue)
+        self.interrupted |= stopping
+        if validating or stopping or overdue:
+            self._save(trainer)
+        if validating or now - self._reported > SECONDS_BETWEEN_REPORTS:
+            self._report()
+        trainer.should_stop |= stopping
+
+    def _read_losses(self) -> None:
+        own = [(name, x) for name, each in self._unread.items() for x in torch.stack(each).tolist()]
+        for name, value in chain(*self.team.gather(own)):
+            self.history.window[name] = self.history.window.get(name, 0.0) + value
+        self._unread.clear()
+
+    def _add_point(self) -> None:
+        self._read_losses()
+        history = self.history
+        means = {name: total / history.window_tokens for name, total in history.window.items()}
+        history.window, history.window_tokens = {}, 0
+        history.first_loss = history.first_loss or means["loss"]
+        self._check("training", means["loss"])
+        history.curve.append(
+            {
+                "update": history.updates,
+                "epoch": round(history.updates / len(self.feed.order), 3),
+                "seconds": round(history.seconds, 2),
+                "lr": float(f"{self.learner.optimizer.param_groups[0]['lr']:.4g}"),
+                **{f"train/{name}": round(mean, 5) for name, mean in means.items()},
+            }
+        )
+
+    def _check(self, split: str, loss: float) -> None:
+        untrained = max(self.history.first_loss or 0.0, math.log(len(self.validate.tokenizer)))
+        if not math.isfinite(loss) or loss > DIVERGED_AT * untrained:
+            raise RunError(
+                f"diverged: the {split} loss was {loss:.4g} at update {self.history.updates}; "
+                "try a lower optim.lr or a longer optim.warmup"
+            )
+
+    def _validate(self) -> None:
+        scores = self.validate(self.learner.model)
+        self._check("validation", scores["loss"])
+        kept_before = kept_updates(self.history.validations, self.settings, self.sign)
+        self.history.curve[-1].update({f"valid/{name}": value for name, value in scores.items()})
+        self.team.by_leader(self._keep_weights, kept_before)
+
+    def _keep_weights(self, kept_before: list[int]) -> None:
+        kept = kept_updates(self.history.validations, self.settings, self.sign)
+        if self.history.updates in kept:
+            self.checkpoints.save_weights(self.history.updates, self.learner.model.state_dict())
+        self.checkpoints.drop_weights_except({*kept, *kept_before})  # the older state needs its own
+
+    def _save(self, trainer: pl.Trainer) -> None:
+        self._read_losses()
+        state = {
+            "weights": self.learner.model.state_dict(),
+            "moments": self.learner.moments(),
+            "precision": trainer.precision_plugin.state_dict(),
+            "history": asdict(self.history),
+            "kept": kept_updates(self.history.validations, self.settings, self.sign),
+        }
+        self.team.by_leader(self.checkpoints.save_state, self.history.updates, state)
+        self._saved = time.perf_counter()
+
+    def _report(self) -> None:
+        self._reported = time.perf_counter()
+        update = self.history.updates
+        pace = (self._reported - self._started) / (update - self.feed.start)
+        self.report(
+            {"update": update, "total": self.feed.total, "pace": pace, "curve": self.history.curve}
+        )

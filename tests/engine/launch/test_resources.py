@@ -1,0 +1,108 @@
+from pathlib import Path
+from unittest.mock import Mock
+
+import pytest
+from builders import config_of, plan
+
+import ablatory
+from ablatory import InputError
+from ablatory.engine.launch import resources
+from ablatory.engine.launch.display import seconds_left
+from ablatory.engine.launch.local import LocalWorkers
+from ablatory.engine.launch.states import StepStates
+from ablatory.engine.store import Store
+from ablatory.machine import cpu
+from ablatory.machine.gpus import Gpu, Gpus
+
+
+def with_gpus(patch, count):
+    found = Gpus([Gpu(str(number), "mock", 1, "bf16-mixed") for number in range(count)])
+    patch.setattr(resources, "find_gpus", lambda: found)
+
+
+def numbers(call):
+    return list(map(int, call.args[0]["visible_gpus"]))
+
+
+def trainings(count, *overrides):
+    return [plan("data.pairs=20", f"seed={seed}", *overrides).steps[1] for seed in range(count)]
+
+
+@pytest.mark.parametrize(
+    ("gpus", "runs", "overrides", "workers", "threads"),
+    [
+        (0, 9, [], 8, 1),
+        (0, 2, [], 2, 4),
+        (0, 1, [], 1, 8),
+        (0, 9, ["launcher.threads=2"], 4, 2),
+        (0, 9, ["launcher.workers=2"], 2, 4),
+        (0, 9, ["trainer=ddp"], 4, 1),
+        (2, 9, [], 2, 4),
+        (4, 9, ["trainer=ddp"], 2, 2),
+    ],
+)
+def test_eight_cores_are_all_used(gpus, runs, overrides, workers, threads, monkeypatch):
+    monkeypatch.setattr(resources, "cores", lambda: 8)
+    with_gpus(monkeypatch, gpus)
+    allotted = resources.allot(config_of(*overrides).launcher, trainings(runs, *overrides))
+    assert (allotted.workers, allotted.threads) == (workers, threads)
+
+
+@pytest.mark.parametrize(("limit", "cores"), [("250000 100000", 3), ("max 100000", 64)])
+def test_a_containers_quota_counts(limit, cores, monkeypatch, tmp_path):
+    (tmp_path / "cpu.max").write_text(limit)
+    monkeypatch.setattr(cpu, "CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(64), raising=False)
+    assert cpu.cores() == cores
+
+
+def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
+    with_gpus(monkeypatch, 0)
+    with pytest.raises(InputError, match="no GPU"):
+        resources.allot(config_of().launcher, trainings(1, "trainer=gpu"))
+
+
+@pytest.mark.parametrize(("gpus", "message"), [(0, "no GPU and 2 cores"), (2, "2 GPUs")])
+def test_asking_for_more_devices_than_exist(gpus, message, monkeypatch):
+    monkeypatch.setattr(resources, "cores", lambda: 2)
+    with_gpus(monkeypatch, gpus)
+    with pytest.raises(InputError, match=f"devices=4, but .* {message}"):
+        ablatory.train("data.pairs=20", "trainer=ddp", "trainer.devices=4")
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("overrides", "handed"),
+    [
+        ([], [[0], [1], [2], [3]]),
+        (["trainer=ddp"], [[0, 1], [2, 3]]),
+        (["trainer=ddp", "trainer.devices=3"], [[0, 1, 2]]),
+        (["launcher.workers=2"], [[0], [1]]),
+        (["launcher.workers=8"], [[0], [1], [2], [3]] * 2),
+    ],
+)
+def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
+    with_gpus(monkeypatch, 4)
+    monkeypatch.setattr("ablatory.engine.launch.local.Pool", lambda: pool)
+    monkeypatch.setattr("ablatory.engine.launch.local.replace", lambda _, **fields: fields)
+    pool, steps = Mock(), trainings(9, *overrides)
+    workers = LocalWorkers(config_of(*overrides).launcher, Store(), steps, more=0)
+    for step in [*steps, steps[0].roles["prepare"]]:
+        if workers.has_room(step):
+            workers.start(step, None)
+    assert [numbers(call) for call in pool.start.call_args_list] == [*handed, []]
+
+    pool.wait.return_value = steps[len(handed) - 1].id, 0
+    workers.wait(0)
+    assert workers.has_room(steps[-1])
+    workers.start(steps[-1], None)
+    assert numbers(pool.start.call_args) == handed[-1]
+
+
+def test_the_time_left_counts_the_queue():
+    first, second, *queue = trainings(5)
+    progress = {
+        step: {"update": at, "total": 100, "pace": 1, "curve": []}
+        for step, at in ((first, 90), (second, 50))
+    }
+    assert seconds_left(StepStates(queue, [first, second], progress=progress), workers=2) == 210

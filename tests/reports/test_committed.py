@@ -1,0 +1,76 @@
+"""The repository's own reports."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from builders import tracked
+
+import ablatory
+from ablatory.analysis.summary import tabulate
+from ablatory.analysis.sweep import assessed
+from ablatory.reports import tables
+from ablatory.reports.folder import ReportFolder, is_sweep
+from ablatory.reports.formats import markdown
+
+NAMES = [Path(file).parent.name for file in tracked(":(glob)reports/*/results.json")]
+
+
+def results_in(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_report_is_listed_current_and_free_of_corpus_text(committed, name):
+    saved = results_in(folder := committed / "reports" / name)
+    assert f"({name}/report.md)" in (committed / "reports/README.md").read_text()
+    assert not list(folder.rglob("examples.json"))
+    if is_sweep(folder):
+        assert assessed(saved) == saved
+    else:
+        results = tabulate(ReportFolder(folder).read()[0])
+        assert (results["answers"], results["warnings"]) == (saved["answers"], saved["warnings"])
+        assert markdown.table(tables.overview(results)) in (folder / "report.md").read_text()
+
+
+def test_the_readme_shows_a_committed_table(committed):
+    results = results_in(committed / "reports/attention")
+    assert markdown.table(tables.overview(results)) in (committed / "README.md").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["attention", "nat"])
+def test_a_report_holds_the_runs_that_its_study_asks_for(committed, real_data, name):
+    real_data("multi30k")
+    held = {x["label"]: x["runs"] for x in results_in(committed / "reports" / name)["rows"]}
+    assert {x["label"]: x["runs"] for x in ablatory.study(name, dry_run=True)["rows"]} == held
+
+
+def test_a_folder_that_names_no_trainings_is_paired_as_one_that_does(committed):
+    shutil.copytree(committed / "reports/nat", "nat")
+    for file in Path("nat/runs").glob("*.json"):
+        record = json.loads(file.read_text())
+        del record["trainings"]
+        file.write_text(json.dumps(record))
+    results = ablatory.report("nat")
+    assert results["answers"] == results_in(committed / "reports/nat")["answers"]
+    cells = [x["metrics"]["bleu"] for x in (results["rows"][1], *results["contrasts"][-2:])]
+    assert [[round(end, 2) for end in cell["interval"]] for cell in cells] == [
+        [1.28, 2.69],
+        [0.16, 0.78],
+        [1.80, 2.51],
+    ]
+    assert all(cell["significant"] for cell in cells)
+
+
+@pytest.mark.slow
+def test_one_id_with_other_outputs_keeps_its_own_row(committed):
+    folders = [committed / "reports" / name for name in ("attention", "nat")]
+    apart = [row for folder in folders for row in results_in(folder)["rows"]]
+    assert apart[0]["runs"] == apart[7]["runs"]
+    together = ablatory.report(*folders, "report.name=both")
+    assert [(x["label"], x["metrics"]["bleu"]["values"]) for x in together["rows"]] == [
+        (x["label"], x["metrics"]["bleu"]["values"]) for x in apart
+    ]
+    assert ablatory.report(together["report"]) == together
