@@ -13,8 +13,7 @@ from ablatory.text.corpus import corpus_of
 from ablatory.text.encoded import EncodedSplit
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.training.data_module import TrainDataModule
-from ablatory.training.learner import seed_everything
-from ablatory.training.schedule import learning_rate
+from ablatory.training.learner import learning_rate, seed_everything
 
 TEST_BATCH = 128
 

@@ -14,7 +14,7 @@ from ablatory.analysis.documents import SweepSummary
 from ablatory.analysis.ranking import distinct
 from ablatory.files import Json
 from ablatory.machine.cpu import cores
-from ablatory.reports.sweep.cells import confirmation
+from ablatory.reports.sweep.page import confirmation
 
 
 def finish(trial: Json) -> Json:

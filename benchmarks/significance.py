@@ -17,7 +17,7 @@ from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.engine.result import Result
 from ablatory.measurement import Array, mean
 from ablatory.metrics import Measurement
-from ablatory.studies.seeding import seeds_wanted
+from ablatory.studies.more_runs import seeds_wanted
 
 Noise = tuple[float, float, float]
 """What seeds, seed × sentence and row × sentence add to the variance of a mean of three seeds."""

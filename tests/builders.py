@@ -15,9 +15,8 @@ import torch
 from ablatory.analysis.summary import tabulate
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.config.overrides import parse_override
-from ablatory.engine.integrity import take_inventory
 from ablatory.engine.result import Result
-from ablatory.engine.store import Store
+from ablatory.engine.store import Store, take_inventory
 from ablatory.engine.worker import Task, perform
 from ablatory.files import digest
 from ablatory.metrics import Bleu, Chrf, Conventions

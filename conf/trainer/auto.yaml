@@ -7,7 +7,7 @@ max_steps: null  # set alone, either limit lifts the other
 accumulate_grad_batches: 1
 gradient_clip_val: 1.0
 validate_every: null  # updates; null is once an epoch
-monitor: bleu  # or chrf, or loss; always on the validation split
+monitor: bleu  # or another metric, or loss; always on the validation split
 bleu_curve: true  # BLEU and chrF at each validation; without them, monitor=loss decodes nothing
 patience: null  # stop after this many validations without a new best
 keep: best  # or last

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ablatory.analysis.stats import Scores, contrast, expected_half_width, holm
+from ablatory.analysis.statistics import Scores, contrast, expected_half_width, holm
 from ablatory.measurement import _counts
 
 SENTENCES = 200

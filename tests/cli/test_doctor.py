@@ -9,7 +9,7 @@ from devices import fake_machine
 
 import ablatory
 from ablatory.cli.main import main
-from ablatory.engine.launch.slurm import mounts
+from ablatory.engine.launch.slurm import requests
 from ablatory.machine.cpu import cores
 
 
@@ -35,7 +35,7 @@ def test_each_problem_has_its_remedy(monkeypatch, capsys):
     fake_machine(monkeypatch)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: shutil._ntuple_diskusage(9, 9, 5 * 10**6))
     monkeypatch.setattr("fcntl.flock", lambda *_: None)
-    monkeypatch.setattr(mounts, "MOUNTS", Path(write_lines("mounts", ["a:/x / nfs nolock 0 0"])))
+    monkeypatch.setattr(requests, "MOUNTS", Path(write_lines("mounts", ["a:/x / nfs nolock 0 0"])))
     on_a_cluster = ablatory.doctor("launcher=slurm", "logger.mode=online")["problems"]
     remedies = ["runs prune", "ABLATORY_HOME", "nolock", "launcher=local", "wandb login"]
     assert [x in y for x, y in zip(remedies, on_a_cluster, strict=True)] == [True] * 5

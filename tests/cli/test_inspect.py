@@ -17,8 +17,7 @@ from ablatory.cli.main import main
 from ablatory.models.batching import make_batch
 from ablatory.recipes.seq2seq.inspection.heads import find_sites, sensitivities
 from ablatory.recipes.seq2seq.inspection.maps import assemble
-from ablatory.recipes.seq2seq.inspection.pages import write_sentence
-from ablatory.recipes.seq2seq.inspection.plane import lay_out
+from ablatory.recipes.seq2seq.inspection.pages import lay_out, write_sentence
 from ablatory.recipes.seq2seq.inspection.recording import record
 from ablatory.recipes.seq2seq.translator import Translator
 from ablatory.search import Greedy

@@ -11,7 +11,7 @@ from ablatory.models.sequential.base import shifted
 from ablatory.nn import kernels
 from ablatory.recipes.seq2seq.contract.checks import checks_for
 from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
-from ablatory.search.stepping import begin
+from ablatory.search.stepwise import begin
 
 COMBINED = [
     "decoder=nat_fertility decoder.mask_diagonal=false decoder.positional_attention=false",

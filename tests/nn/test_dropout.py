@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from ablatory.nn.dropout import Dropout
+from ablatory.nn.layers import Dropout
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.1, 0.3, 0.9])

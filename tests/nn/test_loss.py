@@ -5,8 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from ablatory.nn.loss import output_cross_entropy
-from ablatory.nn.paired_loss import output_paired_loss
+from ablatory.nn.loss import output_cross_entropy, output_paired_loss
 
 
 def plain(states, weight, targets, smoothing):

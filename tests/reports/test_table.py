@@ -6,7 +6,7 @@ from builders import REFERENCES, noisy, record_of, row, table
 
 import ablatory
 from ablatory.analysis.curves import curve_panels
-from ablatory.analysis.stats import holm
+from ablatory.analysis.statistics import holm
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.metrics import SentenceMean
 from ablatory.recipes.seq2seq.outputs import HeldOut, row_of

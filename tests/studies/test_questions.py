@@ -11,7 +11,7 @@ from sacrebleu.metrics import CHRF
 import ablatory
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.table import StudyTable
-from ablatory.studies.seeding import lacking_a_spread, seeds_wanted
+from ablatory.studies.more_runs import lacking_a_spread, seeds_wanted
 from ablatory.text import demo
 
 pytestmark = pytest.mark.usefixtures("inline")

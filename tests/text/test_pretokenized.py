@@ -13,9 +13,9 @@ from ablatory.metrics import CompoundBleu, Conventions, DetokenisedBleu, Tokenis
 from ablatory.text import demo
 from ablatory.text.corpus import corpus_of
 from ablatory.text.encoded import SIDES
-from ablatory.text.learning import learn_vocabulary
 from ablatory.text.symbols import EOS, UNK
 from ablatory.text.tokenizer import Tokenizer
+from ablatory.text.vocabulary import learn_vocabulary
 
 SPLITS = {name: pairs[:60] for name, pairs in demo.generate(200).items()}
 LINES = [line for pairs in SPLITS.values() for line in chain(*pairs)]

@@ -14,7 +14,7 @@ from ablatory.models import Seq2Seq
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.training import checkpoints
 from ablatory.training.callback import ValidateAndCheckpoint
-from ablatory.training.schedule import learning_rate
+from ablatory.training.learner import learning_rate
 from ablatory.training.validation import Validation
 
 pytestmark = pytest.mark.usefixtures("inline")

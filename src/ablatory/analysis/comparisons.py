@@ -7,10 +7,15 @@ import numpy as np
 
 from ablatory.analysis.documents import Comparison
 from ablatory.analysis.doubts import Doubts, Terms
-from ablatory.analysis.families import families
-from ablatory.analysis.stats import Family, Scores, contrast, expected_half_width, holm
-from ablatory.analysis.stats.difference import MANY_EXAMPLES
-from ablatory.analysis.table import Row, StudyTable
+from ablatory.analysis.statistics import (
+    MANY_EXAMPLES,
+    Family,
+    Scores,
+    contrast,
+    expected_half_width,
+    holm,
+)
+from ablatory.analysis.table import Row, StudyTable, families
 
 ALPHA = 0.05
 FEWEST_EXAMPLES = 10

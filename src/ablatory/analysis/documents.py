@@ -1,6 +1,8 @@
 """The parts of a report's `results.json`, which is also what the Python functions return."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict  # pydantic checks no other before Python 3.12
 
 
 class Withheld(TypedDict):

@@ -6,7 +6,7 @@ from typing import Any
 from ablatory.analysis.comparisons import ALPHA
 from ablatory.analysis.documents import Definition, Goal, Trial
 from ablatory.analysis.ranking import costs, distinct
-from ablatory.analysis.stats import association_p, holm
+from ablatory.analysis.statistics import association_p, holm
 from ablatory.files import Json
 
 FEWEST_TRIALS = 8

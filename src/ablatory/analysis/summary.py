@@ -1,8 +1,11 @@
 """The numbers of a table, as `results.json` holds them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import fmean, stdev
 from typing import cast
+
+import numpy as np
 
 from ablatory.analysis import factors
 from ablatory.analysis.answers import answers
@@ -17,7 +20,6 @@ from ablatory.analysis.documents import (
     Spread,
     Summary,
 )
-from ablatory.analysis.lengths import by_length, quartiles
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.analysis.warnings import too_wide, warnings_of
 from ablatory.files import Json
@@ -146,3 +148,36 @@ def _speed(row: Row, baseline: Row) -> Speed:
     fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and same_test
     speed_up = theirs["batch_1_ms"] / ours["batch_1_ms"] if fair else None
     return cast(Speed, ours | {"speed_up": speed_up})
+
+
+def quartiles(rows: list[Row]) -> list[int]:
+    """Return the quartiles of the first row with lengths, as far as they leave some above."""
+    for lengths in (x.lengths for row in rows for x in row.results if len(x.lengths)):
+        limits = np.quantile(lengths, [0.25, 0.5, 0.75], method="lower").tolist()
+        return sorted({int(limit) for limit in limits if 0 < limit < lengths.max()})
+    return []
+
+
+def by_length(row: Row, metric: str, limits: list[int]) -> list[LengthRange]:
+    """Score each range. A limit is the greatest length in one, and the last range is open."""
+    usable = [result for result in row.measured(metric) if len(result.lengths)]
+    ranges: list[LengthRange] = []
+    for above, most in pairwise([0, *limits, None]) if limits and usable else []:
+        lengths = usable[0].lengths
+        inside = (lengths > (above or -1)) & (lengths <= (most or np.inf))
+        values = [float(x.measurements[metric].resampled(inside.astype(float))) for x in usable]
+        ranges.append(
+            {
+                "words": _range(above or 0, most),
+                "sentences": int(inside.sum()),
+                "values": values if inside.any() else [],
+                "mean": fmean(values) if inside.any() else None,
+            }
+        )
+    return ranges
+
+
+def _range(above: int, most: int | None) -> str:
+    if most is None:
+        return f"over {above}"
+    return f"{above + 1}–{most}" if above + 1 < most else str(most)

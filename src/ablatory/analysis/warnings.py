@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from ablatory.analysis.cells import half_width
-from ablatory.analysis.convergence import orders_in_doubt
+from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import Comparison
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance

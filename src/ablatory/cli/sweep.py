@@ -41,14 +41,14 @@ def main(arguments: Namespace) -> int:
 
 
 def show_sweep(report: SweepSummary) -> None:
-    from ablatory.reports.sweep import cells as sweep_cells  # it brings Hydra's parser
+    from ablatory.reports.sweep import page
 
     print_line(report["question"] or report["name"], "bold")
-    print_line(sweep_cells.summary(report))
+    print_line(page.summary(report))
     if report["best"]:
-        print_table(sweep_cells.trial_table(report, sweep_cells.leaders(report, 5), states=False))
+        print_table(page.trial_table(report, page.leaders(report, 5), states=False))
         print_line(f"Best: {report['best']['command']}")
     if report["confirmed"]:
-        print_line(sweep_cells.confirmation(report))
+        print_line(page.confirmation(report))
     print_warnings(report["warnings"])
     print_line(f"Report: {report['report']}/report.md")

@@ -13,8 +13,7 @@ from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Conventions
 from ablatory.notices import collecting_warnings
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
-from ablatory.recipes.seq2seq.loading import LoadedRun
-from ablatory.recipes.seq2seq.speed import time_runs
+from ablatory.recipes.seq2seq.loading import LoadedRun, time_runs
 from ablatory.recipes.seq2seq.steps.score import symptoms
 from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
 from ablatory.reports.folder import NO_STEPS, ReportFolder

@@ -11,12 +11,12 @@ from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.census import Census, Verdict
 from ablatory.text.corpus import corpus_of, notices, open_corpus, reading_notes
-from ablatory.text.encoding import fault
-from ablatory.text.learning import learn_vocabulary, resolve_vocab_size
+from ablatory.text.encoded import fault
 from ablatory.text.parallel import Pair, Split
 from ablatory.text.pretokenized import is_in_pieces
 from ablatory.text.settings import HELD_OUT, POINT_TASKS, SPLITS, Data
 from ablatory.text.tokenizer import clip
+from ablatory.text.vocabulary import learn_vocabulary, resolve_vocab_size
 
 FORMAT = 1
 

@@ -12,16 +12,16 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ablatory.config.overrides import parse_override
-from ablatory.engine.launch.resources import check_devices
-from ablatory.engine.launch.slurm.mounts import check_locks
+from ablatory.engine.launch.local import check_devices
 from ablatory.engine.launch.slurm.requests import (
     check_cluster,
+    check_locks,
     check_request,
     partitions,
     sbatch_options,
 )
 from ablatory.engine.store import Store
-from ablatory.engine.tracking.account import choose_mode, choose_project, logged_in
+from ablatory.engine.tracking.tracker import choose_mode, choose_project, logged_in
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json, Paths, listed
 from ablatory.machine.cpu import best_precision, cores, processor

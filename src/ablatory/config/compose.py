@@ -19,13 +19,12 @@ from pydantic_core import to_jsonable_python
 
 from ablatory.config.components import own_targets
 from ablatory.config.environment import Reference, concealed, concealed_in, find_references
-from ablatory.config.interpolation import resolved
 from ablatory.config.loader import config_loader
 from ablatory.config.overrides import Override
 from ablatory.config.places import import_roots, own_config_dirs, packaged
 from ablatory.config.schema import SHARED_GROUPS, Config
 from ablatory.config.settings import validate
-from ablatory.config.tree import apply, flatten
+from ablatory.config.tree import apply, flatten, resolved
 from ablatory.config.yaml_text import read_yaml_text
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json

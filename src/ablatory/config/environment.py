@@ -11,7 +11,7 @@ from urllib.parse import quote, quote_plus
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from ablatory.config.interpolation import resolved
+from ablatory.config.tree import resolved
 from ablatory.files import Json, digest
 
 REFERENCE = re.compile(r"\$\{oc\.env:([\w.-]+)\}")

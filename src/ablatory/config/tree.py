@@ -1,6 +1,12 @@
-"""Nested settings, addressed by dotted keys."""
+"""Nested settings, addressed by dotted keys, and their `${…}` interpolations."""
 
+import json
+import re
+from functools import lru_cache
 from typing import Any
+
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
 
 from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
@@ -47,3 +53,21 @@ def apply(tree: Json, override: Override) -> None:
             apply(tree, Override(f"{override.key}.{key}", value, override.prefix))
     else:
         node[name] = override.value
+
+
+def resolved(tree: Json) -> Json:
+    written = " ".join(re.findall(r'\$\{[^"]*', json.dumps(tree)))
+    named = set(re.findall(r"\w+", written))
+    concerned = {key: x for key, x in tree.items() if key in named or "${" in repr(x)}
+    # Only `oc.select` is known to depend on nothing but the config.
+    repeatable = not re.search(r"\$\{(?!oc\.select:)[\w.]+:|\$\{[^}]*\$\{", written)
+    text = _resolve(json.dumps(concerned)) if repeatable else _resolve.__wrapped__(json.dumps(tree))
+    return tree | dict(json.loads(text))
+
+
+@lru_cache(maxsize=256)
+def _resolve(text: str) -> str:
+    try:
+        return json.dumps(OmegaConf.to_container(OmegaConf.create(json.loads(text)), resolve=True))
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None

@@ -11,8 +11,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ablatory.config.fingerprint import fingerprint, python_files
-from ablatory.config.imports import imported_modules, top_level
-from ablatory.config.sources import Source, find_source, is_installed, with_neighbours
+from ablatory.config.sources import (
+    Source,
+    find_source,
+    imported_modules,
+    is_installed,
+    top_level,
+    with_neighbours,
+)
 from ablatory.engine.store import Store
 from ablatory.errors import InputError
 

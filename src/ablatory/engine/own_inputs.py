@@ -10,8 +10,7 @@ from pathlib import Path
 from ablatory.config.components import own_components
 from ablatory.config.environment import Place, key_of, leaves
 from ablatory.config.fingerprint import fingerprint
-from ablatory.config.imports import imported_modules, names_own_code
-from ablatory.config.sources import find_source
+from ablatory.config.sources import find_source, imported_modules, names_own_code
 from ablatory.files import Json, digest, file_sha256, user_path
 from ablatory.scan_cache import remembered
 

@@ -1,14 +1,14 @@
-"""Which of the planned steps must be made, and which can be reused."""
+"""Which of the planned steps must be made, which can be reused, and what made those."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from ablatory.engine.integrity import find_damage, has_weights
 from ablatory.engine.planner import Run
-from ablatory.engine.stale import other_makers
+from ablatory.engine.provenance import other_libraries
+from ablatory.engine.result import Provenance, Result
 from ablatory.engine.step import Step
-from ablatory.engine.store import RECORD_FILE, Store
+from ablatory.engine.store import RECORD_FILE, Circumstances, Store, find_damage, has_weights
 
 
 @dataclass(frozen=True)
@@ -88,3 +88,37 @@ def plan_execution(
     reused = [step for step in steps if step not in needed]
     replaces = {step.id: made["stamp"] for step in pending if (made := record(step.id))}
     return ExecutionPlan(pending, reused, list(filter(by_other_code, reused)), replaces, faults)
+
+
+def other_makers(step: Step, context: Circumstances) -> list[str]:
+    """Name what made a step in that context, where something else would make it now."""
+    code = ["other code"] if context.get("code", step.code) != step.code else []
+    return code + other_libraries(step, context.get("libraries", {}))
+
+
+def stale_steps(steps: Sequence[Step], store: Store) -> Iterator[str]:
+    if steps:
+        makers = (other_makers(x, made["context"]) for x in steps if (made := store.record(x.id)))
+        kinds = ", ".join(dict.fromkeys(step.name for step in steps))
+        yield (
+            f"Reused {len(steps)} steps that {_listed(makers)} made ({kinds}); "
+            "--fresh remakes them."
+        )
+
+
+def stale_runs(borrowed: Mapping[Run, Result]) -> Iterator[str]:
+    """Warn of the results that a report supplies in place of runs."""
+    makers = [_makers_of_run(run, x.provenance) for run, x in borrowed.items() if x.provenance]
+    if count := sum(map(bool, makers)):
+        yield f"Reused {count} runs from a report, which {_listed(makers)} made."
+
+
+def _makers_of_run(run: Run, made: Provenance) -> list[str]:
+    """A result keeps the code of each step, and the libraries of its training."""
+    own = [step for name, step in run.named_steps.items() if name in made.code]
+    contexts = (made.context | Circumstances(code=made.code[step.name]) for step in own)
+    return [name for names in map(other_makers, own, contexts) for name in names]
+
+
+def _listed(makers: Iterable[list[str]]) -> str:
+    return " or ".join(dict.fromkeys(name for names in makers for name in names)) or "other code"

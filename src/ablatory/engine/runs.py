@@ -13,7 +13,6 @@ from typing import Any, ClassVar, NotRequired, TypedDict, cast
 
 from ablatory.config.places import PACKAGE
 from ablatory.config.schema import Config, OpenConfig
-from ablatory.engine.integrity import find_damage, has_weights
 from ablatory.engine.result import RESULT, RESULT_SPLITS, Result
 from ablatory.engine.store import (
     FORMAT,
@@ -22,6 +21,8 @@ from ablatory.engine.store import (
     Failure,
     Store,
     check_format,
+    find_damage,
+    has_weights,
     read_if_whole,
     read_record,
 )

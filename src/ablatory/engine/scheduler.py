@@ -7,10 +7,9 @@ from functools import partial
 from ablatory.engine.forecast import Forecaster, total
 from ablatory.engine.launch.display import Display
 from ablatory.engine.launch.launcher import Launcher, open_workers
-from ablatory.engine.plan import ExecutionPlan, plan_execution
+from ablatory.engine.plan import ExecutionPlan, plan_execution, stale_runs, stale_steps
 from ablatory.engine.planner import Planner, Run
 from ablatory.engine.result import Result
-from ablatory.engine.stale import stale_runs, stale_steps
 from ablatory.engine.step import Step
 from ablatory.engine.store import FORMAT, Failure
 from ablatory.engine.tracking.tracker import Tracker

@@ -19,7 +19,6 @@ from typing import cast
 from ablatory.config.environment import concealed_in, references_in, restored, values_digest
 from ablatory.config.schema import OpenConfig
 from ablatory.engine import provenance
-from ablatory.engine.integrity import take_inventory
 from ablatory.engine.own_inputs import OwnInputs
 from ablatory.engine.result import RESULT, Cost, Provenance, Result, unspelt
 from ablatory.engine.step import Context, Place, Step
@@ -31,6 +30,7 @@ from ablatory.engine.store import (
     Work,
     read_if_whole,
     read_record,
+    take_inventory,
 )
 from ablatory.errors import InputError, Restart, RunError, SetupError
 from ablatory.files import Json, lack_of_room, write_json

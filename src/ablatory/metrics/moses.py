@@ -86,6 +86,3 @@ class DetokenisedBleu(_MosesBleu):
 
     def bleu(self, sample: Lines) -> Bleu:
         return Bleu(conventions_for(self.language, tokenized=False, sample=sample))
-
-
-MOSES = {"bleu_tok": TokenisedBleu, "bleu_compound": CompoundBleu, "bleu_detok": DetokenisedBleu}

@@ -6,8 +6,7 @@ import numpy as np
 
 from ablatory.config.settings import Natural
 from ablatory.errors import InputError, unknown
-from ablatory.measurement import Formula, Measurement
-from ablatory.metrics import formulas
+from ablatory.measurement import Array, Formula, Measurement, ratio
 from ablatory.metrics.base import Lines, Metric, References
 from ablatory.metrics.conventions import Conventions
 
@@ -15,8 +14,34 @@ AT_ONCE = 500
 """sacrebleu holds the n-grams of all the references that it is given: 50 kB each, for chrF."""
 
 
+def bleu(sums: Array) -> Array:
+    """Output length, reference length, then matches and totals for four n-gram orders."""
+    length, reference_length = sums[..., 0], sums[..., 1]
+    matches, totals = sums[..., 2:6], sums[..., 6:10]
+    # NIST smoothing: the k-th order without a match counts 1 / 2^k of one.
+    smoothed = np.where(matches > 0, matches, 0.5 ** np.cumsum(matches == 0, axis=-1))
+    precision = np.prod(ratio(smoothed, totals), axis=-1) ** 0.25
+    brevity = np.exp(np.minimum(0, 1 - ratio(reference_length, length)))
+    return np.where(matches.any(axis=-1), 100 * brevity * precision, 0.0)
+
+
+def chrf(sums: Array) -> Array:
+    """For each order, the n-grams of the output, of the reference, and of both; beta is 2."""
+    output, reference, matches = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
+    orders = ((output > 0) & (reference > 0)).sum(axis=-1)
+    precision = ratio(ratio(matches, output).sum(axis=-1), orders)
+    recall = ratio(ratio(matches, reference).sum(axis=-1), orders)
+    return 100 * ratio(5 * precision * recall, 4 * precision + recall)
+
+
+def ter(sums: Array) -> Array:
+    """Edits, and the reference length."""
+    edits, length = sums[..., 0], sums[..., 1]
+    return 100 * np.where(length > 0, ratio(edits, length), edits > 0)
+
+
 class _Sacrebleu(Metric):
-    """sacrebleu is imported on first use: rendering a report needs only the formulas."""
+    """sacrebleu is imported on first use: rendering a report needs only the"""
 
     formula: ClassVar[Formula]
     scorer: Any
@@ -35,7 +60,7 @@ class _Sacrebleu(Metric):
 
 
 class Bleu(_Sacrebleu):
-    formula = formulas.bleu
+    formula = bleu
 
     def __init__(self, conventions: Conventions, tokenize: str | None = None) -> None:
         from sacrebleu.metrics.bleu import BLEU
@@ -52,7 +77,7 @@ class Bleu(_Sacrebleu):
 
 
 class Chrf(_Sacrebleu):
-    formula = formulas.chrf
+    formula = chrf
 
     def __init__(self, conventions: Conventions, *, word_order: Natural = 0) -> None:
         """A `word_order` of 2 makes it chrF++."""
@@ -63,7 +88,7 @@ class Chrf(_Sacrebleu):
 
 
 class Ter(_Sacrebleu):
-    formula = formulas.ter
+    formula = ter
     lower_is_better = True
 
     def __init__(self, conventions: Conventions) -> None:

@@ -1,18 +1,18 @@
 """Encoders and decoders. Each decoder brings its own loss."""
 
-from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.encoders.bag import BagEncoder
-from ablatory.models.encoders.convolutional import ConvolutionalEncoder
-from ablatory.models.encoders.recurrent import RecurrentEncoder
-from ablatory.models.encoders.transformer import TransformerEncoder
+from ablatory.models.encoders import (
+    BagEncoder,
+    ConvolutionalEncoder,
+    RecurrentEncoder,
+    TransformerEncoder,
+)
 from ablatory.models.parallel.base import ParallelDecoder, SinglePass
-from ablatory.models.parallel.cmlm import MaskedDecoder
 from ablatory.models.parallel.ctc import CtcDecoder
 from ablatory.models.parallel.end import EndDecoder
 from ablatory.models.parallel.fertility import FertilityDecoder
-from ablatory.models.parallel.length import LengthDecoder
+from ablatory.models.parallel.length import LengthDecoder, MaskedDecoder
 from ablatory.models.parallel.stack import Slots, Stack
-from ablatory.models.parts import Parts
+from ablatory.models.parts import EmbeddingStack, Parts
 from ablatory.models.protocols import (
     Averaging,
     Batch,
@@ -30,8 +30,7 @@ from ablatory.models.protocols import (
 from ablatory.models.seq2seq import Seq2Seq, build_model
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.models.sequential.convolutional import ConvolutionalDecoder
-from ablatory.models.sequential.pointer import PointerDecoder
-from ablatory.models.sequential.pointer_generator import PointerGenerator
+from ablatory.models.sequential.pointers import PointerDecoder, PointerGenerator
 from ablatory.models.sequential.recurrent import RecurrentDecoder
 from ablatory.models.sequential.transformer import AutoregressiveDecoder
 from ablatory.models.token_loss import token_loss

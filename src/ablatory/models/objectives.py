@@ -11,7 +11,7 @@ from ablatory.models.parallel.fertility import FertilityDecoder, within
 from ablatory.models.protocols import Batch, Loss, Memory, Rescoring
 from ablatory.models.seq2seq import Seq2Seq
 from ablatory.models.sequential.base import SequentialDecoder
-from ablatory.nn.paired_loss import output_paired_loss
+from ablatory.nn.loss import output_paired_loss
 from ablatory.text.symbols import PAD
 
 Objective = Callable[[Seq2Seq, Batch, float], Loss]

@@ -1,9 +1,15 @@
+"""What encoders and decoders are built from."""
+
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor, nn
 
 from ablatory.nn import Positions, Score, Shape
 from ablatory.nn.attention import Attention
 from ablatory.nn.embedding import TokenEmbedding
+from ablatory.nn.layers import Dropout
 
 
 @dataclass(frozen=True)
@@ -34,3 +40,18 @@ class Parts:
 
     def causal(self) -> "Parts":
         return replace(self, shape=self.shape.model_copy(update={"causal": True}))
+
+
+class EmbeddingStack(nn.Module):
+    """The base of a stack that begins with its tokens' embeddings and their positions."""
+
+    def __init__(self, parts: Parts) -> None:
+        super().__init__()
+        self.words = parts.words
+        self.positions = parts.positions()
+        self.dropout = Dropout(parts.shape.dropout)
+
+    def embed(self, tokens: Tensor, first: int = 0) -> tuple[Tensor, Tensor]:
+        """The (batch, length, width) inputs, and the steps at which they stand."""
+        steps = torch.arange(first, first + tokens.size(1), device=tokens.device)
+        return self.dropout(self.positions.embed(self.words(tokens), tokens, steps)), steps

@@ -9,8 +9,7 @@ from ablatory.hyperparameters import Architecture
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Loss, Parallel, Stepwise
 from ablatory.nn import Shape
-from ablatory.nn.embedding import TokenEmbedding
-from ablatory.nn.points import Points
+from ablatory.nn.embedding import Points, TokenEmbedding
 
 D = TypeVar("D")
 PROTOCOLS: dict[str, Callable[..., object]] = {"stepwise": Stepwise, "parallel": Parallel}

@@ -1,10 +1,17 @@
 """Attention, positions, layers and the fused loss."""
 
 from ablatory.nn.attention import KeyValues, causal_mask, padding_mask
-from ablatory.nn.cache import LayerCache
-from ablatory.nn.distances import T5, Alibi, Relative
-from ablatory.nn.layers import DecoderLayer, Residual, final_norm, stack
-from ablatory.nn.positions import Complex, Learned, Positions, Rotary, Sinusoidal
+from ablatory.nn.layers import DecoderLayer, LayerCache, Residual, final_norm, stack
+from ablatory.nn.positions import (
+    T5,
+    Alibi,
+    Complex,
+    Learned,
+    Positions,
+    Relative,
+    Rotary,
+    Sinusoidal,
+)
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
 from ablatory.nn.shape import Shape
 from ablatory.nn.watching import show_attention, show_choice, show_output, show_source, watched

@@ -7,11 +7,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.initial import branch_gain, linear
 from ablatory.nn.kernels import fuses_attention
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Dot, Score
-from ablatory.nn.shape import Shape
+from ablatory.nn.shape import Shape, branch_gain, linear
 from ablatory.nn.watching import is_hooked, show_attention, watched
 
 

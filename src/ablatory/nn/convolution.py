@@ -1,7 +1,7 @@
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from ablatory.nn.initial import linear
+from ablatory.nn.shape import linear
 
 
 class GatedConvolution(nn.Module):

@@ -1,9 +1,70 @@
-"""The output layer and the label-smoothed cross-entropy as one operation."""
+"""The output layer and its losses as one operation, which never holds all the logits."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ablatory.nn.output_layer import OutputLayer, WithGradients, by_hand
+from ablatory.nn.kernels import compute_dtype, kernels_for, refuse_second_order
+
+ROWS_IN_A_BLOCK = 128
+"""Even, so that no chunk parts the two passes of a token."""
+FEWEST_BLOCKS = 2
+"""With fewer, a large vocabulary's weights would be read too often."""
+
+
+class OutputLayer:
+    """A (vocabulary, width) weight in the type of its products, and its gradient so far."""
+
+    def __init__(self, weight: Tensor) -> None:
+        self.weight, self.learns = weight.detach(), torch.is_grad_enabled()
+        self.gradient = torch.zeros_like(weight)
+        # A sum over a large vocabulary would overflow float16.
+        dtype = compute_dtype(weight)
+        self.matrix = self.weight if dtype == torch.float16 else self.weight.to(dtype)
+
+    def logits_of(self, states: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """Spans of the (tokens, width) states with their logits, which the next span overwrites."""
+        blocks = kernels_for(states.device).logits_per_chunk // len(self.weight) // ROWS_IN_A_BLOCK
+        rows = max(FEWEST_BLOCKS, blocks) * ROWS_IN_A_BLOCK
+        space = self.matrix.new_empty(min(rows, len(states)), len(self.weight))
+        for start in range(0, len(states), rows):
+            span, out = slice(start, start + rows), space[: len(states) - start]
+            yield span, torch.mm(states[span].to(out.dtype), self.matrix.T, out=out)
+
+    def backward(self, by_logits: Tensor, states: Tensor) -> Tensor:
+        """Adds to its own gradient, and returns that of the states."""
+        factors = by_logits.T, states.to(by_logits.dtype)
+        if by_logits.dtype == self.gradient.dtype:
+            self.gradient.addmm_(*factors)
+        else:
+            self.gradient.add_(torch.mm(*factors))
+        return by_logits @ self.matrix
+
+
+@contextmanager
+def by_hand(weight: Tensor) -> Iterator[OutputLayer]:
+    """Neither autograd nor autocast acts within it."""
+    layer = OutputLayer(weight)
+    with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+        yield layer
+
+
+class WithGradients(torch.autograd.Function):
+    """Ties a value to the states and the weight, given its gradients by them."""
+
+    @staticmethod
+    def forward(ctx: Any, value: Tensor, states: Tensor, weight: Tensor, *by: Tensor) -> Tensor:
+        ctx.save_for_backward(*by)
+        return value.clone()
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
+        refuse_second_order()
+        by_states, by_weight = ctx.saved_tensors
+        return None, by_states * upstream[0], by_weight * upstream[0], None, None
 
 
 def output_cross_entropy(
@@ -48,3 +109,39 @@ def _log_partition(layer: OutputLayer, states: Tensor) -> tuple[Tensor, Tensor]:
 def _odds_in_place(logits: Tensor) -> tuple[Tensor, Tensor]:
     peak, wide = logits.amax(-1, keepdim=True), torch.promote_types(logits.dtype, torch.float32)
     return peak, logits.sub_(peak).exp_().sum(-1, keepdim=True, dtype=wide)
+
+
+def output_paired_loss(
+    states: Tensor, weight: Tensor, targets: Tensor, smoothing: float, strength: float
+) -> tuple[Tensor, Tensor]:
+    """Sums over both passes: of cross-entropy plus `strength` times KL, and, untracked, of KL.
+
+    states: (tokens, 2, width); weight: (vocabulary, width); targets: (tokens,).
+    """
+    with by_hand(weight) as layer:
+        rows = states.flatten(0, 1).to(weight.dtype)
+        sums, by_rows = [], torch.empty_like(rows)
+        for chunk, logits in layer.logits_of(rows):
+            sums.append(_gradients_in_place(logits.unflatten(0, (-1, 2)), strength))
+            by_rows[chunk] = layer.backward(logits, rows[chunk])
+        log_partition, divergence = torch.cat(sums).T
+        wanted = targets_logits(layer, rows, targets.repeat_interleave(2), smoothing, by_rows)
+        loss = (log_partition - wanted.view(-1, 2).sum(1) + strength * divergence).sum()
+    gradients = by_rows.view_as(states), layer.gradient
+    return WithGradients.apply(loss, states, weight, *gradients), divergence.sum()
+
+
+def _gradients_in_place(logits: Tensor, strength: float) -> Tensor:
+    """(tokens, 2, vocabulary) logits -> (tokens, 2) sums of both logsumexps, and of both KLs.
+
+    The logits become the gradient of the first plus `strength` times the second.
+    """
+    wide = torch.promote_types(logits.dtype, torch.float32)
+    chances, gap = logits.softmax(-1, dtype=wide), logits[:, 0].to(wide) - logits[:, 1]
+    log_partition = logits.amax(-1) - chances.amax(-1).log()  # in fewer passes than `logsumexp`
+    mean_gaps = chances @ gap[..., None]  # (tokens, 2, 1)
+    for own, other, signed in (0, 1, strength), (1, 0, -strength):
+        factor = torch.add(1 + strength - signed * mean_gaps[:, own], gap, alpha=signed)
+        factor *= chances[:, own]
+        torch.sub(factor, chances[:, other], alpha=strength, out=logits[:, own])
+    return torch.stack([log_partition.sum(1), mean_gaps[:, 0, 0] - mean_gaps[:, 1, 0]], 1)

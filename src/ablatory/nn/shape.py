@@ -1,3 +1,7 @@
+"""The sizes of a stack, and the first weights that suit them."""
+
+from torch import nn
+
 from ablatory.hyperparameters import Model
 
 
@@ -20,3 +24,15 @@ class Shape(Model):
     def key_width(self) -> int:
         """The width of a head's queries and keys."""
         return self.own_key_width or self.head_width
+
+
+def branch_gain(shape: Shape) -> float:
+    """A sublayer's output starts small beside its residual, which speeds up early learning."""
+    return 0.3 if shape.residual else 1.0
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.xavier_uniform_(layer.weight, gain)
+    nn.init.zeros_(layer.bias)
+    return layer

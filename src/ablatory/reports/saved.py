@@ -1,10 +1,12 @@
 """The parts of a report's files that it is made again from, checked as they are read."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from ablatory.analysis.documents import LowerRate, Missing, Quoted, Tuned
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.engine.runs import FIRST_RECIPE, packaged_recipe
 
@@ -16,31 +18,11 @@ class _Part(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
-class _Missing(_Part):
-    run: RunId
-    seed: int | None
-    error: str | None
-
-
 class _Speed(_Part):
     batch_1_ms: float | None
     batch_1_p95_ms: float | None = None
     sentences_per_second: float | None
     hardware: str | None = None
-
-
-class _Tuned(_Part):
-    chosen: list[str]
-    trials: int
-    failed: int
-    report: str
-
-
-class _LowerRate(_Part):
-    run: RunId
-    seed: int
-    lr: float
-    valid: dict[str, float] | None
 
 
 class _Row(_Part):
@@ -52,16 +34,16 @@ class _Row(_Part):
     command: str | None
     runs: list[RunId]
     seeds: list[int | None]
-    missing: list[_Missing]
-    tuned: _Tuned | None = None
+    missing: list[Missing]
+    tuned: Tuned | None = None
     speed: _Speed
     added_seeds: list[int] | None = None
     copies: int = 0
-    lower_rate: _LowerRate | None = None
+    lower_rate: LowerRate | None = None
 
     def row(self, read: ReadReplicate) -> Row:
         finished = list(map(read, self.runs, self.seeds))
-        missing = [Replicate(each.run, each.seed, error=each.error) for each in self.missing]
+        missing = [Replicate(x["run"], x["seed"], error=x["error"]) for x in self.missing]
         for each in (*finished, *missing):
             each.is_added = each.seed in (self.added_seeds or [])
         rest = self.model_dump(exclude={"runs", "seeds", "missing", "added_seeds"})
@@ -71,12 +53,6 @@ class _Row(_Part):
 class _Contrast(_Part):
     first: str
     second: str
-
-
-class _Quoted(_Part):
-    label: str
-    column: str | None
-    metrics: dict[str, int | float]
 
 
 class Saved(_Part):
@@ -90,7 +66,7 @@ class Saved(_Part):
     half_width: float | None = None
     rows: Annotated[list[_Row], Field(min_length=1)]
     contrasts: list[_Contrast] = []
-    quoted: list[_Quoted] = []
+    quoted: list[Quoted] = []
     steps: dict[str, list[str]]
     lower_is_better: list[str] = []
     undirected: list[str] = []
@@ -100,6 +76,8 @@ class Saved(_Part):
 
     @model_validator(mode="after")
     def _hangs_together(self) -> Self:
+        if any(not re.fullmatch(r"\w+", x["run"]) for row in self.rows for x in row.missing):
+            raise ValueError("a run's id is no plain word")
         labels = {row.label for row in self.rows}
         if any(
             len(row.runs) != len(row.seeds) or not (row.runs or row.missing) for row in self.rows

@@ -1,9 +1,7 @@
 """Ways to find an output, written against the decoders' protocols."""
 
-from ablatory.search.beam import Beam
-from ablatory.search.candidates import LengthBeam, MaskPredict, NoisyParallel
-from ablatory.search.greedy import Greedy
-from ablatory.search.single_pass import Argmax, Average
+from ablatory.search.parallel import Argmax, Average, LengthBeam, MaskPredict, NoisyParallel
+from ablatory.search.stepwise import Beam, Greedy
 from ablatory.search.translate import Search, translate
 
 __all__ = [

@@ -1,17 +1,39 @@
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import deepcopy
-from typing import Protocol
+from itertools import chain
+from typing import Protocol, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ablatory.machine.memory import Halving
 from ablatory.models import Seq2Seq
 from ablatory.models.batching import pad
 from ablatory.nn.kernels import kernels_for
 from ablatory.process_group import ALONE, ProcessGroup
-from ablatory.search.batching import in_batches
+from ablatory.text.batches import cut_by_padded_tokens
 from ablatory.text.symbols import Tokens
+
+Result = TypeVar("Result")
+
+
+def in_batches(
+    run: Callable[[Sequence[int]], list[Result]],
+    lengths: dict[int, int],
+    budget: int,
+    team: ProcessGroup = ALONE,
+) -> dict[int, Result]:
+    """Return what `run` gives for each row of `lengths`, in batches of `budget` padded tokens.
+
+    A team shares out whole batches, so that its size changes no result.
+    """
+    order = sorted(lengths, key=lengths.__getitem__)
+    rising, halving = np.array([lengths[row] for row in order], dtype=np.int64), Halving()
+    batches = [order[span] for span in cut_by_padded_tokens(rising, budget)]
+    found = team.map(lambda rows: halving(run, rows, lengths[rows[-1]]), batches)
+    return dict(zip(order, chain(*found), strict=True))
 
 
 class Search(Protocol):

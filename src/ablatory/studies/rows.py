@@ -16,8 +16,7 @@ from ablatory.config.tree import flatten
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 from ablatory.studies.naming import Choices, is_shared, listing, portable
-from ablatory.studies.precedence import settle
-from ablatory.studies.request_file import overrides_of
+from ablatory.studies.request_file import overrides_of, settle
 from ablatory.studies.study_file import Design, StudyFile
 
 NAMED_ROWS = "row"

@@ -20,11 +20,10 @@ from ablatory.reports.formats.spreadsheet import sheets
 from ablatory.reports.paths import without_folders
 from ablatory.reports.requests import find_contrasts, find_quoted
 from ablatory.studies.design import Study
-from ablatory.studies.lower_rates import LowerRates
+from ablatory.studies.more_runs import LowerRates, lacking_a_spread, more_seeds, seeds_wanted
 from ablatory.studies.naming import portable_config, reproducing
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.rows import Variant, varied_keys
-from ablatory.studies.seeding import lacking_a_spread, more_seeds, seeds_wanted
 
 
 class StudyRunner:

@@ -10,10 +10,10 @@ from ablatory.files import digest
 from ablatory.reports.folder import RESULTS_FILE, ReportFolder
 from ablatory.reports.sweep.folder import SweepFolder
 from ablatory.studies.design import Study
+from ablatory.studies.more_runs import more_seeds
 from ablatory.studies.naming import folder_name, portable
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.rows import Variant
-from ablatory.studies.seeding import more_seeds
 from ablatory.studies.sweeps.design import Sweep, design_sweep
 from ablatory.studies.sweeps.preflight import preflight_of
 from ablatory.studies.sweeps.runner import Assignment, run_sweeps

@@ -20,10 +20,9 @@ from ablatory.process_group import ProcessGroup
 from ablatory.text.bpe_dropout import BpeDropout
 from ablatory.text.encoded import EncodedSplit
 from ablatory.text.tokenizer import Tokenizer
-from ablatory.training.callback import ValidateAndCheckpoint
+from ablatory.training.callback import ValidateAndCheckpoint, kept_updates
 from ablatory.training.checkpoints import Checkpoints, average
 from ablatory.training.data_module import TrainDataModule
-from ablatory.training.history import kept_updates
 from ablatory.training.learner import Learner
 from ablatory.training.validation import Validation
 

@@ -9,7 +9,7 @@ import torch
 
 from ablatory.errors import InputError, SetupError
 from ablatory.machine.cpu import best_precision, processor
-from ablatory.machine.kernel import UNUSABLE, GpuError, try_kernel
+from ablatory.machine.gpus import UNUSABLE, GpuError, try_kernel
 from ablatory.notices import warn
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4

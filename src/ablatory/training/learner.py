@@ -1,3 +1,4 @@
+import math
 import random
 from typing import Any
 
@@ -6,12 +7,26 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from ablatory.hyperparameters import TrainingConfig
+from ablatory.hyperparameters import Optim, TrainingConfig
 from ablatory.models import Batch, Loss, Seq2Seq
 from ablatory.models.objectives import Objective, WordLevel
 from ablatory.training.cuda_graphs import CudaGraphRunner, can_replay
 from ablatory.training.data_module import MicroBatch
-from ablatory.training.schedule import learning_rate
+
+
+def learning_rate(optim: Optim, update: int, total: int) -> float:
+    """The rate for an update, counted from 0, of `total`."""
+    warmup = max(1, round(optim.warmup * total if optim.warmup < 1 else optim.warmup))
+    if update < warmup:
+        return optim.lr * (update + 1) / warmup
+    left = (total - update) / (total - warmup + 1)
+    factors = {
+        "linear": left,
+        "cosine": (1 - math.cos(math.pi * left)) / 2,
+        "inverse_sqrt": math.sqrt(warmup / (update + 1)),
+        "constant": 1.0,
+    }
+    return optim.lr * factors[optim.schedule]
 
 
 def seed_everything(*key: int) -> None:

@@ -9,8 +9,7 @@ from ablatory.models import Seq2Seq
 from ablatory.models.batching import make_batch
 from ablatory.nn.kernels import kernels_for
 from ablatory.process_group import ProcessGroup
-from ablatory.search.batching import in_batches
-from ablatory.search.translate import Search, translate
+from ablatory.search.translate import Search, in_batches, translate
 from ablatory.text.encoded import EncodedSplit
 from ablatory.text.vocabulary import Vocabulary
 

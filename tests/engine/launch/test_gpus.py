@@ -17,8 +17,7 @@ from ablatory import InputError
 from ablatory.engine import worker
 from ablatory.engine.launch.pool import server_environment
 from ablatory.errors import SetupError
-from ablatory.machine.gpus import find_gpus
-from ablatory.machine.kernel import UNUSABLE
+from ablatory.machine.gpus import UNUSABLE, find_gpus
 from ablatory.training.hardware import choose_device
 
 FOUR = ["0", "1", "2", "3"]
@@ -73,7 +72,7 @@ def test_a_gpu_that_runs_no_kernel_is_not_used(machine, remedy, monkeypatch, inl
     fake_machine(monkeypatch, **machine)
     with pytest.raises(InputError, match=remedy):
         ablatory.train(*toy("trainer=gpu"))
-    monkeypatch.setattr("ablatory.engine.launch.resources.cores", lambda: 64)
+    monkeypatch.setattr("ablatory.engine.launch.local.cores", lambda: 64)
     results = ablatory.study(*toy("trainer=auto", "trainer.max_steps=1"))
     [problem] = ablatory.doctor()["problems"]
     assert f"{problem}." in results["warnings"]

@@ -6,10 +6,10 @@ from builders import config_of, plan
 
 import ablatory
 from ablatory import InputError
-from ablatory.engine.launch import resources
+from ablatory.engine.launch import local
 from ablatory.engine.launch.display import seconds_left
 from ablatory.engine.launch.local import LocalWorkers
-from ablatory.engine.launch.states import StepStates
+from ablatory.engine.launch.workers import StepStates
 from ablatory.engine.store import Store
 from ablatory.machine import cpu
 from ablatory.machine.gpus import Gpu, Gpus
@@ -17,7 +17,7 @@ from ablatory.machine.gpus import Gpu, Gpus
 
 def with_gpus(patch, count):
     found = Gpus([Gpu(str(number), "mock", 1, "bf16-mixed") for number in range(count)])
-    patch.setattr(resources, "find_gpus", lambda: found)
+    patch.setattr(local, "find_gpus", lambda: found)
 
 
 def numbers(call):
@@ -42,9 +42,9 @@ def trainings(count, *overrides):
     ],
 )
 def test_eight_cores_are_all_used(gpus, runs, overrides, workers, threads, monkeypatch):
-    monkeypatch.setattr(resources, "cores", lambda: 8)
+    monkeypatch.setattr(local, "cores", lambda: 8)
     with_gpus(monkeypatch, gpus)
-    allotted = resources.allot(config_of(*overrides).launcher, trainings(runs, *overrides))
+    allotted = local.allot(config_of(*overrides).launcher, trainings(runs, *overrides))
     assert (allotted.workers, allotted.threads) == (workers, threads)
 
 
@@ -59,12 +59,12 @@ def test_a_containers_quota_counts(limit, cores, monkeypatch, tmp_path):
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
     with_gpus(monkeypatch, 0)
     with pytest.raises(InputError, match="no GPU"):
-        resources.allot(config_of().launcher, trainings(1, "trainer=gpu"))
+        local.allot(config_of().launcher, trainings(1, "trainer=gpu"))
 
 
 @pytest.mark.parametrize(("gpus", "message"), [(0, "no GPU and 2 cores"), (2, "2 GPUs")])
 def test_asking_for_more_devices_than_exist(gpus, message, monkeypatch):
-    monkeypatch.setattr(resources, "cores", lambda: 2)
+    monkeypatch.setattr(local, "cores", lambda: 2)
     with_gpus(monkeypatch, gpus)
     with pytest.raises(InputError, match=f"devices=4, but .* {message}"):
         ablatory.train("data.pairs=20", "trainer=ddp", "trainer.devices=4")

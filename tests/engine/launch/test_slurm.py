@@ -15,7 +15,7 @@ from torch.testing import assert_close
 
 import ablatory
 from ablatory import InputError
-from ablatory.engine.launch.slurm import mounts, queue
+from ablatory.engine.launch.slurm import queue, requests
 from ablatory.engine.launch.slurm.requests import options_for
 from ablatory.engine.store import Store
 from ablatory.errors import RunError
@@ -176,15 +176,15 @@ def test_a_machine_without_sbatch(monkeypatch, tmp_path):
 
 
 def test_a_store_whose_locks_stay_on_one_host_is_refused(monkeypatch, tmp_path):
-    monkeypatch.setattr(mounts, "MOUNTS", tmp_path / "mounts")
-    mounts.MOUNTS.write_text(
+    monkeypatch.setattr(requests, "MOUNTS", tmp_path / "mounts")
+    requests.MOUNTS.write_text(
         "disk / ext4 rw 0 0\n"
         "a:/x /my\\040home nfs rw,vers=3,nolock,local_lock=all 0 0\n"
         "a:/y /my\\040home/shared nfs4 rw,local_lock=none 0 0\n"
     )
-    mounts.check_locks(Path("/my home/shared/runs"))
+    requests.check_locks(Path("/my home/shared/runs"))
     with pytest.raises(InputError, match="/my home is mounted with local_lock=all"):
-        mounts.check_locks(Path("/my home/runs"))
+        requests.check_locks(Path("/my home/runs"))
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ from offline_wandb import logged_runs
 
 import ablatory
 from ablatory.engine.scheduler import RunScheduler
-from ablatory.engine.tracking.account import choose_mode
+from ablatory.engine.tracking.tracker import choose_mode
 
 
 @pytest.mark.slow

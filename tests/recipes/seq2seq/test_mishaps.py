@@ -13,7 +13,7 @@ from builders import ABLATORY, toy, write_pairs
 import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
-from ablatory.engine import integrity
+from ablatory.engine import store
 from ablatory.training import checkpoints
 
 LINES = ["the cat sees the dog."]
@@ -56,7 +56,7 @@ def test_a_damaged_file_is_named_and_made_again(name, spoil, remade, finished, c
 
 
 def test_a_large_file_is_read_in_full_before_it_is_used(finished, monkeypatch):
-    monkeypatch.setattr(integrity, "ALWAYS_READ", 100)
+    monkeypatch.setattr(store, "ALWAYS_READ", 100)
     flip(Path(finished["dir"], "train/weights.pt"))
     assert ablatory.train(*toy(), dry_run=True)["steps"]["ran"] == []
     assert "train" in ablatory.train(*toy("search=beam"), dry_run=True)["steps"]["ran"]

@@ -6,9 +6,9 @@ from builders import plan, toy
 
 import ablatory
 from ablatory.engine.launch import display
-from ablatory.engine.launch.states import StepStates
+from ablatory.engine.launch.workers import StepStates
 from ablatory.errors import RunError
-from ablatory.recipes.seq2seq.steps import align, distil, shards
+from ablatory.recipes.seq2seq.steps import align, distil, job
 from ablatory.recipes.seq2seq.translator import Translator
 from ablatory.text.aligner import Aligner
 
@@ -57,11 +57,11 @@ def test_distilling_and_aligning_go_on_from_their_last_sound_shard(inline, monke
 def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, monkeypatch):
     monkeypatch.setattr(align, "LARGE", 100)
     monkeypatch.setattr(align, "MOST_CELLS", 20_000)
-    monkeypatch.setattr(shards, "REPORT_EVERY", 100)
-    monkeypatch.setattr(shards, "SECONDS_BETWEEN_REPORTS", -1)
+    monkeypatch.setattr(job, "REPORT_EVERY", 100)
+    monkeypatch.setattr(job, "SECONDS_BETWEEN_REPORTS", -1)
     learn, samples, written = Aligner.__init__, [], []
     monkeypatch.setattr(Aligner, "__init__", lambda *x: samples.append(x[1:]) or learn(*x))
-    monkeypatch.setattr(shards, "write_json", lambda _, value, **__: written.append(value))
+    monkeypatch.setattr(job, "write_json", lambda _, value, **__: written.append(value))
     assert ablatory.train(*toy("decoder=nat_fertility", "trainer.max_steps=1"))["status"] == "done"
     [(sources, targets)] = samples
     assert 5000 < sum(len(x) * len(y) for x, y in zip(sources, targets, strict=True)) < 20_000

@@ -9,8 +9,7 @@ from optuna.trial import TrialState, create_trial
 
 import ablatory
 from ablatory import InputError
-from ablatory.studies.sweeps.design import design_sweep
-from ablatory.studies.sweeps.objectives import Objective
+from ablatory.studies.sweeps.design import Objective, design_sweep
 from ablatory.studies.sweeps.sampling import chooser
 
 LR = "optim.lr=tag(log, interval(1e-4, 1e-1))"

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from ablatory.engine.launch.states import StepStates
+from ablatory.engine.launch.workers import StepStates
 from ablatory.engine.step import Step
 from ablatory.measurement import Progress
 from ablatory.notices import duration, say

@@ -10,8 +10,7 @@ from ablatory.config.schema import Config
 from ablatory.engine.claims import Claim
 from ablatory.engine.launch.local import LocalWorkers
 from ablatory.engine.launch.slurm.jobs import SlurmWorkers
-from ablatory.engine.launch.states import StepStates
-from ablatory.engine.launch.workers import Ending, Workers
+from ablatory.engine.launch.workers import Ending, StepStates, Workers
 from ablatory.engine.plan import ExecutionPlan
 from ablatory.engine.planner import Planner
 from ablatory.engine.step import Step

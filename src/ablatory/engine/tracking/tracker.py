@@ -1,6 +1,8 @@
 """Tells the publisher, a process of its own, what each run is doing. It never waits for W&B."""
 
+import configparser
 import json
+import netrc
 import os
 import subprocess
 import sys
@@ -9,19 +11,66 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, cast
+from urllib.parse import urlsplit
 
 from ablatory.config.schema import Logger
 from ablatory.config.tree import flatten
 from ablatory.engine.planner import Run
 from ablatory.engine.result import Result
 from ablatory.engine.store import Store
-from ablatory.engine.tracking.account import choose_mode, choose_project, shortened
+from ablatory.errors import InputError
 from ablatory.files import digest
 from ablatory.measurement import Point
 from ablatory.notices import say
 
+MODES_BY_ENVIRONMENT = {"offline": "offline", "dryrun": "offline", "disabled": "disabled"}
+LONGEST_NAME = 128
+NOT_IN_A_PROJECT = "/\\#?%:"
 SECONDS_TO_FINISH = 60
 SECONDS_FOR_EACH_RUN = 2
+
+
+def choose_mode(logger: Logger) -> str:
+    if logger.mode == "online" and not logged_in():
+        raise InputError("logger.mode=online, but you are not logged in; run `wandb login` first")
+    if logger.mode != "auto":
+        return logger.mode
+    return MODES_BY_ENVIRONMENT.get(_setting("mode") or "", "online" if logged_in() else "offline")
+
+
+def choose_project(logger: Logger) -> str:
+    """Return the project's name, which W&B would check only once training has begun."""
+    project = logger.project or os.environ.get("WANDB_PROJECT") or "ablatory"
+    if len(project) > LONGEST_NAME or set(project) & set(NOT_IN_A_PROJECT):
+        raise InputError(
+            f"W&B has no project such as '{project}'; give logger.project at most {LONGEST_NAME} "
+            f"characters, without {' '.join(NOT_IN_A_PROJECT)}, and name a team in logger.entity"
+        )
+    return project
+
+
+def shortened(name: str) -> str:
+    """Return a run's or a group's name within W&B's limit. Names that differ still do."""
+    return name if len(name) <= LONGEST_NAME else f"{name[: LONGEST_NAME - 9]}~{digest(name)[:8]}"
+
+
+def logged_in() -> bool:
+    if os.environ.get("WANDB_API_KEY") or os.environ.get("WANDB_IDENTITY_TOKEN_FILE"):
+        return True
+    host = urlsplit(_setting("base_url") or "https://api.wandb.ai").netloc
+    try:
+        return host in netrc.netrc(os.environ.get("NETRC") or Path.home() / ".netrc").hosts
+    except (OSError, netrc.NetrcParseError):
+        return False
+
+
+def _setting(name: str) -> str | None:
+    """From the environment, or from the files that `wandb offline` and `wandb login` write."""
+    folder = Path(os.environ.get("WANDB_CONFIG_DIR") or Path.home() / ".config" / "wandb")
+    files = configparser.ConfigParser(interpolation=None)
+    with suppress(configparser.Error):
+        files.read([folder / "settings", "wandb/settings"])
+    return os.environ.get(f"WANDB_{name.upper()}") or files.get("default", name, fallback=None)
 
 
 class Tracker:

@@ -8,7 +8,7 @@ from ablatory.models.parallel.base import SinglePass
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Loss, Memory
-from ablatory.nn.initial import linear
+from ablatory.nn.shape import linear
 from ablatory.nn.watching import show_source
 
 

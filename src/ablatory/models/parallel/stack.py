@@ -9,8 +9,7 @@ from ablatory.models.parts import Parts
 from ablatory.models.protocols import Memory
 from ablatory.nn import Positions, Sinusoidal
 from ablatory.nn.attention import Attention, padding_mask
-from ablatory.nn.dropout import Dropout
-from ablatory.nn.layers import FeedForwardLayer, Residual, final_norm, stack
+from ablatory.nn.layers import Dropout, FeedForwardLayer, Residual, final_norm, stack
 
 
 class Slots(NamedTuple):

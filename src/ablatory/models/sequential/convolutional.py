@@ -4,8 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ablatory.config.settings import Count
-from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.parts import Parts
+from ablatory.models.parts import EmbeddingStack, Parts
 from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import KeyValues, padding_mask

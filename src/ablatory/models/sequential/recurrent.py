@@ -4,15 +4,14 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.parts import Parts
+from ablatory.models.parts import EmbeddingStack, Parts
 from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn import Shape
 from ablatory.nn.attention import KeyValues, padding_mask
-from ablatory.nn.initial import linear
 from ablatory.nn.layers import Residual, final_norm, stack
 from ablatory.nn.recurrence import Recurrence
+from ablatory.nn.shape import linear
 
 
 @dataclass

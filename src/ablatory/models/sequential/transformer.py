@@ -4,13 +4,11 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from ablatory.models.embedding_stack import EmbeddingStack
-from ablatory.models.parts import Parts
+from ablatory.models.parts import EmbeddingStack, Parts
 from ablatory.models.protocols import Memory
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.nn.attention import Attention, causal_mask, padding_mask
-from ablatory.nn.cache import LayerCache
-from ablatory.nn.layers import DecoderLayer, final_norm, stack
+from ablatory.nn.layers import DecoderLayer, LayerCache, final_norm, stack
 
 
 @dataclass

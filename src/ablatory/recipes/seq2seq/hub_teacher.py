@@ -9,7 +9,7 @@ from ablatory.files import Json
 from ablatory.nn.kernels import kernels_for
 from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.seq2seq.hub_languages import language_tokens, load_pretrained
-from ablatory.search.batching import in_batches
+from ablatory.search.translate import in_batches
 
 OF_THE_CHECKPOINT = (
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),

@@ -5,11 +5,10 @@ from typing import Any
 
 from ablatory.config.components import Component
 from ablatory.config.compose import Composer
-from ablatory.config.interpolation import resolved
 from ablatory.config.overrides import Override
 from ablatory.config.settings import validate
 from ablatory.config.signatures import check_keywords
-from ablatory.config.tree import apply
+from ablatory.config.tree import apply, resolved
 from ablatory.engine.own_code import OwnCode
 from ablatory.errors import unknown
 from ablatory.metrics import Conventions, Metric

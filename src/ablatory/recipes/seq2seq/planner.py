@@ -22,8 +22,8 @@ from ablatory.recipes.seq2seq import budget
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
+from ablatory.recipes.seq2seq.loading import TIMING
 from ablatory.recipes.seq2seq.parent import find_parent, seen_by
-from ablatory.recipes.seq2seq.speed import TIMING
 from ablatory.recipes.seq2seq.steps import KINDS
 from ablatory.recipes.seq2seq.steps.job import Request, Seq2SeqStep, training_text
 from ablatory.recipes.seq2seq.steps.prepare import Prepare
@@ -37,10 +37,10 @@ from ablatory.recipes.seq2seq.teacher import (
 )
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
 from ablatory.text.corpus import Corpus, corpus_of, reading_notes, refuse_shifted
-from ablatory.text.learning import resolve_vocab_size
 from ablatory.text.overlap import count_shared
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
+from ablatory.text.vocabulary import resolve_vocab_size
 
 UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
 

@@ -15,16 +15,15 @@ from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq.budget import AUTO, DROPOUT, EPOCHS
+from ablatory.recipes.seq2seq.collector import Texts, lead_row
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.recipes.seq2seq.loading import LoadedRun
+from ablatory.recipes.seq2seq.loading import LoadedRun, time_runs
 from ablatory.recipes.seq2seq.metric_names import respelt
 from ablatory.recipes.seq2seq.outputs import Text
 from ablatory.recipes.seq2seq.planner import Seq2SeqPlanner, Seq2SeqRun
 from ablatory.recipes.seq2seq.reporter import Seq2SeqReporter
-from ablatory.recipes.seq2seq.speed import time_runs
 from ablatory.recipes.seq2seq.stored import TrainedRun
 from ablatory.recipes.seq2seq.teacher import with_teacher_overrides
-from ablatory.recipes.seq2seq.texts import Texts, lead_row
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
 from ablatory.recipes.seq2seq.warnings import kind_of_loss, seen_in_training
 from ablatory.studies.recipe import Recipe

@@ -5,19 +5,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ablatory.engine import trust
-from ablatory.engine.integrity import find_damage, has_weights
 from ablatory.engine.runs import Manifest, StoredRun, find_run, read_manifest, settings_in
-from ablatory.engine.store import CopiedSteps, Store
+from ablatory.engine.store import CopiedSteps, Store, find_damage, has_weights
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, read_json
 from ablatory.measurement import FORMULAS
-from ablatory.metrics import formulas
+from ablatory.metrics import translation
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.released import with_released_defaults
 
 SAMPLES_FILE = "samples.json"
-CORPUS_FORMULAS = {**FORMULAS, "bleu": formulas.bleu, "chrf": formulas.chrf, "ter": formulas.ter}
+CORPUS_FORMULAS = {
+    **FORMULAS,
+    "bleu": translation.bleu,
+    "chrf": translation.chrf,
+    "ter": translation.ter,
+}
 UNMEASURED = {
     "data": ("train", "valid", "test"),
     "train": ("updates", "target_tokens", "seconds", "parameters", "loss"),

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from ablatory.analysis.convergence import has_course
+from ablatory.analysis.curves import has_course
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.analysis.warnings import row_names
 from ablatory.files import Json

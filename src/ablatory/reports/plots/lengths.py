@@ -1,4 +1,4 @@
-"""Quality by sentence length."""
+"""Quality by the examples' length."""
 
 from pathlib import Path
 

@@ -15,8 +15,8 @@ from ablatory.reports.folder import RESULTS_FILE, ReportFolder, read_results, se
 from ablatory.reports.formats import spreadsheet
 from ablatory.reports.owned import OwnedFiles
 from ablatory.reports.paths import relative
-from ablatory.reports.sweep import cells, plots
-from ablatory.reports.sweep.outline import outline
+from ablatory.reports.sweep import plots
+from ablatory.reports.sweep.page import outline, trial_sheet
 
 
 class SweepFolder:
@@ -54,7 +54,7 @@ class SweepFolder:
         results = {**results, "report": relative(str(self.path))}
         wanted = plots.available(results) if figures else {}
         drawings = {name: partial(draw, results) for name, draw in wanted.items()}
-        texts = {"trials.csv": spreadsheet.render(cells.trial_sheet(results))}
+        texts = {"trials.csv": spreadsheet.render(trial_sheet(results))}
         inputs = {**results, "report": None, "steps": None}
         page = list(outline(results, wanted))  # a damaged file fails here, before it is replaced
         with OwnedFiles(self.path).staging() as scratch:

@@ -10,7 +10,7 @@ from ablatory.analysis.ranking import distinct
 from ablatory.config.overrides import spell
 from ablatory.files import Json
 from ablatory.reports.figures import BESIDE, figure, plain_ticks
-from ablatory.reports.sweep.cells import objective_title
+from ablatory.reports.sweep.page import objective_title
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -9,8 +9,7 @@ from ablatory.engine.step import Step
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
 from ablatory.studies.recipe import Recipe
-from ablatory.studies.sweeps.design import Sweep
-from ablatory.studies.sweeps.objectives import DIRECTED, TIMED, Objective
+from ablatory.studies.sweeps.design import DIRECTED, TIMED, Objective, Sweep
 from ablatory.studies.sweeps.sampling import at_random
 
 POINTS = 64

@@ -16,7 +16,7 @@ from ablatory.files import Json
 from ablatory.notices import say, warn
 from ablatory.reports.paths import without_folders
 from ablatory.studies.naming import reproducing
-from ablatory.studies.sweeps.objectives import TIMED
+from ablatory.studies.sweeps.design import TIMED
 from ablatory.studies.sweeps.preflight import SweepPreflight
 from ablatory.studies.sweeps.sampling import chooser
 from ablatory.studies.sweeps.space import Dimension

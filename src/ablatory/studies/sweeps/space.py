@@ -124,7 +124,7 @@ class Space:
 
 
 def read_dimensions(space: Json, when: dict[str, Json]) -> list[Dimension]:
-    """`when` maps a condition, such as `decoder=nat_ctc,cmlm`, to more of the space."""
+    """`when` maps a condition, such as `optim=adam,sgd`, to more of the space."""
     entries = [
         (condition, key, value)
         for condition, part in {"": space, **when}.items()

@@ -18,7 +18,7 @@ PARTS = {
     "space": "another space",
     "objectives": "other objectives",
     "grid": "another sampler, and only a grid goes on with a grid",
-    "runs": "other runs: its base, corpus, defaults or components have changed",
+    "runs": "other runs: its base, data, defaults or code have changed",
 }
 NOTES = ("run", "overrides", "reason", "updates", "planned_updates", "hardware")
 

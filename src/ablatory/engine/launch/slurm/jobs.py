@@ -9,10 +9,13 @@ from functools import cached_property
 
 from ablatory.config.schema import Launcher
 from ablatory.engine.launch.slurm import queue
-from ablatory.engine.launch.slurm.mounts import check_locks
-from ablatory.engine.launch.slurm.on_node import run_rank
-from ablatory.engine.launch.slurm.requests import check_cluster, check_request, options_for
-from ablatory.engine.launch.slurm.submitting import patiently, submit, threads_in
+from ablatory.engine.launch.slurm.requests import (
+    check_cluster,
+    check_locks,
+    check_request,
+    options_for,
+)
+from ablatory.engine.launch.slurm.submitting import patiently, run_rank, submit, threads_in
 from ablatory.engine.launch.workers import Ending
 from ablatory.engine.step import Step
 from ablatory.engine.store import Store, read_if_whole

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 from ablatory.config.schema import Launcher, SbatchOptions
 from ablatory.engine.launch.slurm.queue import call
@@ -15,6 +16,8 @@ from ablatory.errors import InputError, RunError
 OURS = {"job_name", "output", "error", "array", "signal", "wrap", "wait", "no_requeue"}
 BY_RUN = {"nodes", "ntasks", "ntasks_per_node", "ntasks_per_gpu"}
 FOR_GPUS = re.compile(r"gres.*|gpus.*|gpu_.*|.*_per_gpu")
+MOUNTS = Path("/proc/self/mounts")
+HOST_ONLY = {"nolock", "local_lock=all", "local_lock=flock", "localflock", "noflock"}
 
 
 def check_cluster(launcher: Launcher) -> None:
@@ -98,3 +101,18 @@ def _has_gpus(names: str) -> bool:
         for name, has_gpus in partitions().items()
         if (name.rstrip("*") in names.split(",") if names else name.endswith("*"))
     )
+
+
+def check_locks(folder: Path) -> None:
+    mounts = [line.split() for line in MOUNTS.read_text().splitlines()] if MOUNTS.exists() else []
+    options = {_unescaped(point): set(listed.split(",")) for _, point, _, listed, *_ in mounts}
+    point = next((at for at in (folder, *folder.parents) if str(at) in options), None)
+    if point and (found := options[str(point)] & HOST_ONLY):
+        raise InputError(
+            f"{point} is mounted with {min(found)}, so the store's locks would not hold across "
+            "hosts; set ABLATORY_HOME to a shared folder that has locking"
+        )
+
+
+def _unescaped(point: str) -> str:
+    return re.sub(r"\\(\d{3})", lambda code: chr(int(code[1], 8)), point)

@@ -1,17 +1,25 @@
-"""Handing a function to sbatch."""
+"""Handing a function to sbatch, and what each rank of a step's job runs."""
 
+import os
 import shlex
+import signal
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
 from typing import TypeVar
 
 from ablatory.config.schema import Launcher, SbatchOptions
 from ablatory.engine.launch.slurm import queue
-from ablatory.engine.launch.slurm.environment import leaving_callers_job
+from ablatory.engine.launch.slurm.queue import call, leaving_callers_job
+from ablatory.engine.launch.slurm.requests import check_locks
 from ablatory.engine.store import Store
-from ablatory.errors import RunError
+from ablatory.engine.worker import Task, perform, preload
+from ablatory.errors import InputError, RunError
 from ablatory.machine.cpu import thread_settings
+from ablatory.machine.gpus import show_only
 from ablatory.notices import say
 
 Argument = TypeVar("Argument")
@@ -67,3 +75,35 @@ def patiently(attempt: Callable[[], str], pause: float) -> str:
                 raise
             say(f"{error}; trying again")
             time.sleep(pause := min(2 * pause, 60))
+
+
+def run_rank(task: Task) -> None:
+    rank, job = int(os.environ["SLURM_PROCID"]), os.environ["SLURM_JOB_ID"]
+    warned = Event()
+
+    def time_is_short(*_: object) -> None:
+        warned.set()
+        if callable(signal.getsignal(signal.SIGTERM)):  # only training can save where it is
+            signal.raise_signal(signal.SIGTERM)
+
+    # submitit's own handlers would ignore SIGTERM, and requeue in mid-update.
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGUSR2, time_is_short)
+    attempt = f"{job}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+    if task.visible_gpus is not None:
+        show_only(task.visible_gpus)
+    try:
+        check_locks(Path(task.home))
+        preload(task.preloads)
+        made = perform(replace(task, attempt=attempt), rank)
+    except InputError as error:
+        Store(task.home).work(task.id).record_failure(str(error), "blocked", bad_input=True)
+        made = False
+    except (KeyboardInterrupt, SystemExit):
+        if rank:
+            return  # srun would kill the leader for a rank that fails
+        if warned.is_set():
+            call("scontrol", "requeue", job)
+        raise SystemExit(128 + signal.SIGTERM) from None
+    if not made:
+        raise SystemExit(1)

@@ -12,7 +12,7 @@ from ablatory.models.sequential.base import shifted
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.contract.subject import VOCABULARY, Subject, aligned_batch, gradients
 from ablatory.search import translate
-from ablatory.search.stepping import begin
+from ablatory.search.stepwise import begin
 from ablatory.text.symbols import PAD
 
 MOST_UPDATES = 400

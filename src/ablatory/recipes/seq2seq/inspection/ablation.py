@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch.nn.functional as F
 
-from ablatory.analysis.stats import Scores, contrast
+from ablatory.analysis.statistics import Scores, contrast
 from ablatory.engine.store import WEIGHTS_FILE
 from ablatory.errors import InputError, RunError
 from ablatory.files import Json, digest, file_sha256, read_json_if_present, write_json

@@ -1,19 +1,59 @@
 """Self-contained HTML pages, from what `inspect` returns."""
 
 from base64 import b64encode
+from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ablatory.files import Json, write_json, write_text
-from ablatory.recipes.seq2seq.inspection import head_cells, head_plots, plane
+from ablatory.recipes.seq2seq.inspection import head_cells, head_plots
 from ablatory.reports.formats.html import embedded, templates
 from ablatory.reports.owned import OwnedFiles
+from ablatory.text.points.lines import parse_numbers
 from ablatory.text.tokenizer import SPACE
 
+SIDE, MARGIN = 400, 20
+FIGURES = {"convex_hull": "Hull", "delaunay": "Triangles", "tsp": "Tour"}
+
+Edge = tuple[int, int]
 TEMPLATES = Path(__file__).with_name("templates")
 WEIGHT_STEPS = 10_000
+
+
+@dataclass(frozen=True)
+class Plane:
+    title: str
+    points: list[list[float]]
+    output: list[Edge] | None
+    """None if the output names a point that is not there."""
+    reference: list[Edge] | None
+    directed: bool
+    side: int = SIDE
+
+
+def lay_out(sentence: Json) -> Plane:
+    """Both axes have one scale, so that lengths and angles are true, and y points up."""
+    points, task = np.array(sentence["points"]), sentence["task"]
+    centred = (points - (points.min(0) + points.max(0)) / 2) / (np.ptp(points, axis=0).max() or 1)
+    placed = SIDE / 2 + centred * [1, -1] * (SIDE - 2 * MARGIN)
+    output, reference = (
+        _edges(sentence[key] or "", len(points), task) for key in ("output", "reference")
+    )
+    return Plane(FIGURES[task], placed.round(1).tolist(), output, reference, task != "delaunay")
+
+
+def _edges(answer: str, count: int, task: str) -> list[Edge] | None:
+    """As written: a polygon that the model left open stays open."""
+    if (numbers := parse_numbers(answer, count)) is None:
+        return None
+    if task != "delaunay":
+        return [(start, end) for start, end in pairwise(numbers) if start != end]
+    triangles = [sorted(numbers[at : at + 3]) for at in range(0, len(numbers) - 2, 3)]
+    sides = {edge for a, b, c in triangles for edge in ((a, b), (b, c), (a, c))}
+    return sorted((start, end) for start, end in sides if start != end)
 
 
 def write_sentence(result: Json, folder: Path, stem: str) -> Path:
@@ -31,7 +71,7 @@ def write_sentence(result: Json, folder: Path, stem: str) -> Path:
             result,
             maps=maps,
             steps=WEIGHT_STEPS,
-            plane=plane.lay_out(sentence) if sentence["points"] else None,
+            plane=lay_out(sentence) if sentence["points"] else None,
         )
     return folder / f"{stem}.html"
 

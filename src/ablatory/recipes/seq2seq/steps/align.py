@@ -8,10 +8,16 @@ from typing import TYPE_CHECKING
 from ablatory.errors import InputError
 from ablatory.files import Json, user_path
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.recipes.seq2seq.steps.job import Job, Request, Seq2SeqStep, content, training_pairs
-from ablatory.recipes.seq2seq.steps.shards import counted, in_shards
-from ablatory.text.encoded import EncodedSplit, packed, write_fertilities
-from ablatory.text.encoding import fault
+from ablatory.recipes.seq2seq.steps.job import (
+    Job,
+    Request,
+    Seq2SeqStep,
+    content,
+    counted,
+    in_shards,
+    training_pairs,
+)
+from ablatory.text.encoded import EncodedSplit, fault, packed, write_fertilities
 from ablatory.text.fertility import Links, digest_links, fertilities, pick_pieces, read_links
 from ablatory.text.parallel import Pair
 from ablatory.text.pretokenized import Pieces

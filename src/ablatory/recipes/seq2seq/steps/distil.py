@@ -13,16 +13,18 @@ from ablatory.errors import InputError, RunError
 from ablatory.files import Json
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.job import (
+    REPORT_EVERY,
     WITH_TORCH,
     Job,
     Request,
     Seq2SeqStep,
     content,
+    counted,
+    in_shards,
     resources_of,
 )
-from ablatory.recipes.seq2seq.steps.shards import REPORT_EVERY, counted, in_shards
 from ablatory.recipes.seq2seq.teacher import hub_identity
-from ablatory.text.encoding import encode_training
+from ablatory.text.encoded import encode_training
 from ablatory.text.parallel import Pair
 from ablatory.text.pretokenized import Pieces
 from ablatory.text.reading.text import tidied

@@ -1,21 +1,25 @@
 """What a step is given: when it is planned, and when it is made."""
 
+import hashlib
+import time
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import count, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ablatory.engine.result import Result
 from ablatory.engine.step import Context, Place, Resources, Step
 from ablatory.engine.store import RECORD_FILE, Circumstances, StepRecord, Work
 from ablatory.errors import InputError, SetupError
-from ablatory.files import Json, read_json
+from ablatory.files import Json, read_json, replacing, write_json
 from ablatory.hyperparameters import Trainer
 from ablatory.machine.gpus import show_only
 from ablatory.measurement import Progress
 from ablatory.metrics import Conventions
+from ablatory.notices import say
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.corpus import Corpus, corpus_of, for_training, open_files
 from ablatory.text.parallel import Split
@@ -25,13 +29,16 @@ if TYPE_CHECKING:
 
     from ablatory.process_group import ProcessGroup
 
-
 WITH_TORCH = (
     "ablatory.training.fit",
     "ablatory.recipes.seq2seq.translator",
     "torch._dynamo",
     "sacrebleu",
 )
+Item = TypeVar("Item")
+
+REPORT_EVERY = 1000  # pairs
+SECONDS_BETWEEN_REPORTS = 0.5
 
 
 @dataclass(frozen=True)
@@ -166,3 +173,47 @@ def training_pairs(config: RunConfig) -> dict[str, str]:
 
 def final_weights(config: RunConfig) -> str:
     return "finetune" if config.decoder.finetune else "train"
+
+
+def counted(job: Job, pairs: Iterable[Item], total: int) -> Iterator[Item]:
+    """The same pairs, with the step's progress written as they are taken."""
+    reported, then = 0, time.monotonic()
+    for done, pair in enumerate(pairs):
+        if (
+            done % REPORT_EVERY == 0
+            and (passed := time.monotonic() - then) > SECONDS_BETWEEN_REPORTS
+        ):
+            job.report({"update": done, "total": total, "pace": passed / max(1, done - reported)})
+            reported, then = done, then + passed
+        yield pair
+
+
+def in_shards(
+    job: Job, items: Iterable[Item], size: int, make: Callable[[list[Item]], bytes]
+) -> Iterator[bytes]:
+    """What `make` gives for each `size` items in turn. Every rank makes the same shards."""
+    remaining = iter(items)
+    if job.leads:
+        write_json(job.work.context, job.context)
+    for number in count():
+        if not (shard := list(islice(remaining, size))):
+            return
+        file = job.work.checkpoints / f"{number}-of-{size}.shard"
+        made = job.team.by_leader(_load, file) if job.place.ranks > 1 else _load(file)
+        if made is None:
+            made = make(shard)
+            if job.leads:
+                with replacing(file) as scratch:
+                    scratch.write_bytes(hashlib.sha256(made).digest() + made)
+        yield made
+
+
+def _load(file: Path) -> bytes | None:
+    if not file.exists():
+        return None
+    stored = file.read_bytes()
+    checksum, made = stored[:32], stored[32:]
+    if hashlib.sha256(made).digest() == checksum:
+        return made
+    say(f"{file} is damaged, and is made again")
+    return None

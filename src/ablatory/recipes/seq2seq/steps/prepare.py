@@ -3,13 +3,17 @@
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.recipes.seq2seq.steps.job import Job, Request, Seq2SeqStep, content
-from ablatory.recipes.seq2seq.steps.shards import counted
-from ablatory.text import learning
-from ablatory.text.encoding import encode_training, encode_validation
+from ablatory.recipes.seq2seq.steps.job import Job, Request, Seq2SeqStep, content, counted
+from ablatory.text.encoded import encode_training, encode_validation
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import Tokenizer
-from ablatory.text.vocabulary import Vocabulary, load_vocabulary, save_vocabulary
+from ablatory.text.vocabulary import (
+    Vocabulary,
+    learn_vocabulary,
+    load_vocabulary,
+    save_vocabulary,
+    tokenizer_identity,
+)
 
 
 class Prepare(Seq2SeqStep):
@@ -28,7 +32,7 @@ class Prepare(Seq2SeqStep):
         return {
             "train": content(request.corpus.train, "source", "target"),
             "valid": content(request.corpus.valid, "source", "target"),
-            "tokenizer": parent["tokenizer"] if parent else learning.identity(chosen),
+            "tokenizer": parent["tokenizer"] if parent else tokenizer_identity(chosen),
             "max_length": request.config.data.max_length,
             **({"cuts_sources": True} if request.config.data.cuts_sources else {}),
         }
@@ -51,9 +55,9 @@ class Prepare(Seq2SeqStep):
 def _vocabulary(job: Job, train: Split) -> Vocabulary:
     if "parent" in job.inputs:
         return load_vocabulary(job.inputs["parent"])
-    if learning.identity(job.config.tokenizer) != job.settings["tokenizer"]:
+    if tokenizer_identity(job.config.tokenizer) != job.settings["tokenizer"]:
         raise InputError("the tokenizer's file changed while the run was waiting; ask for it again")
-    vocabulary = learning.learn_vocabulary(job.config, train)
+    vocabulary = learn_vocabulary(job.config, train)
     if isinstance(vocabulary, Tokenizer):
         vocabulary.threads = job.context["threads"]
     return vocabulary

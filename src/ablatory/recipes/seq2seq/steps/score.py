@@ -10,7 +10,6 @@ from ablatory.files import Json, digest, write_json
 from ablatory.metrics import Conventions, Measurement
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.decode import DECODED
-from ablatory.recipes.seq2seq.steps.finetune import Finetune
 from ablatory.recipes.seq2seq.steps.job import (
     Job,
     Request,
@@ -19,7 +18,7 @@ from ablatory.recipes.seq2seq.steps.job import (
     final_weights,
     training_pairs,
 )
-from ablatory.recipes.seq2seq.steps.train import Train
+from ablatory.recipes.seq2seq.steps.train import Finetune, Train
 from ablatory.recipes.seq2seq.stored import SAMPLES_FILE
 from ablatory.text.lines import read_lines
 from ablatory.text.overlap import count_seen

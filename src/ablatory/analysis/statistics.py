@@ -1,17 +1,87 @@
-"""A t test whose variance has a part for the test examples and a part for the seeds."""
+"""Whether rows differ by more than their seeds and their test examples explain.
+
+The test is a t test whose variance has a part for the examples and a part for the seeds.
+"""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from ablatory.analysis.stats.seed_noise import Family, SeedNoise, seed_noise
+from ablatory.measurement import Array
 
 CONFIDENCE = 0.95
 ROUNDING = 1e-10
 MANY_EXAMPLES = 100
 """From this size on, the bootstrap's variance is as good as exact."""
+PERMUTATIONS = 2000
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One row's scores on the whole test set."""
+
+    observed: Array  # (seeds,)
+    resampled: Array  # (seeds, resamples)
+    seeds: Sequence[int | None]
+    """The seed of each score, or one None where no other score could have come."""
+    added: Collection[int | None] = ()
+    """The seeds that were run because of the others' spread."""
+
+    @property
+    def is_fixed(self) -> bool:
+        return list(self.seeds) == [None]
+
+    @property
+    def first_seeds(self) -> list[int | None]:
+        return [seed for seed in self.seeds if seed not in self.added]
+
+
+Family = Sequence[tuple[float, Scores]]
+"""Weighted rows that share each seed's luck, since they share its trained model."""
+
+
+@dataclass(frozen=True)
+class SeedNoise:
+    variance: float
+    counted_twice: float
+    """The part of that variance which resampling the examples also finds."""
+    freedom: int
+
+    def scaled(self, by: float) -> "SeedNoise":
+        return replace(self, variance=by * self.variance, counted_twice=by * self.counted_twice)
+
+
+def seed_noise(family: Family) -> SeedNoise:
+    """Estimate the variance of the weighted sum of the rows' means, pairing them by seed.
+
+    The spread is that of the first seeds alone (Stein 1945). Seeds are added where it looks large,
+    so the spread of them all would be too small.
+    """
+    firsts = [row.first_seeds for _, row in family]
+    seeds = list(dict.fromkeys(seed for own in firsts for seed in own))
+    # (rows, seeds, 1 + resamples), with zeros where a row lacks the seed
+    apart = np.zeros((len(family), len(seeds), 1 + family[0][1].resampled.shape[1]))
+    for place, ((weight, row), own) in enumerate(zip(family, firsts, strict=True)):
+        scores = np.column_stack([row.observed, row.resampled])[list(map(row.seeds.index, own))]
+        scale = weight / (len(own) * (len(own) - 1)) ** 0.5
+        apart[place, list(map(seeds.index, own))] = scale * (scores - scores.mean(0))
+    observed, resampled = apart[..., 0], apart[..., 1:]
+    centred = (resampled - resampled.mean(2, keepdims=True)).reshape(len(family), -1)
+    before, now = _shared(firsts), _shared([row.seeds for _, row in family])
+    narrowing = np.divide(now, before, out=np.zeros_like(now), where=before > 0)
+    return SeedNoise(
+        variance=max(0.0, float((narrowing * (observed @ observed.T)).sum())),
+        counted_twice=float((narrowing * (centred @ centred.T)).sum()) / (resampled.shape[2] - 1),
+        freedom=min(map(len, firsts)) - 1,
+    )
+
+
+def _shared(seeds: Sequence[Collection[int | None]]) -> Array:
+    """(rows, rows): what one seed's covariance is multiplied by in that of two rows' means."""
+    return np.array([[len({*a} & {*b}) / (len(a) * len(b)) for b in seeds] for a in seeds])
 
 
 @dataclass(frozen=True)
@@ -102,3 +172,35 @@ class _Error:
             middle = math.sqrt(low * high)
             low, high = (middle, high) if self.reach(middle) > abs(delta) else (low, middle)
         return high
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction, in the order given."""
+    adjusted, floor = [0.0] * len(p_values), 0.0
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        floor = adjusted[index] = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))
+    return adjusted
+
+
+def association_p(values: Sequence[Any], places: Sequence[float], is_number: bool) -> float:
+    """Return the chance that shuffled places would follow the values as closely as these do.
+
+    Numbers are fitted by a parabola in their ranks, and other values by a mean for each.
+    """
+    outcome = _ranks(places)
+    if is_number:
+        design = np.vander(_ranks(values), 3)
+    else:
+        design = np.array([[x == level for level in dict.fromkeys(values)] for x in values], float)
+    fitting = design @ np.linalg.pinv(design)
+    draws = np.random.RandomState(0)
+    outcomes = np.array([outcome, *(draws.permutation(outcome) for _ in range(PERMUTATIONS))])
+    explained = np.square(outcomes @ fitting).sum(1)
+    return float(np.mean(explained >= explained[0] - 1e-9))
+
+
+def _ranks(values: Sequence[float]) -> Array:
+    """Return ranks between -0.5 and 0.5, of which ties share the mean."""
+    ordered = np.sort(values)
+    below, up_to = np.searchsorted(ordered, values), np.searchsorted(ordered, values, "right")
+    return (below + up_to) / (2 * len(values)) - 0.5

@@ -1,16 +1,42 @@
-"""A sweep's tables and sentences as plain text, the same for every format."""
+"""A sweep's tables, sentences and page, from its results alone."""
 
 from collections import Counter
+from collections.abc import Collection, Iterator
 
 from ablatory.analysis.cells import NOTHING, Cell, Grid, brief
 from ablatory.analysis.documents import SweepSummary, Trial
 from ablatory.analysis.ranking import costs, distinct
 from ablatory.config.overrides import spell
 from ablatory.engine.runs import FIRST_RECIPE
+from ablatory.reports.document import (
+    Block,
+    Bullets,
+    Code,
+    Figure,
+    Heading,
+    Links,
+    Paragraph,
+    Table,
+)
 from ablatory.reports.formats.spreadsheet import Sheet
 
 STATES = {"fail": "failed"}
 UNITS = {"latency": "Latency, ms", "throughput": "Sentences/s", "parameters": "Parameters"}
+LEADERS = 5
+UNDRAWN = "A setting that a trial did not draw shows a dash. It is left as the base has it."
+CAPTIONS = {
+    "pareto": "The Pareto front.",
+    "history": "Each trial's score, in order.",
+    "curves": (
+        "The objective at each validation. If training does not measure it, the metric that it "
+        "watches stands in, negated if it improves the other way."
+    ),
+    "importances": (
+        "How much each setting decides whether a trial is among the best. A setting has no bar "
+        "if noise alone could explain its share."
+    ),
+    "slices": "The score against each setting.",
+}
 
 
 def objective_title(results: SweepSummary, name: str) -> str:
@@ -103,3 +129,31 @@ def _state(trial: Trial) -> str:
     if trial["state"] == "fail":
         return f"failed: {trial['reason']}"
     return str(trial["reason"] if trial["state"] == "pruned" else trial["state"])
+
+
+def outline(results: SweepSummary, figures: Collection[str]) -> Iterator[Block]:
+    yield Heading(results["name"], level=1)
+    if results["question"]:
+        yield Paragraph(results["question"], "question")
+    yield Paragraph(summary(results))
+    if results["best"]:
+        several = len(results["definition"]["objectives"]) > 1
+        best = leaders(results, LEADERS)
+        yield Heading("The Pareto front" if several else "The best settings")
+        yield Table(trial_table(results, best, states=False))
+        shown = best if several else best[:1]
+        yield Code(
+            [x for at in shown for x in (f"# trial {at['number']}", at["command"] or "")], "sh"
+        )
+    if results["confirmed"]:
+        yield from [Paragraph(confirmation(results)), Links({"Their table": "confirmed"})]
+    if results["warnings"]:
+        yield Heading("Warnings")
+        yield Bullets(results["warnings"], ["warning"] * len(results["warnings"]))
+    if figures:
+        yield from [Heading("Figures"), *(Figure(name, CAPTIONS[name]) for name in figures)]
+    yield Heading("All trials")
+    yield Table(trial_table(results, results["trials"], states=True))
+    if any(dimension["when"] for dimension in results["definition"]["space"]):
+        yield Paragraph(UNDRAWN, "note")
+    yield from [Heading("Command"), Code([results["command"]], "sh")]

@@ -1,13 +1,61 @@
+"""The searches for decoders that write token by token."""
+
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ablatory.config.settings import Count, Natural, NonNegative
-from ablatory.models import Seq2Seq
-from ablatory.nn.ranking import best_of, log_partition
-from ablatory.search.stepping import begin, forbid, length_limits
-from ablatory.text.symbols import BOS, EOS
+from ablatory.models import Seq2Seq, State, Stepwise
+from ablatory.nn.ranking import best_of, likeliest, log_partition
+from ablatory.text.symbols import BOS, EOS, PAD
+
+
+def begin(model: Seq2Seq, source: Tensor) -> tuple[Stepwise[Any], State]:
+    decoder: Stepwise[Any] = model.decoder_as(Stepwise)
+    return decoder, decoder.start(model.encoder(source))
+
+
+def length_limits(source: Tensor, ratio: float, extra: int, max_length: int) -> Tensor:
+    """The most tokens that each output may have before its end token."""
+    words = (source != PAD).sum(1) - 1
+    return (words * ratio + extra).long().clamp(max=max_length)
+
+
+def forbid(scores: Tensor, must_end: Tensor | None = None) -> Tensor:
+    """Rule out, in place, padding, the start token, and all but the end in rows at their limit."""
+    scores[:, PAD] = scores[:, BOS] = -torch.inf
+    if must_end is not None and must_end.any():
+        ending = scores[must_end, EOS]
+        scores[must_end] = -torch.inf
+        scores[must_end, EOS] = ending
+    return scores
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """The likeliest token at each step."""
+
+    max_ratio: NonNegative
+    max_extra: Natural
+
+    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
+        decoder, state = begin(model, source)
+        limits = length_limits(source, self.max_ratio, self.max_extra, max_length)
+        output = source.new_full((len(source), int(limits.max()) + 1), EOS)
+        open_rows = torch.arange(len(source), device=source.device)
+        tokens = torch.full_like(open_rows, BOS)
+        for step in range(output.size(1)):
+            tokens = likeliest(forbid(decoder.step(tokens, state)))
+            tokens = tokens.masked_fill(limits[open_rows] == step, EOS)
+            output[open_rows, step] = tokens
+            going = (tokens != EOS).nonzero()[:, 0]
+            if len(going) == 0:
+                break
+            if len(going) < len(tokens):
+                open_rows, tokens, state = open_rows[going], tokens[going], state.select(going)
+        return [row[: row.index(EOS)] for row in output.tolist()]
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,0 @@
-"""From (batch, length) tokens to a `Memory`."""
