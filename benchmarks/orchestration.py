@@ -69,6 +69,16 @@ def empty_trials() -> None:
     print(f"A trial of one update: {(max(ends) - min(ends)) / (len(ends) - 1):.2f} s in all")
 
 
+def function_trials(trials: int = 100) -> None:
+    """Time a whole sweep, from the command to its report, of a function that does nothing."""
+    Path("idle.py").write_text("def main(config):\n    return {'valid': {'loss': config.x}}\n")
+    words = ["x=interval(0, 1.0)", f"sweep.trials={trials}", "sweep.objective=loss"]
+    for logger in ("logger=none", "logger.mode=offline"):
+        own = [f"seed={len(logger)}", logger, "launcher.workers=1"]
+        found = ablatory("sweep", "--function=idle.main", *words, *own)
+        print(f"A trial of an idle function, with {logger}: {found.seconds / trials:.2f} s")
+
+
 def planning(runs: int) -> None:
     seeds = f"seed=range(0, {runs // 50})"
     found = ablatory("study", "model.ffn=range(1, 26)", "positions=rope,none", seeds, "--dry-run")
@@ -109,3 +119,5 @@ if __name__ == "__main__":
             planning(size)
         for size in (2500, 10_000):
             listing(size)
+        os.environ["ABLATORY_HOME"] = "functions"
+        function_trials()

@@ -20,7 +20,7 @@ def records(file):
         pending += content[at + HEADER : at + HEADER + length]
         at += HEADER + length
         if kind in (1, 4):  # whole, or the last part
-            yield wandb_internal_pb2.Result.FromString(pending)
+            yield wandb_internal_pb2.Record.FromString(pending)
             pending = b""
 
 

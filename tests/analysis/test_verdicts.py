@@ -154,7 +154,7 @@ def test_a_collapsed_row_is_worse_only_if_a_lower_rate_did_not_help(tried, verdi
 
 @pytest.mark.slow
 def test_a_study_tries_a_collapsed_row_once_at_a_lower_rate(inline, monkeypatch):
-    monkeypatch.setattr("ablatory.analysis.doubts.UNLEARNT_BELOW", {})
+    monkeypatch.setattr("ablatory.recipes.seq2seq.warnings.UNLEARNT_BELOW", {})
     monkeypatch.setattr("ablatory.analysis.doubts.COLLAPSED_BELOW", 100)  # any row has
     rows = [
         "rows:",

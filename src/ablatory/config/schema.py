@@ -92,7 +92,12 @@ class Config(Settings):
         return {key: x for key, x in self.tree().items() if key not in ("seed", *SHARED_GROUPS)}
 
 
+class OpenLauncher(Launcher):
+    model_config = ConfigDict(extra="allow")
+
+
 class OpenConfig(Config):
-    """A config with any further keys, which nothing checks."""
+    """The config of any recipe, with further keys that nothing checks."""
 
     model_config = ConfigDict(extra="allow")
+    launcher: OpenLauncher

@@ -147,8 +147,9 @@ def test_the_server_forks_before_anything_has_asked_cuda():
     source = """
         import torch
         torch.cuda.is_available = torch.cuda.device_count = lambda: exit("CUDA was asked")
-        from ablatory.engine.launch.preloading import preload
-        preload()
+        from ablatory.engine.worker import preload
+        from ablatory.recipes.seq2seq.steps.job import WITH_TORCH
+        preload(WITH_TORCH)
     """
     subprocess.run([sys.executable, "-c", textwrap.dedent(source)], check=True)
 

@@ -232,5 +232,5 @@ def test_speed_is_timed_in_a_job(slurm, inline, monkeypatch):
         "speed-",
         True,
     )
-    with pytest.raises(RunError, match="which times decoding, died"):
+    with pytest.raises(RunError, match=r"job \d+ died"):
         ablatory.compare(run["id"], *SLURM, "launcher.setup=['exit 3']")

@@ -41,7 +41,7 @@ def test_each_run_is_logged_once_in_each_of_its_studies(inline):
 @pytest.mark.slow
 def test_a_resumed_run_has_one_whole_curve(inline, monkeypatch):
     def interrupt_once_shown(self, run):
-        self.tracker.show(run.id, "cut", run.config, curve_of({"dir": f"runs/{run.id}"})[:2])
+        self.tracker.show(run, "cut", curve_of({"dir": f"runs/{run.id}"})[:2])
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012

@@ -61,7 +61,9 @@ def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, 
     monkeypatch.setattr(job, "SECONDS_BETWEEN_REPORTS", -1)
     learn, samples, written = Aligner.__init__, [], []
     monkeypatch.setattr(Aligner, "__init__", lambda *x: samples.append(x[1:]) or learn(*x))
-    monkeypatch.setattr(job, "write_json", lambda _, value, **__: written.append(value))
+    monkeypatch.setattr(
+        "ablatory.engine.step.write_json", lambda _, value, **__: written.append(value)
+    )
     assert ablatory.train(*toy("decoder=nat_fertility", "trainer.max_steps=1"))["status"] == "done"
     [(sources, targets)] = samples
     assert 5000 < sum(len(x) * len(y) for x, y in zip(sources, targets, strict=True)) < 20_000

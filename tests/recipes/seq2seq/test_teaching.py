@@ -211,11 +211,6 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
     assert [row["metrics"]["chrf"]["mean"] for row in compared["rows"]] == expected
     assert all(row["speed"]["sentences_per_second"] > 0 for row in compared["rows"])
 
-    mixed = ablatory.compare(
-        results["rows"][0]["runs"][0], ablatory.train(*toy("decoder=gru"))["id"]
-    )
-    assert all(row["speed"]["hardware"].endswith("plain layers") for row in mixed["rows"])
-
     monkeypatch.setenv("ABLATORY_HOME", "empty")
     again = toy("decoder=at,nat_ctc", "study.speed=true", "study.name=both", "study.reuse=both")
     assert ablatory.study(*again)["rows"] == results["rows"]

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from pydantic import ConfigDict
+
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
-from ablatory.config.schema import SHARED_GROUPS, Launcher, OpenConfig
+from ablatory.config.schema import SHARED_GROUPS, OpenConfig, OpenLauncher
 from ablatory.config.signatures import check_function
 from ablatory.engine.step import Resources, Step
 from ablatory.errors import InputError
@@ -17,7 +19,8 @@ from ablatory.reports.paths import relative
 from ablatory.studies.recipe import Recipe
 
 
-class FunctionLauncher(Launcher):
+class FunctionLauncher(OpenLauncher):
+    model_config = ConfigDict(extra="forbid")
     accelerator: Literal["auto", "cpu", "gpu"] = "auto"
 
 
