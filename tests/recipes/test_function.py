@@ -178,6 +178,17 @@ def test_the_id_covers_code_and_files_and_no_more():
     assert len({*seen, run_id("seed=2")}) == 5
 
 
+def test_a_run_never_loads_the_checkpoint_of_another(inline):
+    define("""
+        if not os.path.exists("last.npy"):
+            np.save("last.npy", config.size)
+        return {"test": {"accuracy": float(np.load("last.npy"))}}
+    """)
+    rows = study("size=1,2")["rows"]
+    assert [row["metrics"]["accuracy"]["mean"] for row in rows] == [1, 2]
+    assert sorted(np.load(x) for x in Path("runs").glob("r*/call/files/last.npy")) == [1, 2]
+
+
 def test_a_file_names_the_function_and_its_own_config(inline):
     define("return {'test': {'accuracy': config.model.size * config.rate + config.seed}}")
     write_lines("conf/main.yaml", ["defaults: [{model: a}, _self_]", "rate: 10"])

@@ -12,6 +12,7 @@ from omegaconf import OmegaConf
 from ablatory.config.schema import SHARED_GROUPS
 from ablatory.engine.result import Result
 from ablatory.engine.step import Context, Step
+from ablatory.engine.working_folder import own_working_folder
 from ablatory.errors import RunError
 
 
@@ -22,6 +23,10 @@ class Call(Step):
     sources = ("recipes/function/step.py",)
 
     def run(self, context: Context) -> Result:
+        with own_working_folder(context.work):
+            return self._call(context)
+
+    def _call(self, context: Context) -> Result:
         threads = str(context.circumstances["threads"])
         os.environ.update(OMP_NUM_THREADS=threads, MKL_NUM_THREADS=threads)
         function = pkgutil.resolve_name(context.settings["function"]["_target_"])
