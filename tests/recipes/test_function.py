@@ -178,6 +178,12 @@ def test_the_id_covers_code_and_files_and_no_more():
     assert len({*seen, run_id("seed=2")}) == 5
 
 
+def test_infinity_is_a_value_like_any_other(inline):
+    define("return {'test': {'accuracy': min(config.clip, 5)}}")
+    rows = study("clip=inf,1", "seed=1")["rows"]
+    assert [row["metrics"]["accuracy"]["mean"] for row in rows] == [5, 1]
+
+
 def test_a_run_never_loads_the_checkpoint_of_another(inline):
     define("""
         if not os.path.exists("last.npy"):

@@ -11,14 +11,16 @@ from ablatory.errors import InputError
 def add_run_flags(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--function", metavar="MODULE.NAME", help="run your own function, given the config")
+    add("--script", metavar="COMMAND", help="run your own program, given the values as arguments")
+    add("--lightning", action="store_true", help="fit the LightningModule that the config names")
     add("--recipe", metavar="MODULE.CLASS", help="run your own recipe of several steps")
-    add("-cn", "--config-name", metavar="NAME", help="with --function, your own Hydra config")
+    add("-cn", "--config-name", metavar="NAME", help="with your own code, your Hydra config")
     add(
         "--depends",
         action="append",
         default=[],
         metavar="PATH",
-        help="with --function, a file that it reads",
+        help="with your own code, a file that it reads",
     )
     add("--dry-run", action="store_true", help="list the steps to run and to reuse")
     add("--fresh", action="store_true", help="remake steps that other code or libraries made")
@@ -27,7 +29,7 @@ def add_run_flags(parser: ArgumentParser) -> None:
 
 
 def recipe_flags(arguments: Namespace) -> dict[str, Any]:
-    keys = ("config_dir", "function", "recipe", "config_name", "depends")
+    keys = ("config_dir", "function", "script", "lightning", "recipe", "config_name", "depends")
     return {key: getattr(arguments, key) for key in keys}
 
 

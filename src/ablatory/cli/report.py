@@ -14,7 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="+",
         metavar="WORD",
-        help="reports by name or folder, runs or `all` of them, and report.KEY=VALUE",
+        help="reports, runs or `all` runs, FILE.csv or wandb:ENTITY/PROJECT, and report.KEY=VALUE",
     )
     rows = "another toolkit's outputs as a row, one file for each seed"
     parser.add_argument(

@@ -15,6 +15,7 @@ from ablatory.engine.store import Store
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
 from ablatory.notices import collecting_warnings, warn
+from ablatory.recipes.imported.table import imported_table, is_importable
 from ablatory.recipes.seq2seq.collector import ResultCollector
 from ablatory.recipes.seq2seq.metric_names import spelt_as_known
 from ablatory.recipes.seq2seq.recipe import Seq2SeqRecipe
@@ -26,7 +27,7 @@ from ablatory.studies.design import typed_settings
 from ablatory.studies.grouping import rows_of_runs
 from ablatory.studies.joining import UNNAMED, joined, plain_variant, with_baseline
 from ablatory.studies.naming import config_flags, folder_name, is_told
-from ablatory.studies.request_file import Directions
+from ablatory.studies.request_file import Directions, Names
 from ablatory.studies.study_file import Pairs
 from ablatory.text.reading.inputs import read_outputs
 from ablatory.text.settings import ReadFlags, Reading
@@ -43,6 +44,7 @@ class Options(Directions):
     baseline: str | int | None = None
     metric: str | None = None
     contrasts: Pairs = []
+    settings: Names | None = None
 
 
 @collecting_warnings()
@@ -55,7 +57,8 @@ def report(
 ) -> Json:
     """Render reports again from their folders, or make a new one of reports, runs and outputs.
 
-    The words are names of reports, runs or `all` runs, and `report.*` settings.
+    The words are names of reports, runs or `all` runs, and `report.*` settings. In place of the
+    names, one CSV file or `wandb:ENTITY/PROJECT` gives results that exist already.
     """
     words = list(map(str, (name, *more)))
     names = [word for word in words if not (word.startswith("report.") and "=" in word)]
@@ -64,6 +67,14 @@ def report(
     )
     if not names:
         raise InputError("name a report or some runs; `all` stands for every run in the store")
+    told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
+    told += [f"--read={setting}" for setting in listed(read)]
+    if any(map(is_importable, names)):
+        if len(names) > 1 or systems:
+            raise InputError("a CSV file or a W&B project makes a report by itself; name no more")
+        return _import(names[0], options, ReadFlags.parse(read), told)
+    if options.settings is not None:
+        raise InputError("report.settings is for a CSV file or a W&B project")
     planner = Seq2SeqRecipe(listed(config_dir))
     found = [_find(each, planner.store) for each in names]
     folders = [each for each in found if isinstance(each, ReportFolder)]
@@ -91,14 +102,21 @@ def report(
     table = joined(tables, collector.variant_of if is_text else plain_variant)
     table = _arranged(table, options, systems, ReadFlags.parse(read), collector)
 
-    told = [*map(relative, filter(is_told, words)), *_system_flags(systems)]
-    told += [f"--read={setting}" for setting in listed(read)]
     stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
     folder = ReportFolder.named(options.name or folder_name(stem, rest))
     command = shlex.join(["ablatory", "report", *told, *config_flags(listed(config_dir))])
     table = replace(table, name=folder.path.name, command=command)
     examples = USUAL_EXAMPLES if options.examples is None else options.examples
     return dict(folder.write(table, NO_STEPS, examples))
+
+
+def _import(name: str, options: Options, reading: Reading, told: list[str]) -> Json:
+    table = imported_table(name, options.metric, options.directions, options.settings, reading)
+    rest = [word for word in told if word != relative(name)]
+    folder = ReportFolder.named(options.name or folder_name(table.name, rest))
+    command = shlex.join(["ablatory", "report", *told])
+    table = replace(table, name=folder.path.name, question=options.question, command=command)
+    return dict(folder.write(_with_comparisons(table, options), NO_STEPS))
 
 
 def _find(name: str, store: Store) -> ReportFolder | list[StoredRun]:
@@ -184,6 +202,10 @@ def _arranged(
         seeds = [read_outputs(file, references, reading) for file in listed(files)]
         row = collector.system_row(label, seeds, table)
         table.rows.insert(len(table.columns[row.column]), row)
+    return _with_comparisons(table, options)
+
+
+def _with_comparisons(table: StudyTable, options: Options) -> StudyTable:
     # Places count in the table that the user has before them, so rows are named before any moves.
     named = [[_by_name(x, table) for x in pair] for pair in options.contrasts]
     if options.baseline is not None:

@@ -45,6 +45,8 @@ class Composer(Generic[C]):
     """The groups of which several options may be chosen."""
     limits: Sequence[str] = ()
     """Keys of which the one that is set lifts the others, so that none cuts it short."""
+    keeps_types = True
+    """Whether a value for a user's component must have the type of the one in its YAML file."""
 
     def __init__(self, schema: type[C], config_dirs: Sequence[str | Path] = ()) -> None:
         self.schema = schema
@@ -73,7 +75,7 @@ class Composer(Generic[C]):
         self.settle(tree)
         found = resolved(tree)
         try:
-            _keep_declared_types(found, before)
+            _keep_declared_types(found, before if self.keeps_types else {})
             config = self.check(found)
         except InputError as error:
             raise InputError(concealed_in(str(error), tree)) from None
@@ -180,6 +182,7 @@ class Composer(Generic[C]):
 
     def _load(self, choices: Sequence[Override]) -> Json:
         tree, words = self._compose(self.primary, choices), list(map(str, choices))
+        del tree["hydra"]
         for key, declared in self.schema.model_fields.items():
             if key not in tree and not declared.is_required():
                 tree[key] = to_jsonable_python(declared.get_default(call_default_factory=True))
@@ -193,11 +196,9 @@ class Composer(Generic[C]):
 
     def _compose(self, primary: str, choices: Sequence[Override]) -> Json:
         words = list(map(str, choices))
-        tree = _as_tree(
+        return _as_tree(
             self._loader.load_configuration(primary, words, RunMode.RUN, from_shell=False)
         )
-        del tree["hydra"]
-        return tree
 
     @cached_property
     def _loader(self) -> ConfigLoader:

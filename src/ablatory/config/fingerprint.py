@@ -27,6 +27,8 @@ def python_files(place: Path) -> list[Path]:
 
 @cache
 def _file_fingerprint(file: Path, _modified: int) -> str:
+    if file.suffix != ".py":
+        return digest(file.read_bytes().hex())
     try:
         return digest(_outline(ast.parse(file.read_bytes())))
     except SyntaxError:

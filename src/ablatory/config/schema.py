@@ -99,5 +99,5 @@ class OpenLauncher(Launcher):
 class OpenConfig(Config):
     """The config of any recipe, with further keys that nothing checks."""
 
-    model_config = ConfigDict(extra="allow")
+    model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
     launcher: OpenLauncher

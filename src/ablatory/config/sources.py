@@ -131,8 +131,24 @@ def imported_modules(
     Installed packages are left out, but for the target's own. Those in `copies` come first.
     With `added_paths`, the folders that a module may add to `sys.path` are searched too.
     """
+    return _follow([target], target.partition(".")[0], roots, copies, [] if added_paths else None)
+
+
+def modules_imported_by(script: Path, roots: Sequence[str]) -> dict[str, Path]:
+    """Return by name the user's modules that a script imports, directly or not."""
+    names = list(filter(None, _imports(script, "__main__")))
+    return _follow(names, None, roots, script.parent, _added_folders(script))
+
+
+def _follow(
+    waiting: list[str],
+    own_top: str | None,
+    roots: Sequence[str],
+    copies: Path | None,
+    added_folders: list[Path] | None,
+) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    waiting, seen, added = [target], set(), list[Path]()
+    seen, added = set(), added_folders or []
     while waiting:
         if (wanted := waiting.pop()) in seen:
             continue
@@ -141,13 +157,13 @@ def imported_modules(
         places = [] if top in LIBRARIES else _top_places(top, roots, copies)
         if not places and top not in LIBRARIES:
             places = [folder / top for folder in added]
-        if top != target.partition(".")[0] and any(map(is_installed, places)):
+        if top != own_top and any(map(is_installed, places)):
             continue
         for name, file in _files_along(wanted, [place.parent for place in places]):
             if name not in found:
                 found[name] = file
                 waiting += _imports(file, name)
-                added += _added_folders(file) if added_paths else []
+                added += _added_folders(file) if added_folders is not None else []
     return {name: file for name, file in sorted(found.items()) if has_code(file)}
 
 

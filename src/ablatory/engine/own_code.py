@@ -24,6 +24,7 @@ from ablatory.errors import InputError
 
 LARGEST_COPY = 2**20
 """Bytes. A larger file in a package is data, and is linked."""
+HELD = ".held"
 
 
 class OwnCode:
@@ -34,6 +35,7 @@ class OwnCode:
         self._sources: dict[str, Source] = {}
         self._packages: dict[Path, str] = {}
         self._homes: list[Path] = []
+        self._held: dict[Path, str] = {}
         self._kept: dict[int, Path] = {}
 
     def module(self, target: str) -> Path:
@@ -52,9 +54,19 @@ class OwnCode:
 
     def keep(self, store: Store) -> Path | None:
         """A folder in the store, for the front of a worker's path."""
-        if self._homes and len(self._homes) not in self._kept:
-            self._kept[len(self._homes)] = self._publish(store.home / "code")
-        return self._kept.get(len(self._homes))
+        if (count := len(self._homes) + len(self._held)) and count not in self._kept:
+            self._kept[count] = self._publish(store.home / "code")
+        return self._kept.get(count)
+
+    def hold(self, file: Path) -> str:
+        """Copy one file of a program, and return the fingerprint by which a worker finds it."""
+        if file not in self._held:
+            folder = Path(self._scratch.name, HELD)
+            folder.mkdir(exist_ok=True)
+            copy = Path(shutil.copy(file, folder / f"{len(self._held)}{file.suffix}"))
+            self._held[file] = fingerprint([copy])
+            copy.replace(held_file(folder.parent, self._held[file]))
+        return self._held[file]
 
     @contextmanager
     def importable(self) -> Iterator[None]:
@@ -105,6 +117,10 @@ class OwnCode:
         for name, entry in beside.items():
             (folder / name).symlink_to(entry)
         return folder
+
+
+def held_file(kept: Path, name: str) -> Path:
+    return kept / HELD / name
 
 
 def _copy_code(place: Path, copy: Path) -> None:

@@ -72,11 +72,11 @@ class OwnInputs:
         found = imported_modules(text, self.roots, added_paths=True) if is_code else {}
         return {name: fingerprint([file]) for name, file in found.items()}
 
-    def _read(self, target: str, key: str, text: str) -> str | None:
+    def _read(self, target: str | None, key: str, text: str) -> str | None:
         """A path may be meant from the working folder, or from the component's own."""
         if key == "_target_" or "\0" in text or WRITTEN_TO.search(key):
             return None
-        for folder in (Path.cwd(), self._live(target).parent):
+        for folder in (Path.cwd(), *([self._live(target).parent] if target else [])):
             if files := self._files(folder / user_path(text), text):
                 return str(remembered(text, files, {}, partial(_digest, files), Path(__file__)))
         return None

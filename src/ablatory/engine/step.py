@@ -68,6 +68,8 @@ class Context:
     place: Place
     circumstances: Circumstances
     """A step may add to them, and a resumed one finds them again."""
+    own_code: Path | None = None
+    """The folder that holds the user's code as it was planned."""
 
     def __post_init__(self) -> None:
         self._points: dict[int, Point] = {}

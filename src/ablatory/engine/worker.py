@@ -223,7 +223,8 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
     place = Place(rank, task.ranks, accelerator, work.ranks / task.attempt)
     inputs = {role: Path(folder) for role, folder in task.inputs.items()}
     config, started = OpenConfig.from_written(task.config), time.perf_counter()
-    given = Context(config, restored(task.settings), inputs, work, place, context)
+    own_code = Path(task.own_code) if task.own_code else None
+    given = Context(config, restored(task.settings), inputs, work, place, context, own_code)
     with within(given):
         made = kind(task.id, config, task.settings).run(given)
     if not isinstance(made, Result):

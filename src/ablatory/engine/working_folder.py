@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import chdir, contextmanager, suppress
 from functools import cache
 from itertools import islice
@@ -19,18 +19,62 @@ LEVELS_ABOVE = 2
 """How far a path such as `../data` may climb."""
 MOST_IN_A_FOLDER, MOST_IN_ALL = 500, 2000
 """Entries. A larger folder is taken for data, and is linked whole."""
+LARGEST_COPY = 2**26
+SAVED_WEIGHTS = set(".bin .ckpt .h5 .joblib .keras .npy .npz .pkl .pt .pth .safetensors".split())
+
+
+class WorkingFolder:
+    """Guards the project's files from another program, whose `open` cannot be watched."""
+
+    def __init__(self, top: Path) -> None:
+        self.top, self.started = top, top.stat().st_ctime_ns
+        self._copies: dict[Path, int] = {}
+        self._watched: list[Path] = []
+
+    def copy_in(self, source: Path, name: str | Path) -> bool:
+        """Put a copy in the place of a link, unless that lies in a folder that is linked whole."""
+        place = Path(os.path.abspath(name))
+        if not place.parent.resolve().is_relative_to(self.top):
+            return False
+        place.unlink(missing_ok=True)
+        shutil.copy2(source, place)
+        self._copies[place] = place.stat().st_mtime_ns
+        return True
+
+    def protect(self, names: Container[str]) -> None:
+        """Copy the files of those names, and watch any other that the program may write over."""
+        for link in [Path(x.path) for x in _walk(self.top) if x.is_symlink()]:
+            is_named = link.name in names
+            if (is_named or link.suffix in SAVED_WEIGHTS) and os.path.isfile(link):
+                if is_named and link.stat().st_size <= LARGEST_COPY and os.access(link, os.R_OK):
+                    self.copy_in(link.resolve(), link)
+                elif link.is_relative_to(Path.cwd()):
+                    self._watched.append(link)
+
+    def refuse_overwritten(self) -> None:
+        for link in filter(Path.is_symlink, self._watched):
+            if link.exists() and _has_changed(link, self.started):
+                raise _shared(link, "$ABLATORY_OUTPUT")
+
+    def remove_copies(self) -> None:
+        for place, modified in self._copies.items():
+            if place.is_file() and place.stat().st_mtime_ns == modified:
+                place.unlink()
 
 
 @contextmanager
-def own_working_folder(work: Work) -> Iterator[None]:
+def own_working_folder(work: Work) -> Iterator[WorkingFolder]:
     """Work among links to the project's files, and keep new files in the step's output."""
-    project, top = Path.cwd(), work.folder / "cwd"
+    project, top = Path.cwd(), work.folder.resolve() / "cwd"
     shutil.rmtree(top, ignore_errors=True)
+    folder = None
     try:
-        here = _mirror(project, top)
+        here, folder = _mirror(project, top), WorkingFolder(top)
         with chdir(here), _Guard(top).watching():
-            yield
+            yield folder
     finally:
+        if folder:
+            folder.remove_copies()
         written = _remove_links(top)
     if written:
         Path(os.path.commonpath([here, *written])).rename(work.output / KEPT)
@@ -79,7 +123,7 @@ def _remove_links(top: Path) -> list[Path]:
     """Leave only the files that the run wrote, and return their folders."""
     written = []
     for entry in reversed(list(_walk(top)) if top.exists() else []):
-        if entry.is_file(follow_symlinks=False):
+        if entry.is_file(follow_symlinks=False) and not entry.name.endswith(".pyc"):
             written.append(Path(entry.path).parent)
         elif not entry.is_dir(follow_symlinks=False):
             os.unlink(entry.path)
@@ -114,17 +158,22 @@ class _Guard:
             return
         if flags & os.O_TRUNC and os.path.realpath(os.path.dirname(path)).startswith(self.top):
             os.unlink(path)
-        elif not flags & (os.O_WRONLY | os.O_TRUNC) and self._has_changed(path):
-            self.refusal = RunError(
-                f"all runs share {os.path.realpath(path)}, and it was written while this one ran; "
-                "move it away, or save under ablatory.context().output"
-            )
+        elif not flags & (os.O_WRONLY | os.O_TRUNC) and _has_changed(path, self.started):
+            self.refusal = _shared(path, "ablatory.context().output")
             raise self.refusal
 
-    def _has_changed(self, path: str) -> bool:
-        found = os.stat(path)
-        changed = min(found.st_mtime_ns, found.st_ctime_ns)  # an unpacked file may be dated ahead
-        return stat.S_ISREG(found.st_mode) and changed > self.started
+
+def _has_changed(path: str | Path, since: int) -> bool:
+    found = os.stat(path)
+    changed = min(found.st_mtime_ns, found.st_ctime_ns)  # an unpacked file may be dated ahead
+    return stat.S_ISREG(found.st_mode) and changed > since
+
+
+def _shared(path: str | Path, own_folder: str) -> RunError:
+    return RunError(
+        f"all runs share {os.path.realpath(path)}, and it was written while this one ran; "
+        f"move it away, or save under {own_folder}"
+    )
 
 
 @cache

@@ -10,24 +10,28 @@ from ablatory.config.sources import find_source
 from ablatory.engine.own_code import OwnCode
 from ablatory.engine.runs import FIRST_RECIPE, packaged_recipe
 from ablatory.errors import InputError
-from ablatory.files import Paths, listed
-from ablatory.recipes.function.recipe import FunctionRecipe
+from ablatory.files import Json, Paths, listed
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import RecipeKeys
 
 Code = str | Callable[..., Any] | None
 """A function or a class, or its dotted name."""
+KINDS = ("function", "script", "lightning", "recipe")
 
 
 class RecipeFlags(TypedDict, total=False):
     function: Code
     """`main(config)`, to run in place of the packaged models."""
+    script: str | None
+    """A command, to run without a shell."""
+    lightning: bool
+    """Whether to fit the LightningModule that the config names."""
     recipe: Code
     """A subclass of `Recipe`."""
     config_name: str | None
-    """With `function`, the user's own primary Hydra config."""
+    """With the user's own code, their primary Hydra config."""
     depends: Paths
-    """With `function`, more files that count in a run's id."""
+    """With the user's own code, more files that count in a run's id."""
 
 
 def choose_recipe(
@@ -37,23 +41,30 @@ def choose_recipe(
     for key in flags.keys() - RecipeFlags.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument '{key}'")
     folders, file = listed(config_dir), in_file or RecipeKeys()
-    function = _dotted(flags.get("function") or file.function)
-    own = _dotted(flags.get("recipe") or file.recipe)
+    typed = {key: value for key in KINDS if (value := flags.get(key))}
+    chosen: Json = typed or {key: value for key in KINDS if (value := getattr(file, key))}
+    if len(chosen) > 1:
+        raise InputError(f"give {' or '.join(f'--{key}' for key in chosen)}, and only one of them")
     config_name = flags.get("config_name") or file.config_name
     depends = list(dict.fromkeys([*file.depends, *listed(flags.get("depends", ()))]))
-    if function and own:
-        raise InputError("give --function or --recipe, not both")
-    if function:
-        return FunctionRecipe(function, folders, config_name, depends)
-    if config_name or depends:
-        raise InputError(f"--{'config-name' if config_name else 'depends'} needs --function")
-    recipe: Recipe = (_imported(own, folders) if own else packaged_recipe(FIRST_RECIPE))(folders)
+    own = [_dotted(chosen["function"])] if "function" in chosen else []
+    own += [chosen["script"]] if "script" in chosen else []
+    recipe: Recipe
+    if chosen.keys() - {"recipe"}:
+        recipe = packaged_recipe(next(iter(chosen)))(*own, folders, config_name, depends)
+    elif config_name or depends:
+        flag = "config-name" if config_name else "depends"
+        raise InputError(f"--{flag} needs --function, --script or --lightning")
+    elif chosen:
+        recipe = _imported(_dotted(chosen["recipe"]), folders)(folders)
+    else:
+        recipe = packaged_recipe(FIRST_RECIPE)(folders)
     return recipe
 
 
-def _dotted(code: Code) -> str | None:
+def _dotted(code: str | Callable[..., Any]) -> str:
     if not callable(code):
-        return code and re.sub(r"(\.py)?:+|/", ".", code.removeprefix("./"))
+        return re.sub(r"(\.py)?:+|/", ".", code.removeprefix("./"))
     name = f"{code.__module__}.{getattr(code, '__qualname__', '<unnamed>')}"
     if name.startswith("__main__.") or "<" in name:
         raise InputError(f"workers cannot import {name}; define it at the top of another module")

@@ -33,6 +33,8 @@ class RecipeKeys(Settings):
     """What a file or the flags say of the code to run."""
 
     function: str | None = None
+    script: str | None = None
+    lightning: bool = False
     recipe: str | None = None
     config_name: str | None = None
     depends: Names = []

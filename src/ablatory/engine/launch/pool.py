@@ -13,16 +13,28 @@ from ablatory.engine.worker import Task
 from ablatory.errors import RunError
 from ablatory.machine.cpu import thread_settings
 
+CALLERS_PATH = "ABLATORY_CALLERS_PYTHONPATH"
+
 
 def server_environment() -> dict[str, str]:
     return {
         **({"GLOO_SOCKET_IFNAME": "lo"} if sys.platform == "linux" else {}),  # ranks meet here
         **thread_settings(),
         **os.environ,
+        CALLERS_PATH: os.environ.get("PYTHONPATH", ""),
         "PYTHONPATH": os.pathsep.join(filter(None, sys.path)),  # workers import what we would
         "PYTHONUNBUFFERED": "1",
         "OPENBLAS_NUM_THREADS": "1",
     }
+
+
+def callers_environment() -> dict[str, str]:
+    """Return a worker's variables for another program, which may have another Python."""
+    variables = dict(os.environ)
+    if CALLERS_PATH in variables:
+        del variables["PYTHONPATH"]
+        variables |= {"PYTHONPATH": path} if (path := variables.pop(CALLERS_PATH)) else {}
+    return variables
 
 
 def start_server() -> "subprocess.Popen[bytes]":

@@ -1,6 +1,5 @@
 """Calls the function with its config."""
 
-import os
 import pkgutil
 import random
 import signal
@@ -11,24 +10,22 @@ from omegaconf import OmegaConf
 
 from ablatory.config.schema import SHARED_GROUPS
 from ablatory.engine.result import Result
-from ablatory.engine.step import Context, Step
+from ablatory.engine.step import Context
 from ablatory.engine.working_folder import own_working_folder
 from ablatory.errors import RunError
+from ablatory.recipes.own.base import OwnStep
 
 
-class Call(Step):
+class Call(OwnStep):
     name = "call"
-    trains = True
     preloads = ("omegaconf",)
     sources = ("recipes/function/step.py",)
 
-    def run(self, context: Context) -> Result:
+    def call(self, context: Context) -> Result:
         with own_working_folder(context.work):
             return self._call(context)
 
     def _call(self, context: Context) -> Result:
-        threads = str(context.circumstances["threads"])
-        os.environ.update(OMP_NUM_THREADS=threads, MKL_NUM_THREADS=threads)
         function = pkgutil.resolve_name(context.settings["function"]["_target_"])
         _seed_generators(context.seed)
         values = {key: x for key, x in context.config.tree().items() if key not in SHARED_GROUPS}

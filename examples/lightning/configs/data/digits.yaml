@@ -1,0 +1,2 @@
+_target_: digits.Digits
+batch_size: 32

@@ -1,0 +1,1 @@
+"""Results that exist already, in a spreadsheet or in W&B, as the rows of a table."""

@@ -1,0 +1,101 @@
+"""Plans the fit of a user's LightningModule."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from ablatory.config.schema import SHARED_GROUPS
+from ablatory.config.signatures import check_keywords
+from ablatory.config.sources import find_source, find_top, names_own_code
+from ablatory.engine.step import Resources, Step
+from ablatory.errors import InputError, unknown
+from ablatory.files import Json
+from ablatory.recipes.lightning.step import PARTS, Fit, parts_of
+from ablatory.recipes.own.base import Accelerator, OwnRecipe, sparing
+from ablatory.recipes.own.config import OwnComposer, OwnConfig, as_values
+
+ACCELERATORS: dict[str, Accelerator] = {"cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
+
+
+class LightningComposer(OwnComposer):
+    drops_logger = True
+
+    def settle(self, tree: Json) -> None:
+        """Refuse a typed key that nothing reads. A user's own config may have any."""
+        named = set(re.findall(r"\$\{(\w+)", json.dumps(tree)))
+        for key in tree.keys() - {"seed", *PARTS, *SHARED_GROUPS, *named}:
+            if not self.config_name:
+                raise unknown("key", key, PARTS)
+
+
+class LightningRecipe(OwnRecipe):
+    OwnComposer = LightningComposer
+    step_names = (Fit.name,)
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._is_own = cache(self._find)
+
+    @property
+    def name(self) -> str:
+        return "lightning"
+
+    @property
+    def stem(self) -> str:
+        return "-".join(filter(None, [self.name, self.composer.config_name])).replace("/", "-")
+
+    @property
+    def flags(self) -> list[str]:
+        return ["--lightning", *self.own_flags]
+
+    def plan(self, config: OwnConfig) -> list[Step]:
+        parts = parts_of(config.variant())
+        if not isinstance(model := parts.get("model"), dict) or "_target_" not in model:
+            raise InputError(
+                "--lightning needs model._target_, the LightningModule's class; type it, "
+                "or name your own config with --config-name"
+            )
+        own = []
+        for where, component in _components(parts):
+            if self._is_own(target := str(component["_target_"])):
+                given = {key: x for key, x in component.items() if not key.startswith("_")}
+                check_keywords(target, given, where, 0, self.composer.import_roots)
+                own.append(target)
+        fitted = {"_target_": model["_target_"], "config": as_values(parts)}
+        fitted["with"] = [{"_target_": target} for target in sorted(set(own))]
+        fitted |= {"depends": self.depends} if self.depends else {}
+        settings = {"seed": config.seed, "lightning": fitted}
+        return [self.step(Fit, config, settings, resources=self._asked(parts["trainer"], config))]
+
+    def _find(self, target: str) -> bool:
+        """Say whether the class is the user's, and refuse one that cannot be found."""
+        roots = self.composer.import_roots
+        is_own = names_own_code(target, roots)
+        if is_own or not find_top(target.partition(".")[0], roots):
+            find_source(target, roots)
+        return is_own
+
+    def _asked(self, trainer: Json, config: OwnConfig) -> Resources:
+        accelerator, devices = trainer.get("accelerator", "auto"), trainer.get("devices", 1)
+        if accelerator != "auto" and accelerator not in ACCELERATORS:
+            raise unknown("trainer.accelerator", str(accelerator), ["auto", *ACCELERATORS])
+        # Runs share the machine, so "all" is one, and which devices is the launcher's to say.
+        count = len(devices) if isinstance(devices, list) else devices
+        count = count if isinstance(count, int) and count > 0 else 1
+        is_typed = config.launcher.accelerator != "auto"
+        wanted = config.launcher.accelerator if is_typed else ACCELERATORS.get(accelerator, "auto")
+        key = "launcher.accelerator" if is_typed else "trainer.accelerator"
+        return Resources(sparing(wanted, config), count, trainer.get("num_nodes", 1), key)
+
+
+def _components(tree: Any, where: str = "") -> Iterator[tuple[str, Json]]:
+    if isinstance(tree, dict) and "_target_" in tree:
+        yield where, tree
+    if isinstance(tree, dict | list):
+        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from _components(branch, f"{where}.{key}".lstrip("."))
+
+
+RECIPE = LightningRecipe
