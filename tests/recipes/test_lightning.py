@@ -40,7 +40,7 @@ class Line(pl.LightningModule):
     def configure_optimizers(self):
         return self.hparams.optimizer(self.parameters())
     def training_step(self, x):
-        return (self.net(x) - 3 * x).square().mean()
+        return (self.net(x) - 6 * x).square().mean()
     def on_train_epoch_start(self):
         if self.hparams.pause:
             print(self.current_epoch, file=open(os.environ["EPOCHS"], "a"))
@@ -135,7 +135,7 @@ def test_the_id_covers_code_and_data_but_no_folder_of_outputs():
     [
         ("model.optimiser.lr=1", "did you mean 'model.optimizer.lr'"),
         ("+model.paws=1", "did you mean 'model.pause'"),
-        ("model._target_=lab.line.Lime", "did you mean 'Line'"),
+        ("model._target_=lab.line.Linee", "did you mean 'Line'"),
         ("model.optimizer._target_=troch.optim.SGD", "cannot be found"),
         ("+trainer.accelerator=tpu", "unknown trainer.accelerator"),
     ],

@@ -1,7 +1,9 @@
 """The keys that the runs of every recipe have."""
 
+import re
 from collections.abc import Sequence
-from typing import Literal, Self
+from math import isfinite
+from typing import Any, Literal, Self
 
 from pydantic import ConfigDict, PrivateAttr
 
@@ -20,6 +22,7 @@ from ablatory.config.settings import (
     Settings,
     validate,
 )
+from ablatory.config.tree import map_values
 from ablatory.files import Json
 
 SbatchOptions = dict[str, str | int | float | bool | None]
@@ -101,3 +104,23 @@ class OpenConfig(Config):
 
     model_config = ConfigDict(extra="allow", ser_json_inf_nan="constants")
     launcher: OpenLauncher
+
+    @classmethod
+    def from_written(cls, tree: Json) -> Self:
+        return super().from_written(map_values(tree, _as_number))
+
+    def written(self) -> Json:
+        return map_values(super().written(), _as_json)
+
+    def conceal(self, settings: Json) -> Json:
+        return map_values(super().conceal(settings), _as_json)
+
+
+def _as_json(value: Any) -> Any:
+    """JSON has no infinity or NaN, so they are stored as OmegaConf would read them."""
+    return f"${{oc.decode:{value}}}" if type(value) is float and not isfinite(value) else value
+
+
+def _as_number(value: Any) -> Any:
+    found = isinstance(value, str) and re.fullmatch(r"\$\{oc\.decode:(-?inf|nan)\}", value)
+    return float(found[1]) if found else value

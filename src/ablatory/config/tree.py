@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -29,6 +30,17 @@ def flatten(tree: Json, above: str = "", whole: bool = False) -> Json:
         else:
             flat[f"{above}{key}"] = value
     return flat
+
+
+def map_values(tree: Json, change: Callable[[Any], Any]) -> Json:
+    """Return a copy with each value changed, in lists too."""
+
+    def changed(node: Any) -> Any:
+        if isinstance(node, dict):
+            return map_values(node, change)
+        return list(map(changed, node)) if isinstance(node, list) else change(node)
+
+    return {key: changed(node) for key, node in tree.items()}
 
 
 def apply(tree: Json, override: Override) -> None:

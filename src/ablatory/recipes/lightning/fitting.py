@@ -101,7 +101,7 @@ def _fitted(
     last = context.checkpoints / "last.ckpt"
     saver, late_removal = hooks.resumable(pl, last, context.seed)
     plugins = settings.pop("plugins", None) or []
-    plugins = [plugins] if not hasattr(plugins, "__len__") else list(plugins)
+    plugins = list(plugins) if hasattr(plugins, "__len__") else [plugins]
     strategy = settings.get("strategy", "auto")
     if isinstance(strategy, str):  # the ranks are running already
         strategy = re.sub("_(spawn|fork|notebook)", "", strategy)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,7 +14,7 @@ from ablatory.process_group import ProcessGroup
 def launched(pl: ModuleType, team: ProcessGroup, per_node: int) -> Any:
     """Return an environment in which Lightning starts no rank, and takes over no signal."""
 
-    class Launched(pl.plugins.environments.LightningEnvironment):
+    class Launched(import_module(f"{pl.__name__}.plugins.environments").LightningEnvironment):
         creates_processes_externally = True
 
         def node_rank(self) -> int:
