@@ -67,10 +67,8 @@ def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, 
     assert ablatory.train(*toy("decoder=nat_fertility", "trainer.max_steps=1"))["status"] == "done"
     [(sources, targets)] = samples
     assert 5000 < sum(len(x) * len(y) for x, y in zip(sources, targets, strict=True)) < 20_000
-    assert [(x["update"], x["total"]) for x in written if "total" in x] == [
-        (0, 200),
-        (100, 200),
-    ] * 2
+    of_pairs = [(x["update"], x["total"]) for x in written if "total" in x and "curve" not in x]
+    assert of_pairs == [(0, 200), (100, 200)] * 2
 
 
 def test_the_display_counts_pairs_and_takes_them_for_no_training(monkeypatch, capsys):

@@ -128,7 +128,7 @@ def test_a_sweep_does_not_go_on_over_an_edit_and_a_report_keeps_both_rows(inline
     before = ablatory.study(*words, "study.name=before")
     write_lines("far.py", ["X = 22"])
     sys.path[:] = [x for x in sys.path if "code-" not in x]  # which a step in this process added
-    with pytest.raises(InputError, match="components have changed"):
+    with pytest.raises(InputError, match="code have changed"):
         ablatory.sweep(*sweep, "sweep.trials=2")
     after = ablatory.train(*words, "seed=2")
     for named in (before["rows"][0]["runs"][0], "before"):
