@@ -10,7 +10,7 @@ def pegasus(config: RunConfig, vocabulary: int, eager: bool) -> torch.nn.Module:
     """The pre-norm member of the BART family, in the run's sizes."""
     from transformers import PegasusConfig, PegasusForConditionalGeneration
 
-    size, heads = config.model, config.attention.heads
+    size, heads = config.own_model.model, config.own_model.attention.heads
     settings = PegasusConfig(
         vocab_size=vocabulary,
         d_model=size.width,

@@ -45,7 +45,8 @@ def measure(case: Case) -> tuple[float, float, int]:
         started = time.perf_counter()
         step(random_batch(case.tokens, case.length, case.vocabulary))
         times.append(time.perf_counter() - started)
-    size, weights = config.model, sum(each.numel() for each in step.learner.parameters())
+    size = config.own_model.model
+    weights = sum(each.numel() for each in step.learner.parameters())
     attention = 2 * case.length * size.width * (size.encoder_layers + 2 * size.decoder_layers)
     return 6 * case.tokens * (weights + attention), min(times), peak_megabytes() - before
 

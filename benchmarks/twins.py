@@ -52,8 +52,9 @@ def as_ctranslate2(model: Any, config: RunConfig, folder: Path) -> Any:
     """Its tokens are our numbers, spelt out."""
     import ctranslate2
 
-    layers = config.model.encoder_layers, config.model.decoder_layers
-    spec = ctranslate2.specs.TransformerSpec.from_config(layers, config.attention.heads)
+    parts = config.own_model
+    layers = parts.model.encoder_layers, parts.model.decoder_layers
+    spec = ctranslate2.specs.TransformerSpec.from_config(layers, parts.attention.heads)
     words = model.decoder.words.weight.data
     for each in spec.encoder.embeddings[0], spec.decoder.embeddings, spec.decoder.projection:
         each.weight = words

@@ -1,17 +1,28 @@
 """The keys that say which model is built and how it is trained. It imports no torch."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
 from ablatory.config.components import Component
-from ablatory.config.settings import Count, NonNegative, Positive, Seed, Settings, Share, SharePair
+from ablatory.config.settings import (
+    Count,
+    Natural,
+    NonNegative,
+    Positive,
+    Seed,
+    Settings,
+    Share,
+    SharePair,
+    validate,
+)
 from ablatory.files import Json
-from ablatory.text.settings import TextConfig
+from ablatory.text.hub import HubModel
+from ablatory.text.settings import Listed, TextConfig
 
 PRECISIONS = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}
 
-Limit = Annotated[Count | None, BeforeValidator(lambda value: None if value == -1 else value)]
+Unlimited = BeforeValidator(lambda value: None if value == -1 else value)
 
 Precision = Annotated[
     Literal["auto", "32-true", "bf16-mixed", "16-mixed"],
@@ -82,15 +93,39 @@ class Model(Settings):
     source: Literal["words", "points"] = "words"
 
 
+class Pretrained(HubModel):
+    """The keys of its own say how it is fine-tuned, and at their defaults they stay out of ids."""
+
+    lora_rank: Natural = 0
+    lora_alpha: Positive = 8.0
+    lora_targets: Annotated[list[str], Listed] | None = None
+    freeze: Annotated[list[str], Listed] = []
+    dropout: Share | None = None
+
+    def untouched(self) -> "Pretrained":
+        return Pretrained(**self.model_dump(include=set(HubModel.model_fields)))
+
+
+def is_pretrained(model: Any) -> bool:
+    """Say whether a config's `model` group names a pretrained model."""
+    return isinstance(model, dict) and "name" in model
+
+
+def _either_model(value: Any) -> Any:
+    """Check it as the one that it is meant to be, so that a message can name the key."""
+    if not isinstance(value, dict):
+        return value
+    return validate(Pretrained if is_pretrained(value) else Model, value, "model")
+
+
 class Architecture(Settings):
+    """The parts of a model that is built here."""
+
     model: Model
     attention: Attention
     positions: Component
     encoder: Component
     decoder: Decoder
-
-    def architecture(self) -> Json:
-        return {group: getattr(self, group).identity() for group in Architecture.model_fields}
 
 
 class Optim(Settings):
@@ -111,8 +146,8 @@ class Trainer(Settings):
     devices: Count
     num_nodes: Count
     precision: Precision
-    max_epochs: Limit
-    max_steps: Limit
+    max_epochs: Annotated[Count | None, Unlimited]
+    max_steps: Annotated[Natural | None, Unlimited]
     accumulate_grad_batches: Count
     gradient_clip_val: NonNegative | None
     validate_every: Count | None
@@ -143,7 +178,28 @@ class Trainer(Settings):
         return {key: value for key, value in super().identity().items() if key not in outside}
 
 
-class TrainingConfig(Architecture, TextConfig):
+class TrainingConfig(TextConfig):
+    model: Annotated[Model | Pretrained, BeforeValidator(_either_model)]
+    attention: Attention | None = None
+    positions: Component | None = None
+    encoder: Component | None = None
+    """A pretrained model has none of these three groups."""
+    decoder: Decoder
     seed: Seed
     optim: Optim
     trainer: Trainer
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        return self.model if isinstance(self.model, Pretrained) else None
+
+    @property
+    def own_model(self) -> Architecture:
+        """Its parts, where it is not pretrained."""
+        return validate(Architecture, self._parts())
+
+    def architecture(self) -> Json:
+        return {group: part.identity() for group, part in self._parts().items()}
+
+    def _parts(self) -> dict[str, Settings]:
+        return {x: part for x in Architecture.model_fields if (part := getattr(self, x))}

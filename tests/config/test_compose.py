@@ -14,8 +14,9 @@ GROUPS = "data tokenizer model attention positions encoder optim trainer launche
 
 @pytest.mark.parametrize("group", GROUPS.split())
 def test_every_option_composes_to_its_own_config(group):
-    chosen = [f"{group}={x}" if x != "points" else "data=tsp" for x in options(group)]
-    configs = [config_of(choice).model_dump_json() for choice in chosen]
+    special = {"points": "data=tsp", "pretrained": "model=pretrained model.name=x optim.lr=1e-4"}
+    chosen = [special.get(x, f"{group}={x}") for x in options(group)]
+    configs = [config_of(*choice.split()).model_dump_json() for choice in chosen]
     assert len(set(configs)) == len(configs) > 0
 
 

@@ -91,6 +91,8 @@ class RowSummary(TypedDict):
     tuned: Tuned | None
     outputs: dict[str, float] | None
     parameters: int | None
+    trainable_parameters: NotRequired[int | None]
+    """Only in a table in which some row has frozen weights."""
     epochs: float | None
     speed: Speed
     metrics: dict[str, Score]

@@ -67,7 +67,8 @@ def _trains_at_rate_of(row: Row, baseline: Row, rate: str) -> bool:
     rates = {flatten(each.replicates[0].config or {}).get(rate) for each in (row, baseline)}
     trainings = [set(map(training_of, each.results)) for each in (row, baseline)]
     is_alike = all(x.has_test_of(y) for x in row.results[:1] for y in baseline.results[:1])
-    return len(rates) == 1 and not row.tuned and trainings[0].isdisjoint(trainings[1]) and is_alike
+    is_own = not row.is_fixed and trainings[0].isdisjoint(trainings[1])
+    return is_own and len(rates) == 1 and not row.tuned and is_alike
 
 
 class Doubts:

@@ -22,6 +22,7 @@ from ablatory.analysis.documents import (
 )
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.analysis.warnings import too_wide, warnings_of
+from ablatory.engine.result import Cost
 from ablatory.files import Json
 
 FORMAT = 1
@@ -48,12 +49,17 @@ def tabulate(table: StudyTable) -> Summary:
     against_baseline = {test["second"]: test["metrics"] for test in tests[:usual]}
     columns, own = table.columns, list(dict.fromkeys(table.reporter.warnings(table)))
     limits = {column: table.lengths or quartiles(rows) for column, rows in columns.items()}
+    costs = (run.cost for row in table.rows for run in row.runs)
+    has_frozen_weights = any(_trainable(cost) != cost.parameters for cost in costs)
 
     def describe(row: Row) -> RowSummary:
         tested = against_baseline.get(row.label, {})
         scores = {name: _score(row, name, tested.get(name, UNTESTED)) for name in metrics}
         ranges = by_length(row, table.metric, limits[row.column])
-        return _describe(row, columns[row.column][0], scores, ranges)
+        described = _describe(row, columns[row.column][0], scores, ranges)
+        if has_frozen_weights:
+            described["trainable_parameters"] = _trainable(row.runs[0].cost) if row.runs else None
+        return described
 
     results: Summary = {
         "format": FORMAT,
@@ -133,6 +139,10 @@ def _describe(
         "metrics": scores,
         "by_length": ranges,
     }
+
+
+def _trainable(cost: Cost) -> int | None:
+    return cost.parameters if cost.trainable_parameters is None else cost.trainable_parameters
 
 
 def _means(found: Sequence[Mapping[str, float]]) -> dict[str, float]:

@@ -57,10 +57,13 @@ def show_run(described: Json) -> None:
             for split in ("valid", "test")
         ]
         print_table([["Split", *map(reporter.title, names)], *scores])
-        if "target_tokens" in (training := described["train"]):
+        if (training := described["train"]).get("target_tokens"):
             rate = training["target_tokens"] / training["seconds"]
+            total = training["parameters"]
+            trained = training.get("trainable_parameters", total)
+            size = f"{total:,} parameters" + f", {trained:,} of them trained" * (trained < total)
             print_line(
-                f"{training['parameters']:,} parameters; {training['updates']:,} updates in "
+                f"{size}; {training['updates']:,} updates in "
                 f"{training['seconds']:.0f} s ({rate:,.0f} target tokens/s); "
                 f"weights from update {', '.join(map(str, training['checkpoints']))}"
             )

@@ -6,6 +6,7 @@ from ablatory.config.overrides import parse_override
 from ablatory.engine.own_code import OwnCode
 from ablatory.errors import InputError
 from ablatory.files import Json, Paths, listed
+from ablatory.hyperparameters import is_pretrained
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 
 
@@ -17,6 +18,12 @@ def check(*overrides: str, config_dir: Paths = ()) -> Json:
     from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject
 
     composer = Seq2SeqComposer(listed(config_dir))
+    if is_pretrained(
+        composer.groups(composer.choices(list(map(parse_override, overrides))))["model"]
+    ):
+        raise InputError(
+            "`check` tests the parts of a model, and model=pretrained has none to swap"
+        )
     config = composer.compose(list(map(parse_override, (*SMALL, *overrides))))
     if "teacher_model" in config.search.needs:
         raise InputError("`check` has no teacher; choose a search that needs none")

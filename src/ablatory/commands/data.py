@@ -1,6 +1,6 @@
 """`data`: a corpus as it was read, before anything trains."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from itertools import combinations
 
@@ -9,14 +9,16 @@ from ablatory.files import Json, Paths, listed
 from ablatory.metrics.conventions import conventions_of, looks_tokenised
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.pretrained import Preflight
 from ablatory.text.census import Census, Verdict
 from ablatory.text.corpus import corpus_of, notices, open_corpus, reading_notes
 from ablatory.text.encoded import fault
+from ablatory.text.hub_vocabulary import HubVocabulary
 from ablatory.text.parallel import Pair, Split
 from ablatory.text.pretokenized import is_in_pieces
 from ablatory.text.settings import HELD_OUT, POINT_TASKS, SPLITS, Data
 from ablatory.text.tokenizer import clip
-from ablatory.text.vocabulary import learn_vocabulary, resolve_vocab_size
+from ablatory.text.vocabulary import Vocabulary, learn_vocabulary, resolve_vocab_size
 
 FORMAT = 1
 
@@ -70,7 +72,11 @@ def _other_test_sets(data: Data) -> list[str]:
 
 def _training_verdict(config: RunConfig, train: Split) -> Verdict:
     """What `prepare` would decide. The tokenizer is learnt only if some pair might be too long."""
-    vocabulary, limit = cache(partial(learn_vocabulary, config, train)), config.data.max_length
+    learn: Callable[[], Vocabulary] = partial(learn_vocabulary, config, train)
+    if config.pretrained:
+        pinned = {x.key.removeprefix("model."): x.value for x in Preflight().pins(config, train)}
+        learn = partial(HubVocabulary.of, config.pretrained.model_copy(update=pinned))
+    vocabulary, limit = cache(learn), config.data.max_length
 
     def verdict(pair: Pair) -> str | None:
         if not all(pair):

@@ -33,6 +33,10 @@ def inspect(
     """
     _check_request(overrides, text, line, heads, sentences)
     stored, composer = find_trained(run, Store()), Seq2SeqComposer(listed(config_dir))
+    if stored.config.pretrained:
+        raise InputError(
+            f"run {stored.id} is of a pretrained model, which `inspect` cannot look into"
+        )
     parsed = list(map(parse_override, overrides))
     loaded = LoadedRun.with_overrides(stored, parsed, composer)
     stored.trained()  # says so if it has no weights

@@ -1,7 +1,8 @@
 """The base of every schema, and the messages for values that do not fit one."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, TypeVar
+from types import NoneType
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
@@ -61,6 +62,8 @@ def _explain(problem: Mapping[str, Any], schema: Any, where: str) -> InputError:
             return unknown("key", ".".join([*path, str(part)]), known)
         path.append(part)
         schema = fields[part].annotation if part in fields else None
+        if get_args(schema)[1:] == (NoneType,):
+            schema = get_args(schema)[0]
     key = ".".join(path)
     if problem["type"] == "missing":
         return InputError(f"{key} is not set")

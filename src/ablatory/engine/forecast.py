@@ -54,9 +54,10 @@ class Forecaster:
             return {"like": None, "why": "the store has none yet", "seconds": None, "bytes": None}
         record = self._record(like)
         assert record
-        work, size = self.planner.relative_cost(
-            step, record, self._planned(step), self._stored(like)
-        )
+        factors = self.planner.relative_cost(step, record, self._planned(step), self._stored(like))
+        if factors is None:
+            return {"like": None, "why": why, "seconds": None, "bytes": None}
+        work, size = factors
         stored = sum(file.stat().st_size for file in self.store.folder(like).iterdir())
         # A step that was resumed took longer than its last sitting.
         seconds = max(record["seconds"], record["summary"].get("seconds", 0))

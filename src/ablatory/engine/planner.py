@@ -33,6 +33,8 @@ class Run:
     """What planning it warned of."""
     labels: Mapping[str, str] = field(default_factory=dict)
     """What to call the steps that are not its alone, by name. `{}` stands for the run."""
+    is_fixed: bool = field(default=False, kw_only=True)
+    """Whether it owes nothing to chance, so that one run stands for all seeds."""
 
     @property
     def steps(self) -> list[Step]:
@@ -131,8 +133,8 @@ class Planner:
 
     def relative_cost(
         self, step: Step, record: StepRecord, ours: Lineage, theirs: Lineage
-    ) -> tuple[float, float]:
-        """Return how many times a stored step's time and space a planned one would take."""
+    ) -> tuple[float, float] | None:
+        """Return how many times a stored step's time and space a planned one takes, if it can tell."""
         return 1.0, 1.0
 
     def samples(self, run: Run) -> list[list[str]]:

@@ -32,6 +32,7 @@ class Cost:
     updates: int | None = None
     epochs: float | None = None
     parameters: int | None = None
+    trainable_parameters: int | None = None
 
 
 @dataclass(frozen=True)

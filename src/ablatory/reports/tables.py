@@ -40,6 +40,8 @@ def overview(results: Summary) -> Grid:
         _append(grid, scale.title, _scores(results, scale, spread=False).values())
     if any(row["parameters"] for row in rows):
         _append(grid, "Params", (millions(row["parameters"]) for row in rows))
+    if "trainable_parameters" in rows[0]:
+        _append(grid, "Trainable", (millions(row["trainable_parameters"]) for row in rows))
     if any(row["tuned"] for row in rows):
         _append(
             grid, TUNED, (" ".join(x["tuned"]["chosen"]) if x["tuned"] else NOTHING for x in rows)

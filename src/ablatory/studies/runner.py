@@ -118,7 +118,7 @@ class StudyRunner:
     def _names(self, runs: Sequence[Sequence[Run]]) -> dict[Run, str]:
         """Name the runs seed by seed, so that a partial table has every row in it."""
         return {
-            run: f"{variant.label}, seed {run.config.seed}"
+            run: variant.label + f", seed {run.config.seed}" * (not run.is_fixed)
             for same_seed in zip_longest(*runs)
             for variant, run in zip(self.study.variants, same_seed, strict=True)
             if run
@@ -130,8 +130,10 @@ class StudyRunner:
             return [[] for _ in self.runs]
         if len({variant.line for variant in self.study.variants}) < 2:
             raise InputError("study.half_width is that of a difference, so it needs two rows")
-        seeds = more_seeds([run.config.seed for run in self.runs[0]], self.options.max_seeds)
-        return [self._plan(variant, seeds) for variant in self.study.variants]
+        first = [run.config.seed for run in max(self.runs, key=len)]
+        seeds = more_seeds(first, self.options.max_seeds)
+        planned = (self._plan(variant, seeds) for variant in self.study.variants)
+        return [[run for run in runs if not run.is_fixed] for runs in planned]
 
     def _add_seeds(self, half_width: float) -> None:
         """Give each row two finished seeds, and then as many as their spread asks for."""
@@ -189,13 +191,14 @@ class StudyRunner:
     def _plan(self, variant: Variant, seeds: Sequence[int | None]) -> list[Run]:
         chosen = [[] if seed is None else [Override("seed", seed)] for seed in seeds]
         try:
-            return [
+            runs = [
                 self.recipe.plan_run([*variant.overrides, *x], self.study.shared) for x in chosen
             ]
         except InputError as error:
             if variant is self.study.variants[0]:
                 raise
             raise InputError(f"row '{variant.label}': {error}") from None
+        return runs[:1] if runs and runs[0].is_fixed else runs
 
     def _borrow(self, runs: Iterable[Run]) -> dict[str, Result]:
         if self.study.reuse is None:
@@ -274,7 +277,7 @@ class StudyRunner:
         is_stored = run.id not in self.scheduler.borrowed
         return Replicate(
             run.id,
-            run.config.seed,
+            None if run.is_fixed else run.config.seed,
             portable_config(run.config),
             result,
             without_folders(failure["reason"]) if failure else None,

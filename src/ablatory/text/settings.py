@@ -154,7 +154,7 @@ class Data(Reading):
 
 
 class TokenizerSettings(Settings):
-    kind: Literal["bpe", "unigram", "char", "word", "points", "pretokenized"]
+    kind: Literal["bpe", "unigram", "char", "word", "points", "pretokenized", "pretrained"]
     vocab_size: Annotated[Count, Field(gt=4)] | Literal["auto"] | None
     placeholders: Natural = 0
     dictionary: Annotated[list[str], Listed] | None = None

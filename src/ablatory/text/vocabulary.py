@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol, TypeVar
 
 from ablatory.files import Json, digest, user_path
+from ablatory.text.hub_vocabulary import HubVocabulary
 from ablatory.text.parallel import Split
 from ablatory.text.points.tokens import PointTokens
 from ablatory.text.pretokenized import Pieces, by_frequency, read_dictionaries, read_model
@@ -35,7 +36,7 @@ class Vocabulary(Protocol):
 
 def load_vocabulary(folder: Path) -> Vocabulary:
     model = (folder / TOKENIZER_FILE).read_bytes()
-    for kind in (PointTokens, Pieces):
+    for kind in (PointTokens, Pieces, HubVocabulary):
         if model.startswith(kind.MARK):
             return kind(model)
     return Tokenizer(model)

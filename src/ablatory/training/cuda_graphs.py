@@ -24,7 +24,7 @@ def can_replay(config: TrainingConfig, device: torch.device, precision: str) -> 
         and device.type == "cuda"
         and precision != "16-mixed"  # its gradients are scaled
         and config.trainer.ranks == config.trainer.accumulate_grad_batches == 1
-        and not any(part.is_own for part in parts)
+        and all(part and not part.is_own for part in parts)
         and "stepwise" in config.decoder.provides  # a parallel one's shapes depend on its data
     )
 

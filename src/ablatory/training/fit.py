@@ -90,13 +90,33 @@ def fit(
         "updates": history.updates,
         "target_tokens": history.target_tokens,
         "seconds": history.seconds,
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        **_sizes(model),
         "loss": history.curve[-1]["train/loss"],
         "epochs": history.curve[-1]["epoch"],
         "stopped_early": history.updates < feed.total,
         "checkpoints": kept,
         "valid_loss": valid_loss,
         "curve": history.curve,
+    }
+
+
+def validate_untrained(model: Seq2Seq, validate: Validation) -> Json:
+    """Return what `fit` would after no update."""
+    scores = validate(model)
+    start = {"update": 0, "epoch": 0.0, "seconds": 0.0}
+    return {
+        **dict.fromkeys(["updates", "target_tokens", "seconds", "epochs"], 0),
+        **_sizes(model),
+        "checkpoints": [0],
+        "valid_loss": scores["loss"],
+        "curve": [start | {f"valid/{name}": value for name, value in scores.items()}],
+    }
+
+
+def _sizes(model: Seq2Seq) -> dict[str, int]:
+    return {
+        "parameters": sum(each.numel() for each in model.parameters()),
+        "trainable_parameters": sum(x.numel() for x in model.parameters() if x.requires_grad),
     }
 
 

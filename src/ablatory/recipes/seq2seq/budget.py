@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 from ablatory.files import Json
+from ablatory.hyperparameters import is_pretrained
 
 AUTO = "auto"
 EPOCHS, DROPOUT = "trainer.max_epochs", "model.dropout"
@@ -12,6 +13,7 @@ USUAL: Json = {EPOCHS: 6, DROPOUT: 0.0}
 ENOUGH_TEXT = 7_500_000
 """Bytes of targets to train on, over all epochs: about 2,000 updates of the default batch."""
 MOST_EPOCHS = 100
+FINE_TUNING_EPOCHS = 3
 DROPOUT_FROM = ((20, 0.2), (10, 0.1), (0, 0.0))
 """From how many epochs on each rate of dropout holds."""
 
@@ -23,7 +25,11 @@ def is_tuned_corpus(data: Json) -> bool:
 
 def left_open(tree: Json) -> list[str]:
     """Return the keys that the corpus decides. With a limit on training, it decides none."""
-    if is_tuned_corpus(tree.get("data", {})) or _has_limit(tree):
+    if (
+        is_tuned_corpus(tree.get("data", {}))
+        or _has_limit(tree)
+        or is_pretrained(tree.get("model"))
+    ):
         return []
     return [key for key in USUAL if _is_auto(tree, key)]
 
@@ -31,9 +37,12 @@ def left_open(tree: Json) -> list[str]:
 def settle_as_usual(tree: Json) -> None:
     """Give each `auto` the value that it has for a corpus of the usual size."""
     has_limit = _has_limit(tree)
+    usual = (
+        {EPOCHS: FINE_TUNING_EPOCHS, DROPOUT: None} if is_pretrained(tree.get("model")) else USUAL
+    )
     for key in (key for key in USUAL if _is_auto(tree, key)):
         group, name = key.split(".")
-        tree[group][name] = None if has_limit and group == "trainer" else USUAL[key]
+        tree[group][name] = None if has_limit and group == "trainer" else usual[key]
 
 
 def sized_to(targets: Iterable[str]) -> Json:

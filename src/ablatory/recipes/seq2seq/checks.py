@@ -5,7 +5,7 @@ import math
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
-from ablatory.hyperparameters import ROLES
+from ablatory.hyperparameters import ROLES, Architecture
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.unused_settings import abilities
 from ablatory.text.settings import POINT_TASKS
@@ -32,20 +32,46 @@ PIECES_UNKNOWN_TO_TEACHER = (
 
 def check_config(tree: Json) -> RunConfig:
     config = validate(RunConfig, tree)
+    if config.pretrained:
+        _check_pretrained(config)
     _check_components(config)
     _check_task(config)
-    _check_heads(config)
-    _check_positions(config)
+    if not config.pretrained:
+        _check_heads(config.own_model)
+        _check_positions(config.own_model, config.data.max_length)
+        _check_decoder(config.own_model, config.data.max_length)
     _check_trainer(config)
-    _check_decoder(config)
     _check_teacher(config)
     _check_rdrop(config)
     _check_bpe_dropout(config)
     return config
 
 
+def _check_pretrained(config: RunConfig) -> None:
+    teacher, optim = config.teacher, config.optim
+    if config.data.task in POINT_TASKS:
+        raise InputError(f"model=pretrained reads text, and {config.data.task} has points")
+    if config.decoder.target != "ablatory.models.AutoregressiveDecoder":
+        raise InputError(
+            "model=pretrained has its own decoder; to have it teach another, use teacher=run"
+        )
+    unfit = {
+        "decoder.finetune": config.decoder.finetune,
+        "optim.rdrop": optim.rdrop,
+        "optim.bpe_dropout": optim.bpe_dropout,
+        "teacher.init_encoder": teacher.init_encoder,
+        "teacher.word_weight": teacher.word_weight,
+    }
+    for key in filter(unfit.get, unfit):
+        raise InputError(f"{key} does not apply to model=pretrained; leave it out")
+    if config.is_untrained and (teacher.kind != "none" or config.trainer.init_from):
+        raise InputError("trainer.max_steps=0 trains nothing, so it takes no teacher or init_from")
+
+
 def _check_components(config: RunConfig) -> None:
-    provided = {*abilities(config, "encoder"), *abilities(config, "decoder"), "alignments"}
+    provided = {"alignments"}
+    for group in () if config.pretrained else ("encoder", "decoder"):
+        provided |= abilities(config.own_model, group)
     provided |= {x for component in config.components().values() for x in component.provides}
     provided |= {config.data.task, "points" if config.data.task in POINT_TASKS else "words"}
     provided |= {"teacher_model"} if config.teacher.is_model else set()
@@ -61,7 +87,8 @@ def _check_task(config: RunConfig) -> None:
     data, on_points = config.data, config.data.task in POINT_TASKS
     if data.name not in ("files", data.task) and (on_points or data.name in POINT_TASKS):
         raise InputError(f"data={data.name} is no corpus for {data.task}; use data=files")
-    if {config.tokenizer.kind == "points", config.model.source == "points"} != {on_points}:
+    reads_points = not config.pretrained and config.own_model.model.source == "points"
+    if {config.tokenizer.kind == "points", reads_points} != {on_points}:
         raise InputError(f"tokenizer and model.source must suit data.task={data.task}; leave both")
     _check_tokenizer(config)
     if (monitor := config.trainer.monitor) != "loss":
@@ -75,7 +102,10 @@ def _check_task(config: RunConfig) -> None:
 
 def _check_tokenizer(config: RunConfig) -> None:
     tokenizer = config.tokenizer
-    if tokenizer.kind not in ("points", "pretokenized") and tokenizer.vocab_size is None:
+    if (tokenizer.kind == "pretrained") != bool(config.pretrained):
+        raise InputError("tokenizer.kind=pretrained comes with model=pretrained; leave it out")
+    is_learnt = tokenizer.kind not in ("points", "pretokenized", "pretrained")
+    if is_learnt and tokenizer.vocab_size is None:
         raise InputError("tokenizer.vocab_size is not set")
     if tokenizer.kind == "pretokenized" and tokenizer.placeholders:
         raise InputError("tokenizer=pretokenized has no placeholders; set tokenizer.placeholders=0")
@@ -100,7 +130,7 @@ def _check_points(config: RunConfig) -> None:
         raise InputError(f"{most} points need data.max_length={needed}; raise it")
 
 
-def _check_heads(config: RunConfig) -> None:
+def _check_heads(config: Architecture) -> None:
     attention, width = config.attention, config.model.width
     for role in ROLES:
         heads, kv_heads = attention.heads_in(role), attention.kv_heads
@@ -113,7 +143,7 @@ def _check_heads(config: RunConfig) -> None:
             )
 
 
-def _check_positions(config: RunConfig) -> None:
+def _check_positions(config: Architecture, longest: int) -> None:
     positions, attention, width = config.positions, config.attention, config.model.width
     kind, arguments = positions.target.removeprefix("ablatory.nn."), positions.arguments()
     for role in ("encoder", "decoder"):
@@ -132,7 +162,7 @@ def _check_positions(config: RunConfig) -> None:
         "encoder": config.encoder.arguments().get("pooling") == "concat",
     }
     for group in filter(tables.get, tables):
-        covered, longest = getattr(config, group).arguments()["max_length"], config.data.max_length
+        covered = getattr(config, group).arguments()["max_length"]
         if covered <= longest:
             raise InputError(
                 f"{group}.max_length={covered} must exceed data.max_length={longest}; change either"
@@ -143,12 +173,16 @@ def _check_trainer(config: RunConfig) -> None:
     trainer = config.trainer
     if trainer.max_epochs is None and trainer.max_steps is None:
         raise InputError("training has no end: set trainer.max_epochs or trainer.max_steps")
+    if config.is_untrained and not config.pretrained:
+        raise InputError(
+            "trainer.max_steps=0 would score random weights; it is for model=pretrained"
+        )
     if trainer.num_nodes > 1 and config.launcher.kind == "local":
         raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs launcher=slurm")
 
 
-def _check_decoder(config: RunConfig) -> None:
-    decoder, longest = config.decoder, config.data.max_length
+def _check_decoder(config: Architecture, longest: int) -> None:
+    decoder = config.decoder
     if not decoder.is_own and (offset := decoder.arguments().get("max_offset", longest)) < longest:
         raise InputError(
             f"decoder.max_offset={offset} cannot reach every length within "

@@ -8,7 +8,8 @@ from ablatory.config.overrides import Override
 from ablatory.config.places import packaged
 from ablatory.config.settings import validate
 from ablatory.files import Json
-from ablatory.recipes.seq2seq import budget
+from ablatory.hyperparameters import is_pretrained
+from ablatory.recipes.seq2seq import budget, pretrained
 from ablatory.recipes.seq2seq.checks import check_config
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.settings import USUAL_VOCABULARY
@@ -43,11 +44,20 @@ class Seq2SeqComposer(Composer[RunConfig]):
 
     def check(self, tree: Json) -> RunConfig:
         _settle_vocabulary(tree)
+        pretrained.settle_rate(tree)
         return check_config(tree)
 
     def check_written(self, tree: Json) -> None:
         for component in validate(RunConfig, tree).components().values():
             component.arguments()
+
+    def groups(self, choices: Sequence[Override]) -> Json:
+        return pretrained.without_own_parts(super().groups(choices))
+
+    def _split(self, overrides: Sequence[Override]) -> tuple[Json, list[Override]]:
+        if is_pretrained(self.groups(self.choices(overrides)).get("model")):
+            pretrained.refuse_own_parts(overrides)
+        return super()._split(overrides)
 
 
 def _settle_vocabulary(tree: Json) -> None:

@@ -56,6 +56,15 @@ class RunConfig(Config, TrainingConfig):
             **{f"metrics.{name}": metric for name, metric in self.metrics.items()},
         }
 
+    @property
+    def is_untrained(self) -> bool:
+        return self.trainer.max_steps == 0
+
+    @property
+    def ignores_seed(self) -> bool:
+        """Whether nothing in the run is drawn at random. A user's search may sample."""
+        return self.is_untrained and not self.search.is_own
+
     def validation_metric(self, name: str) -> Component:
         """Return a metric for training to watch. A packaged one has the settings of its file."""
         if name in packaged_metrics():

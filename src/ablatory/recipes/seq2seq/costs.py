@@ -15,10 +15,14 @@ TEXTS = {
 
 def relative_cost(
     step: Step, record: StepRecord, ours: Lineage, theirs: Lineage, growth: float
-) -> tuple[float, float]:
+) -> tuple[float, float] | None:
     """Return the factors of time and of space, for a corpus `growth` times as large."""
     if not step.trains:
         return growth, growth
+    if ours.get(("model.name",)) != theirs.get(("model.name",)):
+        return None  # the settings do not tell a pretrained model's size
+    if not ("optim" in step.settings and "optim" in record["settings"]):
+        return None  # one is untrained
     size = _size(ours) / _size(theirs)
     return size * _length(step.settings, record, growth), size
 

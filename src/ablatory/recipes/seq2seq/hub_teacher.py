@@ -8,8 +8,9 @@ import torch
 from ablatory.files import Json
 from ablatory.nn.kernels import kernels_for
 from ablatory.process_group import ALONE, ProcessGroup
-from ablatory.recipes.seq2seq.hub_languages import language_tokens, load_pretrained
 from ablatory.search.translate import in_batches
+from ablatory.text.hub import load_pretrained
+from ablatory.text.hub_languages import language_tokens
 
 OF_THE_CHECKPOINT = (
     *("bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id"),
@@ -34,10 +35,10 @@ class HubTeacher:
         from transformers import GenerationConfig
 
         revision = settings.get("commit")
-        self.tokenizer = load_pretrained("AutoTokenizer", name, revision=revision)
+        self.tokenizer = load_pretrained("AutoTokenizer", name, "teacher.name", revision)
         # The default is the checkpoint's type, and T5 overflows in float16.
         model = load_pretrained(
-            "AutoModelForSeq2SeqLM", name, revision=revision, dtype=torch.float32
+            "AutoModelForSeq2SeqLM", name, "teacher.name", revision, dtype=torch.float32
         )
         self.model, self.prefix = model.to(device).eval(), settings["prefix"]
         positions = getattr(model.config, "max_position_embeddings", None) or sys.maxsize

@@ -41,7 +41,9 @@ def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) 
     parent = Parent(run, run.trained())
     ours, theirs = (flatten(_what_weights_need(each)) for each in (config, run.config))
     typed = [override.key for override in overrides]
-    for key, value in theirs.items():
+    # Adapters and frozen parts stay out of a pretrained model's identity unless they are used.
+    for key in theirs | (ours if config.pretrained else {}):
+        value = theirs.get(key)
         adopted = key.startswith("tokenizer.") and key not in typed
         adopted = adopted and not (key == "tokenizer.kind" and "tokenizer" in typed)
         if ours.get(key) != value and not adopted:
@@ -54,7 +56,8 @@ def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) 
 
 def _what_weights_need(config: RunConfig) -> Json:
     needed = {**config.architecture(), "tokenizer": config.tokenizer.identity()}
-    del needed["model"]["dropout"], needed["decoder"]["validate_with"]
+    needed["model"].pop("dropout", None)
+    del needed["decoder"]["validate_with"]
     needed["decoder"] = {k: v for k, v in needed["decoder"].items() if not TRAINING_ONLY.search(k)}
     return needed
 

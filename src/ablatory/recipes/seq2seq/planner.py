@@ -24,6 +24,7 @@ from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
 from ablatory.recipes.seq2seq.loading import TIMING
 from ablatory.recipes.seq2seq.parent import find_parent, seen_by
+from ablatory.recipes.seq2seq.pretrained import Preflight
 from ablatory.recipes.seq2seq.steps import KINDS
 from ablatory.recipes.seq2seq.steps.job import Request, Seq2SeqStep, training_text
 from ablatory.recipes.seq2seq.steps.prepare import Prepare
@@ -31,12 +32,12 @@ from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
 from ablatory.recipes.seq2seq.teacher import (
     check_fit,
     hub_identity,
-    hub_languages,
     teachers_overrides,
     with_teacher_overrides,
 )
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
 from ablatory.text.corpus import Corpus, corpus_of, reading_notes, refuse_shifted
+from ablatory.text.hub_languages import choose_codes, corpus_languages
 from ablatory.text.overlap import count_shared
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
@@ -71,6 +72,7 @@ class Seq2SeqPlanner(Planner):
         self._corpora: dict[tuple[str, bool], tuple[Corpus, Conventions]] = {}
         self._distilled: dict[str, Split] = {}
         self._hub_identity = cache(hub_identity)
+        self._preflight = Preflight()
         self._sized_to = cache(_sized_to)
         self._seen_by, self._count_shared = cache(seen_by), cache(count_shared)
 
@@ -92,6 +94,9 @@ class Seq2SeqPlanner(Planner):
         typed = self.composer.compose(overrides)
         spelt = with_teacher_overrides(typed, overrides, overrides if shared is None else shared)
         config = typed if len(spelt) == len(overrides) else self.composer.compose(spelt)
+        if config.pretrained:
+            spelt = [*spelt, *self._preflight.pins(config, self.corpus(config)[0].train)]
+            config = self.composer.compose(spelt)
         parent = find_parent(config, spelt, self.store)
         corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
         if sized := self._sized(spelt, corpus.train):
@@ -124,19 +129,19 @@ class Seq2SeqPlanner(Planner):
             *_small_corpus(corpus.train, sized),
             *(self._leaks(f"the parent {parent.run.id}", parent.run, corpus) if parent else ()),
             *teacher.notes,
+            *(self._preflight.check(config, corpus.valid) if config.pretrained else ()),
             *[UNUSED_TEACHER] * (config.teacher.is_model and not is_taught),
         ]
         notes = [concealed_in(note, config.written()) for note in notes]
         for note in notes:
             warn(note)
         labels = dict.fromkeys(["prepare", "teacher_prepare"], f"data={config.data.name}")
-        return Seq2SeqRun(
-            config, spelt, steps, notes, labels | {"teacher": "the teacher of {}"}, sized
-        )
+        labels |= {"teacher": "the teacher of {}"}
+        return Seq2SeqRun(config, spelt, steps, notes, labels, sized, is_fixed=config.ignores_seed)
 
     def relative_cost(
         self, step: Step, record: StepRecord, ours: Lineage, theirs: Lineage
-    ) -> tuple[float, float]:
+    ) -> tuple[float, float] | None:
         made = [record, *filter(None, map(self.store.record, record["inputs"]))]
         pairs = next((x["summary"]["pairs"] for x in made if "pairs" in x["summary"]), None)
         train = self.corpus(cast(RunConfig, step.config))[0].train
@@ -180,9 +185,9 @@ class Seq2SeqPlanner(Planner):
     ) -> PlannedTeacher:
         if student.teacher.kind == "huggingface":
             identity = self._hub_identity(str(student.teacher.name))
-            return PlannedTeacher(
-                identity=identity | hub_languages(student, identity, corpus.train)
-            )
+            languages = corpus_languages(student.data, corpus.train)
+            codes = choose_codes("teacher", student.teacher, identity.get("commit"), languages)
+            return PlannedTeacher(identity=identity | codes)
         if student.teacher.kind == "run":
             run = find_trained(str(student.teacher.id), self.store)
             trained = run.trained()
@@ -253,5 +258,6 @@ def _may_show_text(config: RunConfig) -> bool:
         return config.logger.samples
     teacher, data = config.teacher, config.data
     own = [data.train, data.valid, teacher.train, teacher.id, config.trainer.init_from]
+    own.append(config.pretrained and config.pretrained.name)
     of_teacher = any(key.lstrip("+").startswith("data") for key in teacher.overrides or {})
     return not (any(own) or of_teacher)

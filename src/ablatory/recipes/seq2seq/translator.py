@@ -6,14 +6,17 @@ from pathlib import Path
 
 import torch
 
+from ablatory.config.environment import restored
 from ablatory.config.settings import validate
 from ablatory.engine.store import RECORD_FILE, WEIGHTS_FILE
 from ablatory.files import read_json
-from ablatory.hyperparameters import Architecture
+from ablatory.hyperparameters import Architecture, Pretrained
 from ablatory.models import Seq2Seq, build_model
+from ablatory.models.pretrained.model import PretrainedModel
 from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.search import Search, translate
+from ablatory.text.hub_vocabulary import HubVocabulary
 from ablatory.text.tokenizer import clip
 from ablatory.text.vocabulary import load_vocabulary
 from ablatory.training import checkpoints
@@ -22,10 +25,18 @@ from ablatory.training import checkpoints
 def load_model(trained: Path, device: torch.device) -> Seq2Seq:
     """From a training step's folder alone, ready to decode."""
     settings = read_json(trained / RECORD_FILE)["settings"]
-    architecture = validate(Architecture, {key: settings[key] for key in Architecture.model_fields})
+    vocabulary, weights = load_vocabulary(trained), checkpoints.load(trained / WEIGHTS_FILE)
+    model: Seq2Seq
     with torch.random.fork_rng(devices=[]):
-        model = build_model(architecture, len(load_vocabulary(trained)))
-    model.load_state_dict(checkpoints.load(trained / WEIGHTS_FILE))
+        if isinstance(vocabulary, HubVocabulary):
+            chosen = validate(Pretrained, restored(settings["model"]))
+            model = PretrainedModel(chosen, vocabulary, trains="optim" in settings)
+        else:
+            parts = {key: settings[key] for key in Architecture.model_fields}
+            model = build_model(validate(Architecture, parts), len(vocabulary))
+    model.load_state_dict(weights)
+    if isinstance(model, PretrainedModel):
+        model.merge_adapters()
     return model.to(device).eval().requires_grad_(False)
 
 

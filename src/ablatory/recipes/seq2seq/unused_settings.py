@@ -1,12 +1,29 @@
 """Settings that a run has, but that act on nothing in it."""
 
 from ablatory.config.components import Component
-from ablatory.hyperparameters import ROLES
+from ablatory.hyperparameters import ROLES, Architecture, Optim, Pretrained
 from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.text.hub import HubModel
 
 
 def unused_settings(config: RunConfig) -> dict[str, str]:
     """Return the reason for each such key. A user's component, or a teacher, may read others."""
+    unused = _of_pretrained(config) if config.pretrained else _of_parts(config.own_model)
+    own = ("search.", "decoder.") if config.teacher.kind == "at" else ""
+    return {key: why for key, why in unused.items() if key.startswith(own)}
+
+
+def _of_pretrained(config: RunConfig) -> dict[str, str]:
+    assert config.pretrained
+    if config.is_untrained:
+        keys = [f"model.{x}" for x in Pretrained.model_fields.keys() - HubModel.model_fields.keys()]
+        keys += [f"optim.{x}" for x in Optim.model_fields]
+        return dict.fromkeys(keys, "trainer.max_steps is 0")
+    of_lora = [] if config.pretrained.lora_rank else ["model.lora_alpha", "model.lora_targets"]
+    return dict.fromkeys(of_lora, "model.lora_rank is 0")
+
+
+def _of_parts(config: Architecture) -> dict[str, str]:
     of_model = config.positions, config.attention, config.encoder, config.decoder
     if any(each.is_own for each in of_model):
         return {}
@@ -72,11 +89,10 @@ def unused_settings(config: RunConfig) -> dict[str, str]:
             ["optim.label_smoothing"],
         ),
     ]
-    own = ("search.", "decoder.") if config.teacher.kind == "at" else ""
-    return {key: why for holds, why, keys in rules if holds for key in keys if key.startswith(own)}
+    return {key: why for holds, why, keys in rules if holds for key in keys}
 
 
-def abilities(config: RunConfig, group: str) -> set[str]:
+def abilities(config: Architecture, group: str) -> set[str]:
     """Return what a component provides, and any self-attention that a setting adds."""
     component: Component = getattr(config, group)
     arguments = component.arguments(group)
@@ -84,10 +100,10 @@ def abilities(config: RunConfig, group: str) -> set[str]:
     return {*component.provides, *["self_attention"] * attends}
 
 
-def self_attending(config: RunConfig) -> list[str]:
+def self_attending(config: Architecture) -> list[str]:
     """Say which of the encoder and the decoder have self-attention."""
     return [x for x in ("encoder", "decoder") if "self_attention" in abilities(config, x)]
 
 
-def has_place_for_feed_forward(config: RunConfig) -> bool:
+def has_place_for_feed_forward(config: Architecture) -> bool:
     return bool(self_attending(config)) or "pooling" in config.encoder.arguments()

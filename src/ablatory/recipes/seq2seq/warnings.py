@@ -9,6 +9,7 @@ from ablatory.analysis.curves import has_course
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.analysis.warnings import row_names
 from ablatory.files import Json
+from ablatory.hyperparameters import is_pretrained
 from ablatory.measurement import mean
 from ablatory.text.corpus import notices
 
@@ -26,14 +27,14 @@ UNLEARNT_ABOVE = {"tour_gap": 50}
 def own_warnings(table: StudyTable) -> Iterator[str]:
     for rows in table.columns.values():
         yield from _unlearnt(rows)
-    for check in (_no_course, _data, _misfits, _unused_coverage, _teachers, _scorers):
+    for check in (_no_course, _data, _misfits, _unused_coverage, _teachers, _pretraining, _scorers):
         yield from check(table.rows)
 
 
 def has_not_learnt(row: Row) -> bool:
     """Say whether all its scores of a known scale fit outputs that ignore their sources."""
     scores: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
-    for result in row.runs:
+    for result in () if row.is_fixed else row.runs:  # an untrained row is not meant to have
         last = [point for point in result.curve if "valid/loss" in point][-1]
         watched = {x.removeprefix("valid/"): y for x, y in last.items() if x.startswith("valid/")}
         for name, value in (watched | result.valid).items():
@@ -138,8 +139,16 @@ def _teachers(rows: list[Row]) -> Iterator[str]:
         )
 
 
+def _pretraining(rows: list[Row]) -> Iterator[str]:
+    if pretrained := [row for row in rows if is_pretrained(row.settings("model"))]:
+        yield (
+            f"The model in {row_names(pretrained, rows)} was pretrained on text that may hold the "
+            "test set."
+        )
+
+
 def _no_course(rows: list[Row]) -> Iterator[str]:
-    if untold := [row for row in rows if not has_course(row, "valid/loss")]:
+    if untold := [row for row in rows if not (row.is_fixed or has_course(row, "valid/loss"))]:
         yield (
             f"Runs in {row_names(untold, rows)} were validated only at their end, and may have "
             "been still improving."

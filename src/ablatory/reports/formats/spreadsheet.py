@@ -2,9 +2,10 @@
 
 import csv
 import io
-from typing import Any
+from typing import Any, cast
 
 from ablatory.analysis.documents import Comparison, Summary
+from ablatory.files import Json
 
 Sheet = list[list[Any]]
 """The header, then the rows. What was not measured is None."""
@@ -23,12 +24,13 @@ def sheets(results: Summary) -> dict[str, Sheet]:
 def _summary(results: Summary) -> Sheet:
     """A line for each metric of each row, contrast, main effect and quoted figure."""
     names = ["label", "column", "kind", "against", "metric", "seeds", "missing", "mean", "sd"]
-    sheet: Sheet = [[*names, *TESTED, "parameters", *SPEEDS, "signature"]]
+    sizes = [x for x in ("parameters", "trainable_parameters") if x in results["rows"][0]]
+    sheet: Sheet = [[*names, *TESTED, *sizes, *SPEEDS, "signature"]]
     baselines: dict[str | None, str] = {}
     for row in results["rows"]:
         against = baselines.setdefault(row["column"], row["label"])
         named = [row["label"], row["column"], "row", None if against == row["label"] else against]
-        costs = [row["parameters"], *map(row["speed"].get, SPEEDS)]
+        costs = [*map(cast(Json, row).get, sizes), *map(row["speed"].get, SPEEDS)]
         for metric, cell in row["metrics"].items():
             spread = [len(cell["values"]), len(row["missing"]), cell["mean"], cell["sd"]]
             sheet.append([*named, metric, *spread, *_tested(cell), *costs, cell["signature"]])

@@ -32,19 +32,19 @@ class Subject:
 
     def fresh(self, seed: int = 0) -> Seq2Seq:
         torch.manual_seed(seed)
-        return build_model(self.config, VOCABULARY).to(self.device)
+        return build_model(self.config.own_model, VOCABULARY).to(self.device)
 
     def model(self, seed: int = 0) -> Seq2Seq:
         """Untrained, but with weights large enough that every part shows in the output."""
         model = self.fresh(seed).eval()
         # Without normalisation, large weights saturate attention and magnify rounding.
-        spread = 0.1 if self.config.model.norm == "none" else 0.3
+        spread = 0.1 if self.config.own_model.model.norm == "none" else 0.3
         for parameter in model.parameters():
             parameter.data += spread * torch.randn(parameter.shape).to(parameter)
         return model
 
     def without_attention(self) -> "Subject":
-        none = self.config.attention.model_dump(include=set(Attention.model_fields))
+        none = self.config.own_model.attention.model_dump(include=set(Attention.model_fields))
         attention = Attention.model_validate(none | {"_target_": "ablatory.nn.SummaryOnly"})
         return replace(self, config=self.config.model_copy(update={"attention": attention}))
 

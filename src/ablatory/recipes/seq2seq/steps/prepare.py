@@ -5,6 +5,8 @@ from ablatory.files import Json
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.job import Job, Request, Seq2SeqStep, content, counted
 from ablatory.text.encoded import encode_training, encode_validation
+from ablatory.text.hub import find_revision
+from ablatory.text.hub_vocabulary import KEY, HubVocabulary
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.text.vocabulary import (
@@ -28,11 +30,11 @@ class Prepare(Seq2SeqStep):
 
     @staticmethod
     def settings_for(request: Request) -> Json:
-        parent, chosen = request.parent, request.config.tokenizer
+        parent = request.parent
         return {
             "train": content(request.corpus.train, "source", "target"),
             "valid": content(request.corpus.valid, "source", "target"),
-            "tokenizer": parent["tokenizer"] if parent else tokenizer_identity(chosen),
+            "tokenizer": parent["tokenizer"] if parent else _identity(request.config),
             "max_length": request.config.data.max_length,
             **({"cuts_sources": True} if request.config.data.cuts_sources else {}),
         }
@@ -52,9 +54,18 @@ class Prepare(Seq2SeqStep):
         return summary | {"vocabulary": len(tokenizer), "origin": train.origin}
 
 
+def _identity(config: RunConfig) -> Json:
+    if config.pretrained:
+        return config.pretrained.untouched().identity()
+    return tokenizer_identity(config.tokenizer)
+
+
 def _vocabulary(job: Job, train: Split) -> Vocabulary:
     if "parent" in job.inputs:
         return load_vocabulary(job.inputs["parent"])
+    if pretrained := job.config.pretrained:
+        find_revision(pretrained.name, KEY, pretrained.revision)  # a folder may have changed
+        return HubVocabulary.of(pretrained)
     if tokenizer_identity(job.config.tokenizer) != job.settings["tokenizer"]:
         raise InputError("the tokenizer's file changed while the run was waiting; ask for it again")
     vocabulary = learn_vocabulary(job.config, train)

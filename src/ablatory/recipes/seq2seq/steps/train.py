@@ -21,8 +21,9 @@ from ablatory.recipes.seq2seq.steps.job import (
     training_pairs,
 )
 from ablatory.text.encoded import EncodedSplit
+from ablatory.text.hub_vocabulary import HubVocabulary
 from ablatory.text.settings import POINT_TASKS
-from ablatory.text.vocabulary import load_vocabulary, save_vocabulary
+from ablatory.text.vocabulary import Vocabulary, load_vocabulary, save_vocabulary
 
 if TYPE_CHECKING:
     from ablatory.models import Seq2Seq
@@ -55,14 +56,21 @@ class Train(Seq2SeqStep):
     @staticmethod
     def settings_for(request: Request) -> Json:
         config = request.config
+        scored = {
+            "valid": content(request.corpus.valid, "target"),
+            "conventions": request.conventions.identity(),
+        }
+        if config.pretrained and config.is_untrained:
+            seed = {} if config.ignores_seed else {"seed": config.seed}
+            model = config.pretrained.untouched().identity()
+            return config.architecture() | {"model": model} | scored | seed
         return {
             "seed": config.seed,
             **config.architecture(),
             "optim": config.optim.identity(),
             "trainer": config.trainer.identity(),
             **_own_monitor(config),
-            "valid": content(request.corpus.valid, "target"),
-            "conventions": request.conventions.identity(),
+            **scored,
             **({"parent": request.parent["weights"]} if request.parent else {}),
             **({"teaching": _teaching(config), **request.teacher} if _teaching(config) else {}),
         }
@@ -109,13 +117,13 @@ def train_model(job: Job, config: RunConfig, objective: "Objective") -> Json:
 
 def _train_in_splits(job: Job, config: RunConfig, objective: "Objective", splits: int) -> Json:
     from ablatory.training import checkpoints
-    from ablatory.training.fit import fit
+    from ablatory.training.fit import fit, validate_untrained
     from ablatory.training.validation import Validation
 
-    precision = job.team.by_leader(_settle_context, job)
+    precision = "" if config.is_untrained else job.team.by_leader(_settle_context, job)
     prepared, aligned = job.inputs["prepare"], job.inputs.get("align")
     tokenizer = load_vocabulary(prepared)
-    model = _first_model(job, len(tokenizer)).to(job.device)
+    model = _first_model(job, tokenizer).to(job.device)
     conventions = Conventions(**job.settings["conventions"])
     with_bleu = config.trainer.bleu_curve and config.data.task not in POINT_TASKS
     watched = [config.trainer.monitor, *(["bleu", "chrf"] if with_bleu else [])]
@@ -134,10 +142,11 @@ def _train_in_splits(job: Job, config: RunConfig, objective: "Objective", splits
         team=job.team,
     )
     pairs = EncodedSplit(job.inputs.get("distil", prepared), "train", aligned)
-    folder = job.work.checkpoints
-    summary = fit(
-        model, objective, config, pairs, validation, folder, precision, job.report, job.team, splits
-    )
+    where = job.work.checkpoints, precision, job.report, job.team, splits
+    if config.is_untrained:
+        summary = validate_untrained(model, validation)
+    else:
+        summary = fit(model, objective, config, pairs, validation, *where)
     if job.leads:
         checkpoints.save(model.cpu().state_dict(), job.work.output / WEIGHTS_FILE)
         save_vocabulary(tokenizer, job.work.output)
@@ -149,19 +158,30 @@ def _settle_context(job: Job) -> str:
     from ablatory.training.hardware import choose_precision
 
     chosen = choose_precision(job.config.trainer.precision, job.device)
+    if job.config.pretrained and (job.config.trainer.precision, chosen) == ("auto", "16-mixed"):
+        chosen = "32-true"  # most were trained in bfloat16, and overflow float16
     precision: str = job.context.setdefault("precision", chosen)
     write_json(job.work.context, job.context)
     return precision
 
 
-def _first_model(job: Job, vocabulary: int) -> "Seq2Seq":
+def _first_model(job: Job, vocabulary: Vocabulary) -> "Seq2Seq":
     from ablatory.models import build_model
+    from ablatory.models.pretrained.model import PretrainedModel
     from ablatory.recipes.seq2seq.translator import load_model
     from ablatory.training import checkpoints
     from ablatory.training.learner import seed_everything
 
     seed_everything(job.config.seed)
-    model = build_model(job.config, vocabulary)
+    model: Seq2Seq
+    if pretrained := job.config.pretrained:
+        assert isinstance(vocabulary, HubVocabulary)
+        trains = not job.config.is_untrained
+        model = PretrainedModel(
+            pretrained if trains else pretrained.untouched(), vocabulary, trains
+        )
+    else:
+        model = build_model(job.config.own_model, len(vocabulary))
     if "parent" in job.inputs:
         model.load_state_dict(checkpoints.load(job.inputs["parent"] / WEIGHTS_FILE))
     elif job.config.teacher.init_encoder:

@@ -6,8 +6,10 @@ from functools import cache
 from typing import Any
 
 from ablatory.errors import InputError, unknown
-from ablatory.recipes.seq2seq.config import Teacher
+from ablatory.text.hub import load_pretrained, read_config
 from ablatory.text.languages import base, is_major, language_of
+from ablatory.text.parallel import Split
+from ablatory.text.settings import Data
 
 MAY_BE_MULTILINGUAL = {"m2m_100", "nllb-moe", "mbart", "marian"}
 """By the `model_type` of their configs. NLLB's is M2M100's."""
@@ -44,25 +46,39 @@ def language_tokens(tokenizer: Any) -> dict[str, str]:
     return {each[each.lastindex or 0]: each[0] for each in found}
 
 
+def corpus_languages(data: Data, text: Split) -> list[list[str]]:
+    """Return what the corpus calls its source's language, and what it calls its target's."""
+    of_files = text.files.languages() if text.files else [None, None]
+    return [
+        [each for each in names if isinstance(each, str) and language_of(each)]
+        for names in zip((data.source, data.target), of_files, strict=True)
+    ]
+
+
 def choose_codes(
-    teacher: Teacher, model_type: str, revision: str | None, languages: Sequence[Sequence[str]]
+    group: str, chosen: Any, revision: str | None, languages: Sequence[Sequence[str]]
 ) -> dict[str, str]:
     """Return `src_lang` and `tgt_lang`, as far as the model takes them.
 
-    `languages` has what the corpus calls its source's language, and what it calls its target's.
+    `chosen` is that group of the config, with those two keys, a `name` and a `prefix`.
     """
-    typed = {"src_lang": teacher.src_lang, "tgt_lang": teacher.tgt_lang}
-    codes = _codes(str(teacher.name), revision) if model_type in MAY_BE_MULTILINGUAL else []
+    typed = {"src_lang": chosen.src_lang, "tgt_lang": chosen.tgt_lang}
+    model_type = read_config(chosen.name, f"{group}.name", revision).get("model_type")
+    is_possible = model_type in MAY_BE_MULTILINGUAL
+    codes = _codes(chosen.name, f"{group}.name", revision) if is_possible else []
     needed = dict(zip(typed, languages, strict=True)) if codes else {}
     if model_type == "marian" and codes:  # it reads any of its sources untold
-        needed = {} if teacher.prefix.startswith(">>") else {"tgt_lang": needed["tgt_lang"]}
+        is_told = (chosen.prefix or "").startswith(">>")
+        needed = {} if is_told else {"tgt_lang": needed["tgt_lang"]}
     for key in typed.keys() - needed.keys():
         if typed[key]:
             raise InputError(
-                f"teacher.{key} means nothing to {teacher.name}; leave it out, and if the model "
-                "reads its task from the text, set teacher.prefix"
+                f"{group}.{key} means nothing to {chosen.name}; leave it out, and if the model "
+                f"reads its task from the text, set {group}.prefix"
             )
-    return {key: _choose(key, typed[key], names, codes) for key, names in needed.items()}
+    return {
+        key: _choose(f"{group}.{key}", typed[key], names, codes) for key, names in needed.items()
+    }
 
 
 def _choose(key: str, typed: str | None, names: Sequence[str], codes: Collection[str]) -> str:
@@ -80,14 +96,14 @@ def _choose(key: str, typed: str | None, names: Sequence[str], codes: Collection
         if len(fitting) == 1:
             return fitting[0]
         if fitting:
-            raise InputError(f"set teacher.{key} to one of {', '.join(sorted(fitting))}")
+            raise InputError(f"set {key} to one of {', '.join(sorted(fitting))}")
     if typed:
-        raise unknown(f"teacher.{key}", typed, codes)
+        raise unknown(key, typed, codes)
     known = [name for name in names if is_major(language_of(name))]
     why = f"has no code for '{known[0]}'" if known else "the corpus does not name that language"
     examples = ", ".join(sorted(codes)[:3])
     raise InputError(
-        f"the teacher is multilingual, and {why}; set teacher.{key} to a code such as {examples}"
+        f"the model is multilingual, and {why}; set {key} to a code such as {examples}"
     )
 
 
@@ -97,16 +113,5 @@ def _script(language: str) -> str | None:
 
 
 @cache
-def _codes(name: str, revision: str | None) -> list[str]:
-    return list(language_tokens(load_pretrained("AutoTokenizer", name, revision=revision)))
-
-
-def load_pretrained(kind: str, name: str, **options: Any) -> Any:
-    """Load a model or tokenizer by that class of transformers."""
-    import transformers
-
-    try:
-        return getattr(transformers, kind).from_pretrained(name, **options)
-    except (OSError, ValueError) as error:
-        reason = str(error).strip().splitlines()[0]
-        raise InputError(f"teacher.name={name} cannot be loaded: {reason}") from None
+def _codes(name: str, key: str, revision: str | None) -> list[str]:
+    return list(language_tokens(load_pretrained("AutoTokenizer", name, key, revision)))

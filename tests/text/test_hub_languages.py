@@ -1,7 +1,7 @@
 import pytest
 
 from ablatory import InputError
-from ablatory.recipes.seq2seq.hub_languages import _choose
+from ablatory.text.hub_languages import _choose
 
 NLLB = ["ace_Arab", "arb_Arab", "eng_Latn", "nob_Latn", "srp_Cyrl", "zho_Hans", "zho_Hant"]
 MBART = ["de_DE", "en_XX", "zh_CN"]
