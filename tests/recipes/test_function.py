@@ -243,6 +243,53 @@ def test_the_documented_recipe_shares_its_first_step(inline):
     assert (again["answers"], again["warnings"]) == (results["answers"], results["warnings"])
 
 
+TYPED_RECIPE = """
+from pathlib import Path
+from pydantic import BaseModel
+from ablatory import Config, Recipe, Result, Step
+
+class Optim(BaseModel):
+    lr: float = 0.1
+
+class Settings(Config):
+    size: int
+    shape: tuple[int, int] = (1, 2)
+    folder: Path = Path("absent")
+    optim: Optim = Optim()
+
+class Add(Step):
+    name = "add"
+    def run(self, context):
+        config = context.config
+        return Result.of({"test": {"loss": config.size + sum(config.shape) + config.optim.lr}})
+
+class Whole(Recipe):
+    Config = Settings
+    def plan(self, config):
+        return [self.step(Add, config, config.model_dump(exclude={"launcher", "logger"}))]
+
+class Forgetful(Whole):
+    def plan(self, config):
+        return [self.step(Add, config, {"shape": config.shape, "optim": config.optim})]
+"""
+
+
+def test_a_recipes_config_has_ordinary_fields_and_a_step_reads_only_its_settings(inline):
+    write_lines("typed.py", [TYPED_RECIPE])
+    run = ablatory.train("size=10", "shape=[3,4]", "optim.lr=0.5", recipe="typed.Whole")
+    assert run["test"]["loss"] == 17.5
+    run = ablatory.train("size=10", recipe="typed.Forgetful")
+    assert "'size' is not among this step's settings" in run["error"]
+    with pytest.raises(InputError, match="size is not set"):
+        ablatory.train(recipe="typed.Whole")
+
+
+def test_a_recipe_that_cannot_be_imported_is_refused():
+    write_lines("broken.py", ["import absent_library", "class Mine: ..."])
+    with pytest.raises(InputError, match="cannot be imported: No module named 'absent_library'"):
+        ablatory.train(recipe="broken.Mine")
+
+
 @pytest.mark.slow
 @pytest.mark.figures
 def test_the_documented_function_needs_no_torch():

@@ -46,7 +46,7 @@ class Line(pl.LightningModule):
             print(self.current_epoch, file=open(os.environ["EPOCHS"], "a"))
             time.sleep(self.hparams.pause)
     def validation_step(self, x):  # best on the way, so that the last weights score otherwise
-        self.log("val/loss", (self.net(x) - 2 * x).square().mean(), sync_dist=True)
+        self.log("val/loss", (self.net.weight - 1.5).square().sum(), sync_dist=True)
     def test_step(self, x):
         self.log_dict({"test/mse": self.net(x).square().mean(), "test/x": x.mean()})
 """

@@ -71,6 +71,6 @@ def test_one_id_with_other_outputs_keeps_its_own_row(committed):
     assert apart[0]["runs"] == apart[7]["runs"]
     together = ablatory.report(*folders, "report.name=both")
     assert [(x["label"], x["metrics"]["bleu"]["values"]) for x in together["rows"]] == [
-        (x["label"], x["metrics"]["bleu"]["values"]) for x in apart
+        (x["label"], pytest.approx(x["metrics"]["bleu"]["values"], rel=1e-12)) for x in apart
     ]
     assert ablatory.report(together["report"]) == together

@@ -18,13 +18,10 @@ def check(*overrides: str, config_dir: Paths = ()) -> Json:
     from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject
 
     composer = Seq2SeqComposer(listed(config_dir))
-    if is_pretrained(
-        composer.groups(composer.choices(list(map(parse_override, overrides))))["model"]
-    ):
-        raise InputError(
-            "`check` tests the parts of a model, and model=pretrained has none to swap"
-        )
-    config = composer.compose(list(map(parse_override, (*SMALL, *overrides))))
+    parsed = list(map(parse_override, (*SMALL, *overrides)))
+    if is_pretrained(composer.groups(composer.choices(parsed))["model"]):
+        raise InputError("`check` tests a model's parts, and model=pretrained has none to swap")
+    config = composer.compose(parsed)
     if "teacher_model" in config.search.needs:
         raise InputError("`check` has no teacher; choose a search that needs none")
     code = OwnCode(composer.import_roots)

@@ -66,8 +66,9 @@ class Composer(Generic[C]):
         return [*self.own_dirs, packaged("conf")] if group in SHARED_GROUPS else []
 
     def is_open(self, key: str) -> bool:
-        """Say whether the key is the user's to make up, so that it needs no +."""
-        return False
+        """Say whether the key needs no + though no file has it, as a field without a default."""
+        declared = self.schema.model_fields.get(name := key.partition(".")[0])
+        return bool(declared and declared.is_required() and name not in Config.model_fields)
 
     def change(self, tree: Json, values: Sequence[Override]) -> C:
         """Return the checked config that `tree` gives with those values set."""
@@ -87,11 +88,11 @@ class Composer(Generic[C]):
 
     def check(self, tree: Json) -> C:
         """Return the tree as a config, or refuse it."""
-        return validate(self.schema, tree)
+        return validate(self.schema, tree, as_json=True)
 
     def check_written(self, tree: Json) -> None:
         """Refuse a stored config that would not open."""
-        validate(self.schema, tree)
+        validate(self.schema, tree, as_json=True)
 
     def _can_stand(self, reference: Reference, tree: Json) -> bool:
         """Say whether a stored config opens with it, as one with text for a number would not."""

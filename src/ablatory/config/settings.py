@@ -1,5 +1,6 @@
 """The base of every schema, and the messages for values that do not fit one."""
 
+import json
 from collections.abc import Mapping
 from types import NoneType
 from typing import Annotated, Any, TypeVar, get_args
@@ -42,9 +43,14 @@ class Settings(BaseModel):
 S = TypeVar("S", bound=BaseModel)
 
 
-def validate(schema: type[S], values: Any, where: str = "") -> S:
-    """Return `values` as `schema`. Messages name keys below `where`."""
+def validate(schema: type[S], values: Any, where: str = "", as_json: bool = False) -> S:
+    """Return `values` as `schema`. Messages name keys below `where`.
+
+    `as_json` lets a list stand for a tuple, and a text for a path or a member of an enum.
+    """
     try:
+        if as_json:
+            return schema.model_validate_json(json.dumps(values))
         return schema.model_validate(values)
     except ValidationError as error:
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

@@ -52,6 +52,12 @@ class OwnCode:
             self._packages[package] = fingerprint(with_neighbours(package))
         return {package.stem: self._packages[package] for package in found}
 
+    def imports_only_neighbours(self, target: str) -> bool:
+        """Say whether its package's fingerprint covers all the user's code that it imports."""
+        places = with_neighbours(find_source(target, self.roots).package)
+        imported = imported_modules(target, self.roots, added_paths=True).values()
+        return all(any(map(file.is_relative_to, places)) for file in imported)
+
     def keep(self, store: Store) -> Path | None:
         """A folder in the store, for the front of a worker's path."""
         if (count := len(self._homes) + len(self._held)) and count not in self._kept:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
+from pydantic_core import PydanticSerializationError, to_jsonable_python
+
 from ablatory.config.components import own_targets
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
@@ -116,25 +118,49 @@ class Planner:
     ) -> Step:
         """Plan a step. Runs that plan it with the same settings and inputs share it.
 
-        `settings` must hold all that decides its output. The files that they name count by their
+        `settings` are all that it can read of the config. The files that they name count by their
         content, and so does the code of a step of your own. `inputs` maps roles to earlier steps.
         """
         if not re.fullmatch("[a-z_]+", getattr(kind, "name", "")):
             raise InputError(f"{kind.target()} needs a `name` of lower-case letters")
-        if not kind.target().startswith("ablatory."):
-            settings = {"_target_": kind.target(), **settings}
+        if kind.is_own():
+            try:
+                settings = {"_target_": kind.target(), **to_jsonable_python(settings)}
+            except PydanticSerializationError as error:
+                raise InputError(
+                    f"the settings of '{kind.name}' cannot be stored: {error}"
+                ) from None
         code = self.own_code.packages(own_targets(settings)) | {"ablatory": step_fingerprint(kind)}
         settings = settings | self.own_inputs.of(settings)
-        step_id = kind.id_for(settings, (inputs := inputs or {}).values())
+        settings = self._as_first_stored(kind, settings, (inputs := inputs or {}), code)
+        step_id = kind.id_for(settings, inputs.values())
         step = kind(
             step_id, config, config.conceal(settings), inputs, outside or {}, resources, code
         )
         return self._steps.setdefault(step_id, step)
 
+    def _as_first_stored(
+        self, kind: type[Step], settings: Json, inputs: Mapping[str, Step], code: dict[str, str]
+    ) -> Json:
+        """Return the settings under which the first release stored this very step, if it did.
+
+        Its ids left out what a component imports, but its records have the package's fingerprint.
+        """
+        if "own_imports" not in settings:
+            return settings
+        earlier = {key: value for key, value in settings.items() if key != "own_imports"}
+        record = self.store.record(kind.id_for(earlier, inputs.values()))
+        if record is None or kind.id_for(settings, inputs.values()) in self.store:
+            return settings
+        then = record["context"]["code"]
+        is_same = all(then.get(x) == now for x, now in code.items() if x != "ablatory")
+        is_covered = all(map(self.own_code.imports_only_neighbours, own_targets(settings)))
+        return earlier if is_same and is_covered else settings
+
     def relative_cost(
         self, step: Step, record: StepRecord, ours: Lineage, theirs: Lineage
     ) -> tuple[float, float] | None:
-        """Return how many times a stored step's time and space a planned one takes, if it can tell."""
+        """Return how many times a stored step's time and space a planned one takes, if known."""
         return 1.0, 1.0
 
     def samples(self, run: Run) -> list[list[str]]:

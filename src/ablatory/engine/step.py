@@ -53,6 +53,17 @@ class Place:
     meeting: Path
 
 
+class StepSettings(dict[str, Any]):
+    """What a user's step sees as its config. Runs share it by these, so it may read no more."""
+
+    def __getattr__(self, key: str) -> Any:
+        if key not in self:
+            raise AttributeError(
+                f"'{key}' is not among this step's settings; add it to those in `self.step(…)`"
+            )
+        return StepSettings(value) if isinstance(value := self[key], dict) else value
+
+
 @dataclass
 class Context:
     """What a running step gets.
@@ -61,7 +72,8 @@ class Context:
     `checkpoints` is there again if the step is stopped and then resumed.
     """
 
-    config: Config
+    config: Any
+    """The run's `Config`. A step of the user's gets its own settings under this name."""
     settings: Json
     inputs: dict[str, Path]
     work: Work
@@ -78,7 +90,7 @@ class Context:
 
     @property
     def seed(self) -> int:
-        return self.config.seed
+        return int(self.config.seed)
 
     @property
     def output(self) -> Path:
@@ -203,6 +215,11 @@ class Step(ABC):
     @classmethod
     def target(cls) -> str:
         return f"{cls.__module__}.{cls.__qualname__}"
+
+    @classmethod
+    def is_own(cls) -> bool:
+        """Say whether the class is the user's."""
+        return not cls.target().startswith("ablatory.")
 
     @classmethod
     def id_for(cls, settings: Json, inputs: Iterable["Step"]) -> str:

@@ -14,14 +14,14 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from ablatory.config.environment import concealed_in, references_in, restored, values_digest
 from ablatory.config.schema import OpenConfig
 from ablatory.engine import provenance
 from ablatory.engine.own_inputs import OwnInputs
 from ablatory.engine.result import RESULT, Cost, Provenance, Result, unspelt
-from ablatory.engine.step import Context, Place, Step
+from ablatory.engine.step import Context, Place, Step, StepSettings
 from ablatory.engine.store import (
     FORMAT,
     Circumstances,
@@ -222,9 +222,10 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
         accelerator = "gpu" if task.visible_gpus else "cpu"
     place = Place(rank, task.ranks, accelerator, work.ranks / task.attempt)
     inputs = {role: Path(folder) for role, folder in task.inputs.items()}
-    config, started = OpenConfig.from_written(task.config), time.perf_counter()
+    settings, started = restored(task.settings), time.perf_counter()
+    config: Any = StepSettings(settings) if kind.is_own() else OpenConfig.from_written(task.config)
     own_code = Path(task.own_code) if task.own_code else None
-    given = Context(config, restored(task.settings), inputs, work, place, context, own_code)
+    given = Context(config, settings, inputs, work, place, context, own_code)
     with within(given):
         made = kind(task.id, config, task.settings).run(given)
     if not isinstance(made, Result):

@@ -73,9 +73,14 @@ def _dotted(code: str | Callable[..., Any]) -> str:
 
 def _imported(name: str, folders: Sequence[str]) -> type[Recipe]:
     code = OwnCode(roots := import_roots(own_config_dirs(folders)))
-    find_source(name, roots)
-    with code.importable():
-        found = pkgutil.resolve_name(name)
+    try:
+        find_source(name, roots)
+        with code.importable():
+            found = pkgutil.resolve_name(name)
+    except InputError as error:
+        raise InputError(str(error).replace("_target_:", "--recipe")) from None
+    except (ImportError, SyntaxError) as error:
+        raise InputError(f"--recipe {name} cannot be imported: {error}") from None
     if not (isinstance(found, type) and issubclass(found, Recipe)):
         raise InputError(f"--recipe {name} is no subclass of ablatory.Recipe")
     return found

@@ -1,56 +1,24 @@
 """Tiny models with random weights, of the families that need to be told their languages."""
 
-import io
 import json
 from pathlib import Path
 
 import pytest
-import sentencepiece
 import torch
 from builders import plan, toy, write_pairs
+from hub_models import SIZES, tokenizer_of
 
 import ablatory
 from ablatory import InputError
-from ablatory.text import demo
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inline")]
 
-PAIRS = demo.generate(200)["train"]
-SIZES = {"d_model": 16, "max_position_embeddings": 40}
-for side in ("encoder", "decoder"):
-    SIZES |= {f"{side}_layers": 1, f"{side}_attention_heads": 2, f"{side}_ffn_dim": 16}
 GREEDY_FOR_LONG = {
     "num_return_sequences": 3,
     "num_beams": 3,
     "min_length": 30,
     "max_new_tokens": 35,
 }
-
-
-def tokenizer_of(family, folder):
-    import transformers as tf
-
-    model = io.BytesIO()
-    sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=(x for x, _ in PAIRS), model_writer=model, vocab_size=60, minloglevel=2
-    )
-    (spm := folder / "pieces.model").write_bytes(model.getvalue())
-    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
-    words = ["<s>", "<pad>", "</s>", "<unk>", *map(pieces.id_to_piece, range(3, len(pieces)))]
-    if family == "nllb":
-        codes = ["eng_Latn", "deu_Latn", "fra_Latn", "zho_Hans", "zho_Hant"]
-        letters = [*words[:4], *sorted(set("".join(words[4:])))]
-        vocab = {each: at for at, each in enumerate(letters)}
-        return tf.NllbTokenizer(vocab=vocab, merges=[], extra_special_tokens=codes)
-    if family in ("mbart25", "mbart50"):
-        kind = tf.MBartTokenizer if family == "mbart25" else tf.MBart50Tokenizer
-        codes = __import__(kind.__module__, fromlist=["_"]).FAIRSEQ_LANGUAGE_CODES
-        return kind(vocab=[(each, -1.0) for each in [*words, *codes, "<mask>"]])
-    words += [">>deu<<", ">>fra<<"] * (family == "marian")
-    (vocab := folder / "words.json").write_text(json.dumps({x: at for at, x in enumerate(words)}))
-    if family == "m2m100":
-        return tf.M2M100Tokenizer(str(vocab), str(spm))
-    return tf.MarianTokenizer(str(spm), str(spm), str(vocab))
 
 
 @pytest.fixture(scope="module")

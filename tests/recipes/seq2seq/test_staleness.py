@@ -10,6 +10,7 @@ from builders import InlinePool, toy, write_lines
 
 import ablatory
 from ablatory import InputError
+from ablatory.engine.own_inputs import OwnInputs
 
 BESIDE = "os.path.join(os.path.dirname(__file__)"
 COMPONENT = """
@@ -133,6 +134,18 @@ def test_a_sweep_does_not_go_on_over_an_edit_and_a_report_keeps_both_rows(inline
     after = ablatory.train(*words, "seed=2")
     for named in (before["rows"][0]["runs"][0], "before"):
         assert [x["seeds"] for x in ablatory.report(named, after["id"])["rows"]] == [[1], [2]]
+
+
+def test_a_released_run_is_reused_while_what_its_component_imports_is_unchanged(inline):
+    write_lines("far.py", ["X = 1"])
+    words = component("import far")
+    with pytest.MonkeyPatch.context() as released:  # its ids left the imports out
+        released.setattr(OwnInputs, "_find_imports", lambda *_: {})
+        earlier = ablatory.train(*words)
+    again = ablatory.train(*words)
+    assert (again["id"], again["steps"]["ran"]) == (earlier["id"], [])
+    write_lines("far.py", ["X = 22"])
+    assert run_id(words) != earlier["id"]
 
 
 def test_a_teachers_folder_counts_by_the_files_that_matter():

@@ -92,9 +92,8 @@ class Preflight:
         tokens = [
             x - RESERVED for line in vocabulary.encode_targets(targets, []) for x in line[:-1]
         ]
-        if (share := tokens.count(vocabulary.tokenizer.unk_token_id) / max(1, len(tokens))) > (
-            UNKNOWN_SHARE
-        ):
+        share = tokens.count(vocabulary.tokenizer.unk_token_id) / max(1, len(tokens))
+        if share > UNKNOWN_SHARE:
             yield (
                 f"The tokenizer of {model.name} lacks {share:.1%} of the tokens in the validation "
                 "targets, so the model cannot write those."
@@ -139,6 +138,5 @@ def _check_length(vocabulary: HubVocabulary, limit: int) -> None:
         (positions - source) // 2 if vocabulary.is_causal else positions - max(source, target + 1)
     )
     if limit > most:
-        raise InputError(
-            f"{vocabulary.settings.name} has {positions} positions; set data.max_length={most} or less"
-        )
+        name = vocabulary.settings.name
+        raise InputError(f"{name} has {positions} positions; set data.max_length={most} or less")

@@ -33,7 +33,8 @@ def check_cluster(launcher: Launcher) -> None:
         for key, value in options.items():
             if key in BY_RUN:
                 raise InputError(
-                    f"sbatch's {key} follows the run's devices and nodes; leave it out"
+                    f"sbatch's {key} follows the run's own count of devices and of nodes, such as "
+                    "trainer.num_nodes; leave it out"
                 )
             if key in ("clusters", "cluster", "M"):
                 raise InputError("another cluster's jobs cannot be followed; log in to that one")
