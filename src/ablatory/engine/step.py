@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar, Literal, NamedTuple, SupportsFloat
+from typing import Any, ClassVar, Literal, NamedTuple, SupportsFloat
 
 from ablatory.config.schema import Config
 from ablatory.engine.result import Result
