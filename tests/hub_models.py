@@ -74,7 +74,7 @@ def save_tiny_model(family, folder):
     for name, parameter in model.named_parameters():  # so that the source shows in the output
         if parameter.dim() > 1 and "embed_positions" not in name:
             torch.nn.init.normal_(parameter, std=0.5)
-    model.generation_config.suppress_tokens = [1, *range(55, config.vocab_size)][family == "t5" :]
+    model.generation_config.suppress_tokens = [5, *range(len(tokenizer), config.vocab_size)]
     model.save_pretrained(folder)
     return folder
 

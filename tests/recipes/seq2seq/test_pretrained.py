@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+import yaml
 from builders import TOY_MODEL, plan, toy, weights_of
 from hub_models import FAMILIES, from_the_hub, save_tiny_model
 
@@ -102,10 +103,11 @@ def test_the_loss_is_that_of_transformers_on_the_targets_tokens(family, models):
 @pytest.mark.parametrize("family", ["t5", "gpt2"])
 def test_a_study_of_lora_frozen_parts_and_an_untrained_row(family, models):
     frozen = "encoder" if family == "t5" else "'h.0'"
+    base = [word.split("=") for word in tuning(models[family])]
     Path("s.yaml").write_text(
         "rows:\n  untrained: {trainer.max_steps: 0}\n  lora: {model.lora_rank: 2}\n"
         f"  frozen: {{model.freeze: [{frozen}]}}\n  whole: {{}}\nseeds: [1, 2]\n"
-        f"base: {json.dumps(dict(_pairs(tuning(models[family]))))}\n"
+        f"base: {json.dumps({key: yaml.safe_load(value) for key, value in base})}\n"
     )
     results = ablatory.study("s.yaml")
     untrained, lora, part, whole = rows = results["rows"]
@@ -124,12 +126,6 @@ def test_a_study_of_lora_frozen_parts_and_an_untrained_row(family, models):
         assert sum(each.numel() for each in weights_of(run).values()) == count
         written = Path(run["hypotheses"]).read_text().splitlines()
         assert ablatory.generate(run["id"], lines=sources) == written
-
-
-def _pairs(words):
-    import yaml
-
-    return ((key, yaml.safe_load(value)) for key, value in (x.split("=") for x in words))
 
 
 def test_merged_adapters_decode_as_they_were_validated(models):
@@ -161,7 +157,8 @@ def test_a_stopped_run_resumes_exactly(models, monkeypatch):
 def test_it_is_timed_teaches_a_student_and_is_trained_further(models):
     run = ablatory.train(*tuning(models["t5"], "model.lora_rank=2"))
     assert ablatory.compare(run["id"])["rows"][0]["speed"]["batch_1_ms"] > 0
-    student = ablatory.train(*toy("decoder=nat_ctc", "teacher=run", f"teacher.id={run['id']}"))
+    teacher = "teacher=run", f"teacher.id={run['id']}"
+    student = ablatory.train(*toy("decoder=nat_ctc", *teacher, "data.max_length=90"))
     sources, taught = (
         Path(student["dir"], f"distil/train.{side}.txt").read_text().splitlines()
         for side in ("source", "target")

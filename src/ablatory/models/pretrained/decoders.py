@@ -1,6 +1,5 @@
 """A network of transformers as a stepwise decoder. It takes our token ids, and gives our logits."""
 
-import inspect
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from ablatory.models.pretrained.network import arguments_of, cache_keyword
 from ablatory.models.protocols import Batch, Decoder, Loss, Memory
 from ablatory.text.hub_vocabulary import HubVocabulary
 from ablatory.text.symbols import EOS, PAD, RESERVED
@@ -42,6 +42,7 @@ class PretrainedDecoder(Decoder):
         self.ends = list(dict.fromkeys(x for x in (tokenizer.eos_token_id, *ends) if x is not None))
         self.pad = self.ends[0] if tokenizer.pad_token_id is None else tokenizer.pad_token_id
         single = (each[0] for each in usual.bad_words_ids or () if len(each) == 1)
+        self.cache_key = cache_keyword(network)
         self.banned = sorted({*single, *(usual.suppress_tokens or ())} - set(self.ends))
 
     @abstractmethod
@@ -61,7 +62,7 @@ class PretrainedDecoder(Decoder):
         inputs = state.given if state.cache is None else self.own_ids(tokens[:, None])
         with self._predicting_from(lambda states: states[:, -1:]):
             output = self.run(inputs, state, use_cache=True)
-        state.cache, logits = output.past_key_values, output.logits[:, 0]
+        state.cache, logits = output[self.cache_key], output.logits[:, 0]
         ours = F.pad(logits, (RESERVED, 0), value=-torch.inf)
         ours[:, EOS] = logits[:, self.ends].amax(1)
         ours[:, [RESERVED + token for token in (*self.ends, *self.banned)]] = -torch.inf
@@ -104,15 +105,15 @@ class EncoderDecoder(PretrainedDecoder):
             encoder_outputs=(state.encoded,),
             attention_mask=state.mask,
             decoder_input_ids=inputs.contiguous(),
-            past_key_values=state.cache,
             use_cache=use_cache,
+            **{self.cache_key: state.cache},
         )
 
 
 class CausalDecoder(PretrainedDecoder):
     def __init__(self, network: Any, vocabulary: HubVocabulary) -> None:
         super().__init__(network, vocabulary)
-        self.takes_positions = "position_ids" in inspect.signature(network.forward).parameters
+        self.takes_positions = "position_ids" in arguments_of(network)
 
     def start(self, memory: Memory) -> CachedState:
         """Pad the prompts on the left, so that all targets begin in one column."""
@@ -128,7 +129,7 @@ class CausalDecoder(PretrainedDecoder):
         return self.network(
             input_ids=inputs,
             attention_mask=state.mask,
-            past_key_values=state.cache,
             use_cache=use_cache,
+            **{self.cache_key: state.cache},
             **({"position_ids": positions} if self.takes_positions else {}),
         )

@@ -1,6 +1,8 @@
 """Loading a network of transformers, and choosing which of its weights are trained."""
 
+import inspect
 import re
+from collections.abc import Collection
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -35,6 +37,17 @@ def empty_network(config: Any, name: str) -> Any:
 
     with torch.device("meta"):
         return getattr(transformers, _auto_class(config, name)).from_config(config)
+
+
+def arguments_of(network: Any) -> Collection[str]:
+    return inspect.signature(network.forward).parameters
+
+
+def cache_keyword(network: Any) -> str:
+    """Return its name for the decoding cache, which depends on the version of transformers."""
+    for name in filter(arguments_of(network).__contains__, ("cache", "past_key_values")):
+        return name
+    raise InputError(f"{type(network).__name__} keeps no cache, so no search can run it")
 
 
 def adapt(network: Any, settings: Pretrained) -> Any | None:

@@ -120,11 +120,12 @@ def _vocabulary(settings: str) -> HubVocabulary:
 def _check_network(settings: str, vocabulary: HubVocabulary) -> None:
     import torch
 
-    from ablatory.models.pretrained.network import adapt, empty_network
+    from ablatory.models.pretrained.network import adapt, cache_keyword, empty_network
 
     model = Pretrained.model_validate_json(settings)
     with torch.device("meta"):
-        adapt(empty_network(vocabulary.config, model.name), model)
+        cache_keyword(network := empty_network(vocabulary.config, model.name))
+        adapt(network, model)
 
 
 def _check_length(vocabulary: HubVocabulary, limit: int) -> None:
