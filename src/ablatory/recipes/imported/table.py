@@ -62,8 +62,8 @@ def imported_table(
     lead = named[0] if metric else next(filter(sounds_like_a_metric, shown), shown[0])
 
     groups = defaultdict[tuple[Value, ...], list[Record]](list)
-    for each in records:
-        groups[tuple(map(each.values.get, columns.settings))].append(each)
+    for record in records:
+        groups[tuple(map(record.values.get, columns.settings))].append(record)
     rows = [_row(each, Columns(columns.settings, shown), lead, name) for each in groups.values()]
     stem = Path(name.removeprefix(wandb_runs.PREFIX)).stem.lstrip(".")
     told = {spelt_as_in(each, names): lower for each, lower in directions.items()}

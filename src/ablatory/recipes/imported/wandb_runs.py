@@ -50,7 +50,8 @@ def _runs(name: str) -> list[tuple[str, str, dict[str, Any], dict[str, Any]]]:
     try:
         api = wandb.Api()
         # A lazy list asks for each run's config apart. Older versions have no such list.
-        whole = {"lazy": False} if "lazy" in inspect.signature(api.runs).parameters else {}
+        can_be_lazy = "lazy" in inspect.signature(api.runs).parameters
+        whole: dict[str, Any] = {"lazy": False} if can_be_lazy else {}
         filters = {"group": group} if group else None
         pages = api.runs(f"{entity}/{project}", filters, per_page=RUNS_ON_A_PAGE, **whole)
         runs = {run.id: run for run in pages if run.job_type != "report"}.values()

@@ -36,9 +36,7 @@ EVALUATION = {"precision", "limit_val_batches", "limit_test_batches", "inference
 def fit(parts: Json, context: Context) -> Result | None:
     place, started = context.place, time.monotonic()
     per_node = place.ranks // parts["trainer"].get("num_nodes", 1)
-    device = torch.device(
-        context.device, place.rank % per_node if context.device == "cuda" else None
-    )
+    device = torch.device(f"cuda:{place.rank % per_node}" if context.device == "cuda" else "cpu")
     torch.set_num_threads(context.circumstances["threads"])
     team = ProcessGroup.meet(place.meeting, place.rank, place.ranks, device)
     with ExitStack() as stack:

@@ -44,7 +44,8 @@ class LightningRecipe(OwnRecipe):
 
     @property
     def stem(self) -> str:
-        return "-".join(filter(None, [self.name, self.composer.config_name])).replace("/", "-")
+        primary = self.config_name and self.config_name.removesuffix(".yaml")
+        return "-".join(filter(None, [self.name, primary])).replace("/", "-")
 
     @property
     def flags(self) -> list[str]:

@@ -258,6 +258,5 @@ def _may_show_text(config: RunConfig) -> bool:
         return config.logger.samples
     teacher, data = config.teacher, config.data
     own = [data.train, data.valid, teacher.train, teacher.id, config.trainer.init_from]
-    own.append(config.pretrained and config.pretrained.name)
     of_teacher = any(key.lstrip("+").startswith("data") for key in teacher.overrides or {})
-    return not (any(own) or of_teacher)
+    return not (any(own) or of_teacher or config.pretrained)
