@@ -8,6 +8,7 @@ import json
 import sys
 import tempfile
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +56,6 @@ def peer(run: dict[str, Any]) -> float:
         disable_tqdm=True,
     )
     trainer = tf.Seq2SeqTrainer(model, arguments, lambda x: x[0], train_dataset=batches)
-    trainer.remove_callback(tf.PrinterCallback)
     started = time.perf_counter()
     trainer.train()
     return time.perf_counter() - started
@@ -85,7 +85,9 @@ def main() -> None:
     parser.add_argument("--peer", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.peer:
-        json.dump(peer(arguments.peer), sys.stdout)
+        with redirect_stdout(sys.stderr):  # the trainer prints its log
+            seconds = peer(arguments.peer)
+        print(seconds)
         return
     pin_to_one_core()
     header = ["trained", "ablatory, tokens/s", "Seq2SeqTrainer", "speed-up", "store, MB"]

@@ -5,6 +5,7 @@ Every figure comes from the real command, in a store of its own.
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -79,6 +80,21 @@ def function_trials(trials: int = 100) -> None:
         print(f"A trial of an idle function, with {logger}: {found.seconds / trials:.2f} s")
 
 
+def script_runs(runs: int = 300) -> None:
+    """Time a study of a script that does nothing, beside `xargs` on as many cores."""
+    Path("idle_script.py").write_text("""print('{"test": {"loss": 1}}')\n""")
+    command, cores = [sys.executable, "idle_script.py"], len(os.sched_getaffinity(0))
+    started, lines = time.perf_counter(), "\n".join(map(str, range(runs))).encode()
+    subprocess.run(
+        ["xargs", "-n1", f"-P{cores}", *command], input=lines, capture_output=True, check=True
+    )
+    print(f"{runs} idle scripts by xargs: {time.perf_counter() - started:.1f} s")
+    for logger in ("logger=none", "logger.mode=offline"):
+        words = [f"x=range({runs // 30})", "seed=range(30)", f"y={len(logger)}", logger]
+        found = ablatory("study", f"--script={shlex.join(command)}", *words)
+        print(f"The same as a study, with {logger}: {found.seconds:.1f} s")
+
+
 def planning(runs: int) -> None:
     seeds = f"seed=range(0, {runs // 50})"
     found = ablatory("study", "model.ffn=range(1, 26)", "positions=rope,none", seeds, "--dry-run")
@@ -121,3 +137,4 @@ if __name__ == "__main__":
             listing(size)
         os.environ["ABLATORY_HOME"] = "functions"
         function_trials()
+        script_runs()
