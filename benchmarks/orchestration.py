@@ -63,6 +63,7 @@ def empty_trials() -> None:
     Path("few.tsv").write_text("a b c\tc b a\nb c\tc b\n")
     words = ["data=files", *(f"data.{split}=few.tsv" for split in ("train", "valid", "test"))]
     words += ["trainer.max_steps=1", "optim.lr=interval(1e-3, 1e-2)", f"sweep.trials={TRIALS}"]
+    words += ["data.keep_overlap=true"]
     started = time.time()
     ablatory("sweep", *words, "launcher.workers=1", "launcher.threads=1", "logger.mode=offline")
     scored = (file.stat().st_mtime for file in Path("runs/steps").glob("score-*/step.json"))
