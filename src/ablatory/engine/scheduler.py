@@ -1,5 +1,6 @@
 """Sees runs through: launches what they lack, and tells the display, W&B and the caller."""
 
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
@@ -16,6 +17,8 @@ from ablatory.engine.tracking.tracker import Tracker
 from ablatory.files import Json
 from ablatory.measurement import Point
 from ablatory.notices import say, warnings_so_far
+
+FREE_SECONDS, SHARE_FOR_NEWS = 1.0, 0.05
 
 
 class RunScheduler:
@@ -128,11 +131,19 @@ class RunScheduler:
         }
 
     def run(self, on_end: Callable[[], object] = lambda: None) -> None:
-        """See the open runs through. `on_end` is called whenever some end while others remain."""
+        """See the open runs through. `on_end` is called after some end while others remain.
+
+        Where many end quickly, it is put off so that it takes a small share of the time.
+        """
+        started, spent, has_news = time.monotonic(), 0.0, False
         while self.open:
-            if self.advance() and self.open:
+            has_news |= self.advance()
+            allowed = FREE_SECONDS + SHARE_FOR_NEWS * (time.monotonic() - started)
+            if has_news and self.open and spent <= allowed:
                 self.launch()
+                before, has_news = time.monotonic(), False
                 on_end()
+                spent += time.monotonic() - before
 
     @contextmanager
     def opened(self) -> Iterator[None]:

@@ -95,6 +95,14 @@ def perform(task: Task, rank: int = 0) -> bool:
         return _attempt(task, work, lambda: _lead(task, store, work))
 
 
+def warm_up(target: str) -> None:
+    """Do once, before workers fork, what each would do first for a packaged step."""
+    if target.startswith("ablatory."):
+        kind = pkgutil.resolve_name(target)
+        provenance.step_fingerprint(kind)
+        provenance.libraries(kind)
+
+
 def _lead(task: Task, store: Store, work: Work) -> None:
     kind = _step_class(task)
     context = _open_work(task, kind, work)

@@ -19,7 +19,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from ablatory.engine.store import Store
-from ablatory.engine.worker import Task, perform, preload
+from ablatory.engine.worker import Task, perform, preload, warm_up
 from ablatory.files import Json
 from ablatory.machine.gpus import show_only
 
@@ -97,6 +97,7 @@ class Server:
     def start(self, described: Json) -> None:
         task = Task(**described)
         preload(task.preloads)
+        warm_up(task.target)
         server, processes = os.getpid(), []
         for rank in range(task.ranks):
             processes.append(os.fork() or self._work(task, rank, server))
