@@ -74,7 +74,8 @@ def save_tiny_model(family, folder):
     for name, parameter in model.named_parameters():  # so that the source shows in the output
         if parameter.dim() > 1 and "embed_positions" not in name:
             torch.nn.init.normal_(parameter, std=0.5)
-    model.generation_config.suppress_tokens = [5, *range(len(tokenizer), config.vocab_size)]
+    unused = len(tokenizer) + len(getattr(tokenizer, "lang_code_to_id", ()))
+    model.generation_config.suppress_tokens = [5, *range(unused, config.vocab_size)]
     model.save_pretrained(folder)
     return folder
 

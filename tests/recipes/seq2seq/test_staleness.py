@@ -145,12 +145,13 @@ def test_a_released_run_is_reused_while_what_its_component_imports_is_unchanged(
     again = ablatory.train(*words)
     assert (again["id"], again["steps"]["ran"]) == (earlier["id"], [])
     write_lines("far.py", ["X = 22"])
+    sys.path[:] = [x for x in sys.path if "code-" not in x]  # which a step in this process added
     assert run_id(words) != earlier["id"]
 
 
 def test_a_teachers_folder_counts_by_the_files_that_matter():
     for name in ("config.json", "model.safetensors", "spiece.model", "README.md"):
-        write_lines(f"teacher/{name}", ["1"])
+        write_lines(f"teacher/{name}", ["{}"])
     words = toy("teacher=huggingface", "teacher.name=teacher")
     first = run_id(words)
     for name in ("README.md", ".gitattributes", "trainer_state.json", "optimizer.pt", "notes.txt"):
@@ -160,7 +161,7 @@ def test_a_teachers_folder_counts_by_the_files_that_matter():
     assert run_id(words) == first
     ids = {first}
     for name in ("config.json", "model.safetensors", "spiece.model", "merges.txt"):
-        write_lines(f"renamed/{name}", ["2"])
+        write_lines(f"renamed/{name}", ["{ }"])
         ids.add(run_id(words))
     assert len(ids) == 5
 
@@ -169,7 +170,7 @@ def test_a_teacher_on_the_hub_counts_by_its_commit(monkeypatch):
     commits = {"lab/model": "a" * 40, "alias": "a" * 40}
     monkeypatch.setattr(
         "huggingface_hub.hf_hub_download",
-        lambda name, file, **_: f"snapshots/{commits[name]}/{file}",
+        lambda name, file, **_: write_lines(f"snapshots/{commits[name]}/{file}", ["{}"]),
     )
     first, alias = (run_id(toy("teacher=huggingface", f"teacher.name={x}")) for x in commits)
     commits["lab/model"] = "b" * 40

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import islice
+from pathlib import Path
 from typing import cast
 
 from ablatory.config.overrides import Override
@@ -53,7 +54,7 @@ def settle_rate(tree: Json) -> None:
     if model.lora_rank:
         require("peft", "model.lora_rank")
     if tree["optim"]["lr"] == "auto":
-        is_t5 = _config_of(model.name, model.revision).get("model_type") in T5_TYPES
+        is_t5 = _family(user_path(model.name).absolute(), model.name, model.revision) in T5_TYPES
         rate = (T5_RATE if is_t5 else OTHER_RATE) * (LORA_FACTOR if model.lora_rank else 1)
         tree["optim"]["lr"] = float(f"{rate:.3g}")
 
@@ -100,10 +101,11 @@ class Preflight:
             )
 
 
-def _config_of(name: str, revision: str | None) -> Json:
-    if not user_path(name).is_dir():
-        revision = find_revision(name, KEY, revision)
-    return read_config(name, KEY, revision)
+@cache
+def _family(place: Path, name: str, revision: str | None) -> str | None:
+    """Ask once for all runs. `place` tells apart the folders that one relative name may mean."""
+    pinned = None if place.is_dir() else find_revision(name, KEY, revision)
+    return read_config(name, KEY, pinned).get("model_type")
 
 
 def _prefix(tasks: Json, task: str, languages: Sequence[Sequence[str]]) -> str | None:
