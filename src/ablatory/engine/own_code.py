@@ -52,11 +52,11 @@ class OwnCode:
             self._packages[package] = fingerprint(with_neighbours(package))
         return {package.stem: self._packages[package] for package in found}
 
-    def imports_only_neighbours(self, target: str) -> bool:
-        """Say whether its package's fingerprint covers all the user's code that it imports."""
+    def covered_imports(self, target: str) -> set[str]:
+        """Name those of the modules that it imports which its package's fingerprint covers."""
         places = with_neighbours(find_source(target, self.roots).package)
-        imported = imported_modules(target, self.roots, added_paths=True).values()
-        return all(any(map(file.is_relative_to, places)) for file in imported)
+        imported = imported_modules(target, self.roots, added_paths=True)
+        return {name for name, file in imported.items() if any(map(file.is_relative_to, places))}
 
     def keep(self, store: Store) -> Path | None:
         """A folder in the store, for the front of a worker's path."""

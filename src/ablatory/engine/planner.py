@@ -154,8 +154,8 @@ class Planner:
             return settings
         then = record["context"]["code"]
         is_same = all(then.get(x) == now for x, now in code.items() if x != "ablatory")
-        is_covered = all(map(self.own_code.imports_only_neighbours, own_targets(settings)))
-        return earlier if is_same and is_covered else settings
+        covered = {x for each in own_targets(settings) for x in self.own_code.covered_imports(each)}
+        return earlier if is_same and covered >= settings["own_imports"].keys() else settings
 
     def relative_cost(
         self, step: Step, record: StepRecord, ours: Lineage, theirs: Lineage

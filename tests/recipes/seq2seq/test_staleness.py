@@ -149,6 +149,16 @@ def test_a_released_run_is_reused_while_what_its_component_imports_is_unchanged(
     assert run_id(words) != earlier["id"]
 
 
+def test_a_released_run_is_not_reused_over_an_edit_to_code_that_a_setting_names(inline):
+    write_lines("far.py", ["X = 1"])
+    words = component(table="far.X")
+    with pytest.MonkeyPatch.context() as released:  # neither its ids nor its records had that code
+        released.setattr(OwnInputs, "_find_named_code", lambda *_: {})
+        earlier = ablatory.train(*words)
+    write_lines("far.py", ["X = 22"])
+    assert run_id(words) != earlier["id"]
+
+
 def test_a_teachers_folder_counts_by_the_files_that_matter():
     for name in ("config.json", "model.safetensors", "spiece.model", "README.md"):
         write_lines(f"teacher/{name}", ["{}"])
