@@ -83,6 +83,9 @@ class Composer(Generic[C]):
         references = find_references(tree, found)
         return config.taking([each for each in references if self._can_stand(each, found)])
 
+    def check_overrides(self, tree: Json, overrides: Sequence[Override]) -> None:
+        """Refuse an override that does not apply to the chosen groups, which `tree` holds."""
+
     def settle(self, tree: Json) -> None:
         """Fill in the values that depend on others, before interpolations are resolved."""
 
@@ -151,6 +154,7 @@ class Composer(Generic[C]):
     def _split(self, overrides: Sequence[Override]) -> tuple[Json, list[Override]]:
         """Return the tree of the chosen groups, and the values that are still to be set in it."""
         tree = self.groups(self.choices(overrides))
+        self.check_overrides(tree, overrides)
         values = [override for override in overrides if not self.is_choice(override)]
         self._lift_other_limits(tree, values)
         for override in values:

@@ -50,7 +50,7 @@ def concealed_by_key(settings: Json, references: Sequence[Reference]) -> Json:
     written = {(key_of(each.place), repr(each.value)): each.written for each in references}
     found = [
         Reference(place, value, written[key_of(place), repr(value)])
-        for place, value in _nodes(settings)
+        for place, value in nodes(settings)
         if place and (key_of(place), repr(value)) in written
     ]
     return concealed(settings, found)
@@ -108,14 +108,15 @@ def for_shell(line: str) -> str:
 
 def leaves(tree: Any) -> Iterator[tuple[Place, Any]]:
     """Yield each value within nested mappings and lists, with its place."""
-    return ((place, x) for place, x in _nodes(tree) if not isinstance(x, dict | list))
+    return ((place, x) for place, x in nodes(tree) if not isinstance(x, dict | list))
 
 
-def _nodes(tree: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+def nodes(tree: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """Yield the tree and all that it holds, at any depth, each with its place."""
     yield place, tree
     if isinstance(tree, dict | list):
         for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from _nodes(branch, (*place, key))
+            yield from nodes(branch, (*place, key))
 
 
 def _marked_in(marked: Any, value: Any, place: Place) -> Iterator[Reference]:

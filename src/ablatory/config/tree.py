@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -13,6 +13,7 @@ from ablatory.config.overrides import Override
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
+T = TypeVar("T")
 NESTED = "overrides"
 """Under this key stand the overrides of another run, which are replaced and never merged."""
 
@@ -32,15 +33,13 @@ def flatten(tree: Json, above: str = "", whole: bool = False) -> Json:
     return flat
 
 
-def map_values(tree: Json, change: Callable[[Any], Any]) -> Json:
-    """Return a copy with each value changed, in lists too."""
-
-    def changed(node: Any) -> Any:
-        if isinstance(node, dict):
-            return map_values(node, change)
-        return list(map(changed, node)) if isinstance(node, list) else change(node)
-
-    return {key: changed(node) for key, node in tree.items()}
+def map_values(tree: T, change: Callable[[Any], Any]) -> T:
+    """Return a copy with each value changed, within nested mappings and lists."""
+    if isinstance(tree, dict):
+        return cast(T, {key: map_values(node, change) for key, node in tree.items()})
+    if isinstance(tree, list):
+        return cast(T, [map_values(node, change) for node in tree])
+    return cast(T, change(tree))
 
 
 def apply(tree: Json, override: Override) -> None:

@@ -18,6 +18,7 @@ from ablatory.engine.store import Circumstances, Work, read_if_whole
 from ablatory.files import Json, digest, write_json
 from ablatory.measurement import Point, Progress
 
+Accelerator = Literal["auto", "cpu", "gpu"]
 SPLIT_NAMES = {
     "val": "valid",
     "valid": "valid",
@@ -32,7 +33,7 @@ MOST_TIME_FOR_PROGRESS = 0.02
 class Resources(NamedTuple):
     """What a step computes on."""
 
-    accelerator: Literal["auto", "cpu", "gpu"] = "cpu"
+    accelerator: Accelerator = "cpu"
     devices: int = 1
     """Processes on each node, each with a GPU if there are any."""
     nodes: int = 1

@@ -4,13 +4,15 @@ import os
 import re
 from typing import Any
 
+from ablatory.config.tree import map_values
+
 
 def relative(value: Any) -> Any:
     """`value` with every absolute path in it made relative to the working folder."""
-    if isinstance(value, dict):
-        return {key: relative(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [relative(item) for item in value]
+    return map_values(value, _relative)
+
+
+def _relative(value: Any) -> Any:
     return os.path.relpath(value) if isinstance(value, str) and os.path.isabs(value) else value
 
 

@@ -39,14 +39,12 @@ def find_revision(name: str, key: str, wanted: str | None = None) -> str:
 
     `key` is the setting that holds the name, for messages.
     """
-    if (folder := user_path(name)).is_dir():
+    if folder := _folder(name, wanted):
         files = (x for x in folder.iterdir() if x.is_file() and MODEL_FILE.fullmatch(x.name))
         found = OF_FILES + digest({file.name: file_sha256(file) for file in files})
         if wanted not in (None, found):
             raise InputError(f"the folder {name} does not hold the revision {wanted} of the model")
         return found
-    if (wanted or "").startswith(OF_FILES):
-        raise InputError(f"the model's folder {name} is not here")
     if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
         raise InputError(f"{key}={name} is neither a folder nor a name on the hub")
     return _config_file(name, key, wanted).parent.name
@@ -54,10 +52,10 @@ def find_revision(name: str, key: str, wanted: str | None = None) -> str:
 
 def read_config(name: str, key: str, revision: str | None) -> Json:
     """Return the model's `config.json`, without waiting for transformers to be imported."""
-    is_folder = (folder := user_path(name)).is_dir()
+    folder = _folder(name, revision)
     try:
         return dict(
-            read_json(folder / "config.json" if is_folder else _config_file(name, key, revision))
+            read_json(folder / "config.json" if folder else _config_file(name, key, revision))
         )
     except (OSError, ValueError, TypeError) as error:
         raise _unloadable(name, key, error) from None
@@ -67,18 +65,25 @@ def load_pretrained(kind: str, name: str, key: str, revision: str | None, **opti
     """Load a config, tokenizer or model by that class of transformers. No code of its own runs."""
     import transformers
 
-    is_folder = (folder := user_path(name)).is_dir()
-    if not is_folder and (revision or "").startswith(OF_FILES):
-        raise InputError(f"the model's folder {name} is not here")
+    folder = _folder(name, revision)
     try:
         return getattr(transformers, kind).from_pretrained(
-            str(folder) if is_folder else name,
-            revision=None if is_folder else revision,
+            str(folder or name),
+            revision=None if folder else revision,
             trust_remote_code=False,
             **options,
         )
     except (OSError, ValueError) as error:
         raise _unloadable(name, key, error) from None
+
+
+def _folder(name: str, revision: str | None) -> Path | None:
+    """Return the model's folder, or None for a name on the hub."""
+    if (folder := user_path(name)).is_dir():
+        return folder
+    if (revision or "").startswith(OF_FILES):
+        raise InputError(f"the model's folder {name} is not here")
+    return None
 
 
 def _config_file(name: str, key: str, revision: str | None) -> Path:

@@ -7,7 +7,6 @@ from typing import Any, cast
 
 import pytorch_lightning as pl
 import torch
-from pytorch_lightning.plugins.environments import LightningEnvironment  # type: ignore[attr-defined]
 
 from ablatory.errors import Interrupted
 from ablatory.files import Json
@@ -23,6 +22,7 @@ from ablatory.text.tokenizer import Tokenizer
 from ablatory.training.callback import ValidateAndCheckpoint, kept_updates
 from ablatory.training.checkpoints import Checkpoints, average
 from ablatory.training.data_module import TrainDataModule
+from ablatory.training.environment import launched
 from ablatory.training.learner import Learner
 from ablatory.training.validation import Validation
 
@@ -120,29 +120,11 @@ def _sizes(model: Seq2Seq) -> dict[str, int]:
     }
 
 
-class _Launched(LightningEnvironment):
-    """Every rank is running already. Lightning would start them by running the command again."""
-
-    def __init__(self, team: ProcessGroup, per_node: int) -> None:
-        super().__init__()
-        self._node, self._local = divmod(team.rank, per_node)
-
-    @property
-    def creates_processes_externally(self) -> bool:
-        return True
-
-    def node_rank(self) -> int:
-        return self._node
-
-    def local_rank(self) -> int:
-        return self._local
-
-
 def _spread(config: TrainingConfig, device: torch.device, team: ProcessGroup) -> dict[str, Any]:
     """The trainer's arguments that say where it runs."""
     # Inside a cluster's job, Lightning's own choice of environment would take over the signals.
     per_node = config.trainer.devices
-    where: dict[str, Any] = {"accelerator": device.type, "plugins": [_Launched(team, per_node)]}
+    where: dict[str, Any] = {"accelerator": device.type, "plugins": [launched(pl, team, per_node)]}
     first = team.rank - team.rank % per_node
     gpus = team.gather(device.index)[first : first + per_node]
     where["devices"] = gpus if device.type == "cuda" else per_node

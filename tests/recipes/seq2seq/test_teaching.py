@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 import torch
 from builders import plan, toy, weights_of, write_lines, write_pairs
+from hub_models import from_the_hub
 from torch.testing import assert_close
 
 import ablatory
@@ -218,12 +219,7 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
 
 @pytest.mark.slow
 def test_a_model_from_the_hub_teaches():
-    from huggingface_hub import hf_hub_download
-
-    try:
-        hf_hub_download("google-t5/t5-small", "config.json")
-    except OSError:
-        pytest.skip("google-t5/t5-small cannot be fetched")
+    from_the_hub("google-t5/t5-small")
     toy()
     write_pairs("train.tsv", [("The house is wonderful.", "abc"), ("Thank you.", "abc")])
     hub = ["teacher=huggingface", "teacher.name=google-t5/t5-small"]

@@ -31,12 +31,14 @@ def load_network(settings: Pretrained) -> Any:
     return network
 
 
-def empty_network(config: Any, name: str) -> Any:
-    """Return the network without its weights, which is enough to check settings against."""
+def check_settings(config: Any, settings: Pretrained) -> None:
+    """Refuse what would fail in a worker, by trying it on the network without its weights."""
     import transformers
 
     with torch.device("meta"):
-        return getattr(transformers, _auto_class(config, name)).from_config(config)
+        network = getattr(transformers, _auto_class(config, settings.name)).from_config(config)
+        cache_keyword(network)
+        adapt(network, settings)
 
 
 def arguments_of(network: Any) -> Collection[str]:

@@ -26,6 +26,7 @@ from ablatory.errors import RunError
 from ablatory.files import Json
 from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.lightning import hooks
+from ablatory.training.environment import launched
 
 PACKAGES = ("lightning.pytorch", "pytorch_lightning")
 SPLIT = re.compile(r"^(val|valid|validation|test)[_/.]|[_/.](val|valid|validation|test)$|_epoch$")
@@ -111,7 +112,7 @@ def _fitted(
         "accelerator": context.device,
         "devices": per_node,
         "callbacks": [*callbacks, saver],
-        "plugins": [*plugins, late_removal, hooks.launched(pl, team, per_node)],
+        "plugins": [*plugins, late_removal, launched(pl, team, per_node)],
         "logger": hooks.logger(pl, context),
         "default_root_dir": str(context.checkpoints),
         "enable_checkpointing": True,
@@ -150,7 +151,7 @@ def _scores(
     trainer = pl.Trainer(
         accelerator=context.device,
         devices=1,
-        plugins=[hooks.launched(pl, ALONE, 1)],
+        plugins=[launched(pl, ALONE, 1)],
         logger=pl.loggers.logger.DummyLogger(),
         enable_checkpointing=False,
         enable_progress_bar=False,

@@ -2,28 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from ablatory.engine.step import Context
-from ablatory.process_group import ProcessGroup
-
-
-def launched(pl: ModuleType, team: ProcessGroup, per_node: int) -> Any:
-    """Return an environment in which Lightning starts no rank, and takes over no signal."""
-
-    class Launched(import_module(f"{pl.__name__}.plugins.environments").LightningEnvironment):
-        creates_processes_externally = True
-
-        def node_rank(self) -> int:
-            return team.rank // per_node
-
-        def local_rank(self) -> int:
-            return team.rank % per_node
-
-    return Launched()
 
 
 def logger(pl: ModuleType, context: Context) -> Any:

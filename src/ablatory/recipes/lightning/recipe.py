@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from ablatory.config.environment import nodes
 from ablatory.config.schema import SHARED_GROUPS
 from ablatory.config.signatures import check_keywords
 from ablatory.config.sources import find_source, find_top, names_own_code
-from ablatory.engine.step import Resources, Step
+from ablatory.engine.step import Accelerator, Resources, Step
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 from ablatory.recipes.lightning.step import PARTS, Fit, parts_of
-from ablatory.recipes.own.base import Accelerator, OwnRecipe, sparing
+from ablatory.recipes.own.base import OwnRecipe, sparing
 from ablatory.recipes.own.config import OwnComposer, OwnConfig, as_values
 
 ACCELERATORS: dict[str, Accelerator] = {"cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
@@ -91,12 +92,10 @@ class LightningRecipe(OwnRecipe):
         return Resources(sparing(wanted, config), count, trainer.get("num_nodes", 1), key)
 
 
-def _components(tree: Any, where: str = "") -> Iterator[tuple[str, Json]]:
-    if isinstance(tree, dict) and "_target_" in tree:
-        yield where, tree
-    if isinstance(tree, dict | list):
-        for key, branch in tree.items() if isinstance(tree, dict) else enumerate(tree):
-            yield from _components(branch, f"{where}.{key}".lstrip("."))
+def _components(parts: Json) -> Iterator[tuple[str, Json]]:
+    for place, node in nodes(parts):
+        if isinstance(node, dict) and "_target_" in node:
+            yield ".".join(map(str, place)), node
 
 
 RECIPE = LightningRecipe

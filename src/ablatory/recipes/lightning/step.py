@@ -20,7 +20,11 @@ class Fit(OwnStep):
         "hydra.utils",
         "ablatory.recipes.lightning.fitting",
     )
-    sources = ("recipes/lightning/fitting.py", "recipes/lightning/hooks.py")
+    sources = (
+        "recipes/lightning/fitting.py",
+        "recipes/lightning/hooks.py",
+        "training/environment.py",
+    )
     libraries = ("torch", "pytorch-lightning")
 
     def call(self, context: Context) -> Result | None:

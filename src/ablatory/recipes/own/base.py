@@ -7,17 +7,16 @@ import threading
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 from ablatory.engine.result import Result
-from ablatory.engine.step import Context, Resources, Step
+from ablatory.engine.step import Accelerator, Context, Resources, Step
 from ablatory.errors import InputError
 from ablatory.machine.gpus import has_driver
 from ablatory.recipes.own.config import OwnComposer, OwnConfig
 from ablatory.reports.paths import relative
 from ablatory.studies.recipe import Recipe
 
-Accelerator = Literal["auto", "cpu", "gpu"]
 SECONDS_OF_GRACE = 10
 
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic import ConfigDict
 
@@ -16,6 +16,7 @@ from ablatory.config.places import own_config_dirs
 from ablatory.config.schema import SHARED_GROUPS, OpenConfig, OpenLauncher
 from ablatory.config.settings import Positive
 from ablatory.config.tree import flatten
+from ablatory.engine.step import Accelerator
 from ablatory.errors import InputError
 from ablatory.files import Json
 
@@ -25,7 +26,7 @@ LAUNCHER_KEYS = ("launcher.accelerator", "launcher.time_limit")
 
 class OwnLauncher(OpenLauncher):
     model_config = ConfigDict(extra="forbid")
-    accelerator: Literal["auto", "cpu", "gpu"] = "auto"
+    accelerator: Accelerator = "auto"
     time_limit: Positive | None = None
     """Seconds."""
 

@@ -66,10 +66,6 @@ class SourceFinder:
         found.files = {x: live for x, live in found.files.items() if not _is_launcher(x, words[0])}
         return found
 
-    def mentions(self, files: Iterable[Path]) -> set[str]:
-        """Return the names of the files that this code may open."""
-        return {Path(text).name for file in files for text in self._mentions(file)}
-
     def _started(self, words: Sequence[str]) -> dict[Path, bool]:
         found: dict[Path, bool] = {}
         program = Path(os.path.abspath(shutil.which(words[0]) or words[0]))

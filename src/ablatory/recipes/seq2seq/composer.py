@@ -54,10 +54,9 @@ class Seq2SeqComposer(Composer[RunConfig]):
     def groups(self, choices: Sequence[Override]) -> Json:
         return pretrained.without_own_parts(super().groups(choices))
 
-    def _split(self, overrides: Sequence[Override]) -> tuple[Json, list[Override]]:
-        if is_pretrained(self.groups(self.choices(overrides)).get("model")):
+    def check_overrides(self, tree: Json, overrides: Sequence[Override]) -> None:
+        if is_pretrained(tree.get("model")):
             pretrained.refuse_own_parts(overrides)
-        return super()._split(overrides)
 
 
 def _settle_vocabulary(tree: Json) -> None:

@@ -12,7 +12,7 @@ from ablatory.config.schema import Config
 from ablatory.config.settings import Count, Natural, Settings, validate
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
-from ablatory.hyperparameters import TrainingConfig
+from ablatory.hyperparameters import Pretrained, TrainingConfig
 from ablatory.text.settings import Files
 
 
@@ -59,6 +59,12 @@ class RunConfig(Config, TrainingConfig):
     @property
     def is_untrained(self) -> bool:
         return self.trainer.max_steps == 0
+
+    @property
+    def pretrained(self) -> Pretrained | None:
+        """Its settings, without those of fine-tuning if it is not trained."""
+        model = super().pretrained
+        return model.untouched() if model and self.is_untrained else model
 
     @property
     def ignores_seed(self) -> bool:

@@ -64,7 +64,7 @@ class Preflight:
 
     def __init__(self) -> None:
         self._revision, self._vocabulary = cache(find_revision), cache(_vocabulary)
-        self._check_network = cache(_check_network)
+        self._check_network, self._unknown_share = cache(_check_network), cache(_unknown_share)
 
     def pins(self, config: RunConfig, train: Split) -> list[Override]:
         """Return the overrides that spell out the revision, the prefix and the languages."""
@@ -82,19 +82,13 @@ class Preflight:
         """Refuse what the network cannot do, and yield warnings. This imports torch."""
         model = cast(Pretrained, config.pretrained)
         vocabulary = self._vocabulary(model.untouched().model_dump_json())
-        tuned = model.untouched() if config.is_untrained else model
-        self._check_network(tuned.model_dump_json(), vocabulary)
+        self._check_network(model.model_dump_json(), vocabulary)
         _check_length(vocabulary, config.data.max_length)
         if config.trainer.precision == "16-mixed" and vocabulary.config.model_type in T5_TYPES:
             raise InputError("T5 overflows in float16; set trainer.precision=bf16-mixed or 32-true")
         if config.data.tokenized:
             yield "A pretrained model expects raw, cased text, and data.tokenized is true."
-        targets = [target for _, target in islice(valid, 1000)]
-        tokens = [
-            x - RESERVED for line in vocabulary.encode_targets(targets, []) for x in line[:-1]
-        ]
-        share = tokens.count(vocabulary.tokenizer.unk_token_id) / max(1, len(tokens))
-        if share > UNKNOWN_SHARE:
+        if (share := self._unknown_share(vocabulary, valid)) > UNKNOWN_SHARE:
             yield (
                 f"The tokenizer of {model.name} lacks {share:.1%} of the tokens in the validation "
                 "targets, so the model cannot write those."
@@ -119,15 +113,16 @@ def _vocabulary(settings: str) -> HubVocabulary:
     return HubVocabulary.of(Pretrained.model_validate_json(settings))
 
 
+def _unknown_share(vocabulary: HubVocabulary, valid: Split) -> float:
+    targets = [target for _, target in islice(valid, 1000)]
+    tokens = [x - RESERVED for line in vocabulary.encode_targets(targets, []) for x in line[:-1]]
+    return tokens.count(vocabulary.tokenizer.unk_token_id) / max(1, len(tokens))
+
+
 def _check_network(settings: str, vocabulary: HubVocabulary) -> None:
-    import torch
+    from ablatory.models.pretrained.network import check_settings
 
-    from ablatory.models.pretrained.network import adapt, cache_keyword, empty_network
-
-    model = Pretrained.model_validate_json(settings)
-    with torch.device("meta"):
-        cache_keyword(network := empty_network(vocabulary.config, model.name))
-        adapt(network, model)
+    check_settings(vocabulary.config, Pretrained.model_validate_json(settings))
 
 
 def _check_length(vocabulary: HubVocabulary, limit: int) -> None:

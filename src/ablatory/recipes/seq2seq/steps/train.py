@@ -62,7 +62,7 @@ class Train(Seq2SeqStep):
         }
         if config.pretrained and config.is_untrained:
             seed = {} if config.ignores_seed else {"seed": config.seed}
-            model = config.pretrained.untouched().identity()
+            model = config.pretrained.identity()
             return config.architecture() | {"model": model} | scored | seed
         return {
             "seed": config.seed,
@@ -176,10 +176,7 @@ def _first_model(job: Job, vocabulary: Vocabulary) -> "Seq2Seq":
     model: Seq2Seq
     if pretrained := job.config.pretrained:
         assert isinstance(vocabulary, HubVocabulary)
-        trains = not job.config.is_untrained
-        model = PretrainedModel(
-            pretrained if trains else pretrained.untouched(), vocabulary, trains
-        )
+        model = PretrainedModel(pretrained, vocabulary, trains=not job.config.is_untrained)
     else:
         model = build_model(job.config.own_model, len(vocabulary))
     if "parent" in job.inputs:
