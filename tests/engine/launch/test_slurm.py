@@ -95,6 +95,8 @@ def test_the_queue_is_capped_and_can_be_cancelled(slurm):
         wait_until(lambda: len(list(Path("runs/jobs").glob("train-*/*_submitted.pkl"))) == 2)
         os.kill(process.pid, signal.SIGINT)
         assert "goes on with 2 jobs" in process.communicate(timeout=60)[1]
+    # All three runs share that job, which stays in the queue for a moment after its output is in.
+    wait_until(lambda: all(job.state in queue.ENDED for job in jobs("prepare")))
     assert [job.state for job in jobs("train")] == ["PENDING"] * 2
     statuses = sorted(run["status"] for run in ablatory.runs()["runs"])
     assert statuses == ["queued", "queued", "unfinished"]
