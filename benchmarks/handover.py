@@ -13,7 +13,8 @@ from ablatory.text.corpus import corpus_of
 from ablatory.text.encoded import EncodedSplit
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.training.data_module import TrainDataModule
-from ablatory.training.learner import learning_rate, seed_everything
+from ablatory.training.learner import seed_everything
+from ablatory.training.schedules import schedule_of
 
 TEST_BATCH = 128
 
@@ -33,8 +34,9 @@ def hand_over(run: Path, folder: str) -> str:
         "tokenizer": tokenizer.model,
         "weights": twin.state_dict(),
         "updates": [
-            (*piece.batch[:2], learning_rate(config.optim, piece.update, feed.total))
-            for piece in feed.train_dataloader()
+            (*piece.batch[:2], schedule_of(config.optim, feed.total)(update))
+            for update in range(feed.total)
+            for piece in feed.pieces_of(update)
         ],
         "test": (batches, [target for _, target in pairs]),
     }

@@ -9,3 +9,4 @@ decoder:
     _target_: ablatory.search.Greedy
     max_ratio: ${oc.select:data.max_ratio,2.0}
     max_extra: 10
+  prefix: false  # with encoder=none, true reads the source in both directions

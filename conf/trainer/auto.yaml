@@ -12,6 +12,7 @@ bleu_curve: true  # BLEU and chrF at each validation; without them, monitor=loss
 patience: null  # stop after this many validations without a new best
 keep: best  # or last
 average: 1  # the final weights are the mean of this many best, or last, checkpoints
+ema: 0.0  # above 0, the decay of a moving average of the weights, which is validated and kept
 init_from: null  # a run whose weights and tokenizer to start from
 checkpoint_seconds: 60
 cuda_graphs: false  # true replays recorded passes on a GPU; experimental

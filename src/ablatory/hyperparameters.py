@@ -32,6 +32,10 @@ Precision = Annotated[
 ROLES = ("encoder", "decoder", "cross")
 """The kinds of attention."""
 
+LAYER_NORM = Component(_target_="ablatory.nn.LayerNorm")
+PLAIN_FEED_FORWARD = Component(_target_="ablatory.nn.FeedForward")
+ADAM = "ablatory.training.optimizers.AdamW"
+
 
 class FineTuning(Settings):
     weight: Annotated[float, Field(ge=0, le=1)]
@@ -46,6 +50,8 @@ class Attention(Component):
     decoder_heads: Count | None = None
     cross_heads: Count | None = None
     key_width: Count | None = None
+    value_width: Count | None = None
+    qk_norm: bool = False
 
     def heads_in(self, role: str) -> int:
         return int(getattr(self, f"{role}_heads") or self.heads)
@@ -54,12 +60,9 @@ class Attention(Component):
         roles = {f"{x}_heads": self.heads_in(x) for x in ROLES if self.heads_in(x) != self.heads}
         # With other counts about, null and the number of `heads` are different models.
         counts = {"heads": self.heads, "kv_heads": self.kv_heads or (None if roles else self.heads)}
-        return (
-            super().identity()
-            | counts
-            | roles
-            | self.model_dump(include={"key_width"}, exclude_none=True)
-        )
+        later = {"key_width", "value_width", "qk_norm"}
+        chosen = self.model_dump(include=later, exclude_defaults=True)
+        return super().identity() | counts | roles | chosen
 
 
 class Decoder(Component):
@@ -68,9 +71,12 @@ class Decoder(Component):
     usual_blank_penalty: float = 0.0
     finetune: bool = False
     finetuning: FineTuning | None = None
+    prefix: bool = False
+    """Whether a model without an encoder reads its source in both directions."""
 
     def identity(self) -> Json:
-        return {**super().identity(), "validate_with": self.validate_with.identity()}
+        prefix = self.model_dump(include={"prefix"}, exclude_defaults=True)
+        return {**super().identity(), "validate_with": self.validate_with.identity(), **prefix}
 
 
 class Model(Settings):
@@ -90,6 +96,9 @@ class Model(Settings):
         ),
     ] = "all"
     shared_layers: bool = False
+    bias: bool = True
+    layers: None = None
+    """Composing has put its value in the place of both stacks' counts."""
     source: Literal["words", "points"] = "words"
 
 
@@ -126,19 +135,38 @@ class Architecture(Settings):
     positions: Component
     encoder: Component
     decoder: Decoder
+    norm: Component = LAYER_NORM
+    feed_forward: Component = PLAIN_FEED_FORWARD
+
+    @property
+    def is_decoder_only(self) -> bool:
+        return self.encoder.target == "ablatory.models.NoEncoder"
 
 
-class Optim(Settings):
+def _named_or_own(value: Any) -> Any:
+    return validate(Component, value, "optim.schedule") if isinstance(value, dict) else value
+
+
+class Optim(Component):
+    """The keys that every optimiser has. The others are its constructor's arguments."""
+
+    target: str = Field(ADAM, alias="_target_")
     lr: Positive
     warmup: NonNegative
-    schedule: Literal["linear", "cosine", "inverse_sqrt", "constant"]
-    betas: SharePair
-    eps: Positive
+    schedule: Annotated[
+        Literal["linear", "cosine", "inverse_sqrt", "constant", "wsd"] | Component,
+        BeforeValidator(_named_or_own),
+    ]
+    cooldown: Annotated[float, Field(gt=0, le=1)] = 0.2
     weight_decay: NonNegative
     label_smoothing: Share
     batch_tokens: Count
     rdrop: NonNegative = 0.0
     bpe_dropout: Share = 0.0
+
+    def identity(self) -> Json:
+        values = self.model_dump(mode="json", exclude_defaults=True, exclude={"needs", "provides"})
+        return values | self.arguments(for_id=True)
 
 
 class Trainer(Settings):
@@ -159,6 +187,7 @@ class Trainer(Settings):
     checkpoint_seconds: Positive
     bleu_curve: bool = True
     cuda_graphs: bool = False
+    ema: Share = 0.0
 
     @property
     def ranks(self) -> int:
@@ -183,11 +212,14 @@ class TrainingConfig(TextConfig):
     attention: Attention | None = None
     positions: Component | None = None
     encoder: Component | None = None
-    """A pretrained model has none of these three groups."""
+    norm: Component = LAYER_NORM
+    feed_forward: Component = PLAIN_FEED_FORWARD
+    """A pretrained model has none of these five groups."""
     decoder: Decoder
     seed: Seed
     optim: Optim
     trainer: Trainer
+    callbacks: dict[str, Component] = {}
 
     @property
     def pretrained(self) -> Pretrained | None:
@@ -202,4 +234,6 @@ class TrainingConfig(TextConfig):
         return {group: part.identity() for group, part in self._parts().items()}
 
     def _parts(self) -> dict[str, Settings]:
-        return {x: part for x in Architecture.model_fields if (part := getattr(self, x))}
+        """Leave out a later group at its default, which a run of the first release had too."""
+        parts = ((x, getattr(self, x), at.default) for x, at in Architecture.model_fields.items())
+        return {group: part for group, part, usual in parts if part and part != usual}

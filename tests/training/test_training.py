@@ -14,7 +14,7 @@ from ablatory.models import Seq2Seq
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.training import checkpoints
 from ablatory.training.callback import ValidateAndCheckpoint
-from ablatory.training.learner import learning_rate
+from ablatory.training.schedules import schedule_of
 from ablatory.training.validation import Validation
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -258,7 +258,7 @@ def test_starting_from_another_runs_weights_and_tokenizer():
 
 def rates(*overrides):
     optim = config_of("optim.lr=1", *overrides).optim
-    return [learning_rate(optim, update, 100) for update in range(100)]
+    return list(map(schedule_of(optim, 100), range(100)))
 
 
 @pytest.mark.parametrize("schedule", ["linear", "cosine", "inverse_sqrt", "constant"])

@@ -38,17 +38,17 @@ class Component(Settings):
         checked = validate(schema_of(self.target), given, where)
         return checked.identity() if for_id else checked.model_dump()
 
-    def build(self, *context: Any) -> Any:
-        """Build the class, with `context` first and then the YAML's keys by name."""
+    def build(self, *context: Any, **more: Any) -> Any:
+        """Build the class, with `context` first and then the YAML's keys and `more` by name."""
         described = {"_target_": self.target, **self.arguments()}
         for name in unset_variables(described):
             raise InputError(f"{self.target} needs the environment variable {name}; set it")
         if not self.is_own:
             module, _, name = self.target.rpartition(".")
-            return getattr(import_module(module), name)(*context, **self.arguments())
+            return getattr(import_module(module), name)(*context, **self.arguments(), **more)
         from hydra.utils import instantiate  # slow to import
 
-        return instantiate(described, _partial_=True, _convert_="all")(*context)
+        return instantiate(described, _partial_=True, _convert_="all")(*context, **more)
 
     def identity(self) -> Json:
         return {"_target_": self.target, **self.arguments(for_id=True)}

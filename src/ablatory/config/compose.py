@@ -2,10 +2,11 @@
 
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Generic, TypeVar, cast
 
 import yaml
@@ -45,6 +46,8 @@ class Composer(Generic[C]):
     """The groups of which several options may be chosen."""
     limits: Sequence[str] = ()
     """Keys of which the one that is set lifts the others, so that none cuts it short."""
+    shorthands: Mapping[str, Sequence[str]] = MappingProxyType({})
+    """Keys that stay null, since setting one sets those others in its place."""
     keeps_types = True
     """Whether a value for a user's component must have the type of the one in its YAML file."""
 
@@ -72,7 +75,7 @@ class Composer(Generic[C]):
 
     def change(self, tree: Json, values: Sequence[Override]) -> C:
         """Return the checked config that `tree` gives with those values set."""
-        before, tree = flatten(tree), with_values(tree, values)
+        before, tree = flatten(tree), self.with_values(tree, values)
         self.settle(tree)
         found = resolved(tree)
         try:
@@ -82,6 +85,17 @@ class Composer(Generic[C]):
             raise InputError(concealed_in(str(error), tree)) from None
         references = find_references(tree, found)
         return config.taking([each for each in references if self._can_stand(each, found)])
+
+    def with_values(self, tree: Json, values: Sequence[Override]) -> Json:
+        """Set those values in `tree`, in their order, and return it."""
+        for override in values:
+            apply(tree, copy.deepcopy(override))
+            for key, meant in self.shorthands.items():
+                group, name = key.split(".")
+                if isinstance(at := tree.get(group), dict) and at.get(name) is not None:
+                    value, at[name] = at[name], None
+                    self.with_values(tree, [Override(each, value) for each in meant])
+        return tree
 
     def check_overrides(self, tree: Json, overrides: Sequence[Override]) -> None:
         """Refuse an override that does not apply to the chosen groups, which `tree` holds."""
@@ -108,7 +122,7 @@ class Composer(Generic[C]):
     def _lift_other_limits(self, tree: Json, values: Sequence[Override]) -> None:
         typed = flatten({override.key: override.value for override in values})
         if any(typed.get(limit) not in (None, -1) for limit in self.limits):
-            with_values(tree, [Override(limit, None, "++") for limit in self.limits])
+            self.with_values(tree, [Override(limit, None, "++") for limit in self.limits])
 
     def is_choice(self, override: Override) -> bool:
         """Say whether the override picks a file of a group, rather than setting a value."""
@@ -195,8 +209,7 @@ class Composer(Generic[C]):
             files = self._loader.compute_defaults_list(self.primary, words, RunMode.RUN).defaults
             for file in self._own_files(files):
                 self._lift_other_limits(tree, own := self._own_values(file))
-                for value in own:
-                    apply(tree, value)
+                self.with_values(tree, own)
         return tree
 
     def _compose(self, primary: str, choices: Sequence[Override]) -> Json:
@@ -235,12 +248,6 @@ class Composer(Generic[C]):
         own = {key: x for key, x in values.items() if key not in ("defaults", "hydra")}
         flat = flatten(own, f"{chosen.package}." if chosen.package else "")
         return [Override(key, value, "++") for key, value in flat.items() if value != MISSING]
-
-
-def with_values(tree: Json, values: Sequence[Override]) -> Json:
-    for override in values:
-        apply(tree, copy.deepcopy(override))
-    return tree
 
 
 def _group_of(file: ResultDefault) -> str:

@@ -30,16 +30,18 @@ from ablatory.models.protocols import (
 from ablatory.models.seq2seq import Seq2Seq, build_model
 from ablatory.models.sequential.base import Rows, SequentialDecoder
 from ablatory.models.sequential.convolutional import ConvolutionalDecoder
+from ablatory.models.sequential.decoder_only import NoEncoder
 from ablatory.models.sequential.pointers import PointerDecoder, PointerGenerator
 from ablatory.models.sequential.recurrent import RecurrentDecoder
 from ablatory.models.sequential.transformer import AutoregressiveDecoder
 from ablatory.models.token_loss import token_loss
-from ablatory.text.symbols import BOS, EOS, PAD
+from ablatory.text.symbols import BOS, EOS, PAD, UNK
 
 __all__ = [
     "BOS",
     "EOS",
     "PAD",
+    "UNK",
     "AutoregressiveDecoder",
     "Averaging",
     "BagEncoder",
@@ -56,6 +58,7 @@ __all__ = [
     "Loss",
     "MaskedDecoder",
     "Memory",
+    "NoEncoder",
     "Parallel",
     "ParallelDecoder",
     "Parts",

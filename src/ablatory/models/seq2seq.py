@@ -8,6 +8,7 @@ from ablatory.errors import InputError
 from ablatory.hyperparameters import Architecture
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Loss, Parallel, Stepwise
+from ablatory.models.sequential.decoder_only import DecoderOnly
 from ablatory.nn import Shape
 from ablatory.nn.embedding import Points, TokenEmbedding
 
@@ -42,7 +43,7 @@ class Seq2Seq(nn.Module):
 
 
 def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
-    model, attention = architecture.model, architecture.attention
+    model, attention, decoder = architecture.model, architecture.attention, architecture.decoder
 
     def shape(role: str) -> Shape:
         heads = attention.heads_in(role)
@@ -52,6 +53,11 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
             heads=heads,
             kv_heads=kv_heads,
             own_key_width=attention.key_width,
+            own_value_width=attention.value_width,
+            qk_norm=attention.qk_norm,
+            norm_class=architecture.norm,
+            feed_forward_class=architecture.feed_forward,
+            needs_absolute_positions=role == "decoder" and "absolute_positions" in decoder.needs,
             **switches,
         )
 
@@ -65,7 +71,19 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
     elif model.tied_embeddings != "all":
         source = TokenEmbedding(shape("encoder"))
     encoder = architecture.encoder.build(parts("encoder", source))
-    built = Seq2Seq(encoder, architecture.decoder.build(parts("decoder", target)))
-    for promise in PROTOCOLS.keys() & architecture.decoder.provides:
+    if architecture.is_decoder_only and not decoder.is_own:
+        built = Seq2Seq(encoder, DecoderOnly(parts("decoder", target), decoder.prefix))
+    else:
+        built = Seq2Seq(encoder, decoder.build(parts("decoder", target)))
+    for promise in PROTOCOLS.keys() & decoder.provides:
         built.decoder_as(PROTOCOLS[promise])  # a false one would show only after training
+    if not model.bias:
+        _remove_biases(built)
     return built
+
+
+def _remove_biases(model: nn.Module) -> None:
+    """Do it afterwards, so that a user's layers obey too, and the first weights stay the same."""
+    for module in model.modules():
+        if isinstance(module, nn.Linear | nn.LayerNorm):
+            module.register_parameter("bias", None)

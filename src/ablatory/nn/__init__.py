@@ -14,6 +14,7 @@ from ablatory.nn.positions import (
 )
 from ablatory.nn.scores import Additive, Cosine, Dot, General, ScaledDot, Score, SummaryOnly
 from ablatory.nn.shape import Shape
+from ablatory.nn.sublayers import FeedForward, GatedFeedForward, LayerNorm, RMSNorm
 from ablatory.nn.watching import show_attention, show_choice, show_output, show_source, watched
 
 __all__ = [
@@ -24,7 +25,11 @@ __all__ = [
     "Cosine",
     "DecoderLayer",
     "Dot",
+    "FeedForward",
+    "GatedFeedForward",
     "General",
+    "LayerNorm",
+    "RMSNorm",
     "KeyValues",
     "LayerCache",
     "Learned",

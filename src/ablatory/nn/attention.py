@@ -11,6 +11,7 @@ from ablatory.nn.kernels import fuses_attention
 from ablatory.nn.positions import Positions
 from ablatory.nn.scores import Dot, Score
 from ablatory.nn.shape import Shape, branch_gain, linear
+from ablatory.nn.sublayers import RMSNorm
 from ablatory.nn.watching import is_hooked, show_attention, watched
 
 
@@ -55,18 +56,23 @@ class Attention(nn.Module):
         self.query = linear(shape.width, shape.heads * shape.key_width, gain=0.5**0.5)
         self.key = linear(shape.width, shape.kv_heads * shape.key_width, gain=0.5**0.5)
         self.value = linear(shape.width, shape.kv_heads * shape.head_width, gain=0.5**0.5)
-        self.output = linear(shape.width, shape.width, branch_gain(shape))
+        self.output = linear(shape.heads * shape.head_width, shape.width, branch_gain(shape))
+        of_a_head = shape.model_copy(update={"width": shape.key_width})
+        self.query_norm, self.key_norm = (
+            RMSNorm(of_a_head) if shape.qk_norm else None for _ in range(2)
+        )
 
     def read(self, states: Tensor, steps: Tensor, keyed_by: Tensor | None = None) -> KeyValues:
         """The keys and values of (batch, length, width) states that stand at `steps`."""
         keys = self.key(states if keyed_by is None else keyed_by)
-        keys = self.positions.rotate(_split(keys, self.kv_heads), steps)
+        keys = self.positions.rotate(_split(keys, self.kv_heads, self.key_norm), steps)
         return KeyValues(keys, _split(self.value(states), self.kv_heads))
 
     def forward(
         self, states: Tensor, steps: Tensor, seen: KeyValues, mask: Tensor | None
     ) -> Tensor:
-        queries = self.positions.rotate(_split(self.query(states), self.heads), steps)
+        queries = _split(self.query(states), self.heads, self.query_norm)
+        queries = self.positions.rotate(queries, steps)
         keys, values = self._share(seen.keys), self._share(seen.values)
         key_steps = torch.arange(keys.size(2), device=keys.device)
         if (bias := self.positions.bias(queries, steps, key_steps)) is not None:
@@ -95,6 +101,7 @@ class Attention(nn.Module):
         )
 
 
-def _split(states: Tensor, heads: int) -> Tensor:
+def _split(states: Tensor, heads: int, norm: nn.Module | None = None) -> Tensor:
     """(batch, length, heads * width) -> (batch, heads, length, width)"""
-    return states.view(*states.shape[:2], heads, -1).transpose(1, 2)
+    apart = states.view(*states.shape[:2], heads, -1)
+    return (norm(apart).to(states.dtype) if norm else apart).transpose(1, 2)

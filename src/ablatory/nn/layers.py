@@ -11,11 +11,10 @@ from torch import Tensor, nn
 
 from ablatory.nn.attention import Attention, KeyValues
 from ablatory.nn.kernels import compute_dtype
-from ablatory.nn.shape import Shape, branch_gain, linear
+from ablatory.nn.shape import Shape
 
 LEVELS = 2**16
 SPARE_STEPS = 8
-ACTIVATIONS = {"relu": nn.ReLU, "gelu": nn.GELU, "silu": nn.SiLU, "tanh": nn.Tanh}
 
 
 class Dropout(nn.Module):
@@ -48,7 +47,8 @@ def _mask(shape: torch.Size, rate: float) -> Tensor:
 class LayerCache:
     """What one decoder layer has read of the source, and of the target so far."""
 
-    source: KeyValues
+    source: KeyValues | None
+    """None in a layer without cross-attention."""
     target: KeyValues | None = None
     _rooms: list[Tensor] = field(default_factory=list, init=False, repr=False)
     """The target's keys and values as (steps, rows, heads, width), with spare steps to fill."""
@@ -68,7 +68,8 @@ class LayerCache:
 
     def select(self, rows: Tensor, same_sources: bool = False) -> "LayerCache":
         """Return the cache of those rows. With `same_sources`, each has the source that it had."""
-        chosen = LayerCache(self.source if same_sources else self.source.select(rows))
+        source = self.source
+        chosen = LayerCache(source.select(rows) if source and not same_sources else source)
         if self.target is None or torch.is_grad_enabled():
             chosen.target = self.target and self.target.select(rows)
         else:
@@ -102,16 +103,9 @@ def stack(shape: Shape, depth: int, layer: Callable[[], nn.Module]) -> nn.Module
     )
 
 
-class Norm(nn.LayerNorm):
-    """Layer normalisation. An output that only products read is cast for all of them at once."""
-
-    def __init__(self, width: int, before_products: bool = False) -> None:
-        super().__init__(width)
-        self.before_products = before_products
-
-    def forward(self, states: Tensor) -> Tensor:
-        dtype = compute_dtype(self.weight) if self.before_products else self.weight.dtype
-        return super().forward(states).to(dtype)
+def _norm_at(place: str, shape: Shape) -> nn.Module:
+    norm: nn.Module = shape.norm_class.build(shape) if shape.norm == place else nn.Identity()
+    return norm
 
 
 class Residual(nn.Module):
@@ -119,18 +113,20 @@ class Residual(nn.Module):
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.before = Norm(shape.width, True) if shape.norm == "pre" else nn.Identity()
-        self.after = Norm(shape.width) if shape.norm == "post" else nn.Identity()
+        self.before, self.after = _norm_at("pre", shape), _norm_at("post", shape)
         self.dropout, self.connected = Dropout(shape.dropout), shape.residual
 
     def forward(self, states: Tensor, sublayer: Callable[[Tensor], Tensor]) -> Tensor:
-        output = sublayer(self.before(states))
+        inputs = self.before(states)
+        if inputs is not states:  # only products read it, so it is cast once for all of them
+            inputs = inputs.to(compute_dtype(inputs))
+        output = sublayer(inputs)
         return self.after(self.dropout(output, residual=states if self.connected else None))
 
 
 def final_norm(shape: Shape) -> nn.Module:
     """What ends a stack: a post-norm layer has normalised its output already."""
-    return Norm(shape.width) if shape.norm == "pre" else nn.Identity()
+    return _norm_at("pre", shape)
 
 
 class FeedForwardLayer(nn.Module):
@@ -139,11 +135,7 @@ class FeedForwardLayer(nn.Module):
     def add_feed_forward(self, shape: Shape) -> Self:
         self.feed_forward: nn.Module | None = None
         if shape.feed_forward:
-            self.feed_forward = nn.Sequential(
-                linear(shape.width, shape.ffn),
-                ACTIVATIONS[shape.activation](),
-                linear(shape.ffn, shape.width, branch_gain(shape)),
-            )
+            self.feed_forward = shape.feed_forward_class.build(shape)
             self.around_feed_forward = Residual(shape)
         return self
 
@@ -167,10 +159,14 @@ class EncoderLayer(FeedForwardLayer):
 
 
 class DecoderLayer(FeedForwardLayer):
-    def __init__(self, shape: Shape, attention: Attention, cross_attention: Attention) -> None:
+    def __init__(
+        self, shape: Shape, attention: Attention, cross_attention: Attention | None
+    ) -> None:
         super().__init__()
         self.attention, self.around_attention = attention, Residual(shape)
-        self.cross_attention, self.around_cross_attention = cross_attention, Residual(shape)
+        self.cross_attention = cross_attention
+        if cross_attention:
+            self.around_cross_attention = Residual(shape)
         self.add_feed_forward(shape)
 
     def forward(
@@ -179,14 +175,15 @@ class DecoderLayer(FeedForwardLayer):
         steps: Tensor,
         cache: LayerCache,
         target_mask: Tensor | None,
-        source_mask: Tensor,
+        source_mask: Tensor | None = None,
     ) -> Tensor:
         def look_back(x: Tensor) -> Tensor:
             seen = cache.extend(self.attention.read(x, steps))
             return self.attention(x, steps, seen, target_mask)
 
         states = self.around_attention(states, look_back)
-        states = self.around_cross_attention(
-            states, lambda x: self.cross_attention(x, steps, cache.source, source_mask)
-        )
+        if attend := self.cross_attention:
+            states = self.around_cross_attention(
+                states, lambda x: attend(x, steps, cache.source, source_mask)
+            )
         return self.finish(states)

@@ -55,6 +55,12 @@ def angles(steps: Tensor, width: int, base: float) -> Tensor:
     return steps[:, None] * base ** (-torch.arange(0, width, 2, device=steps.device) / width)
 
 
+def waves(steps: Tensor, width: int, base: float) -> Tensor:
+    """(length,) steps -> (length, width) sinusoids."""
+    angle = angles(steps, width, base)
+    return torch.stack([angle.sin(), angle.cos()], -1).flatten(1)[:, :width]
+
+
 class Sinusoidal(Positions):
     """Vaswani et al. 2017: sines in the even channels, cosines in the odd ones."""
 
@@ -63,9 +69,7 @@ class Sinusoidal(Positions):
         self.base = base
 
     def embed(self, embeddings: Tensor, tokens: Tensor, steps: Tensor) -> Tensor:
-        angle = angles(steps, self.shape.width, self.base)
-        waves = torch.stack([angle.sin(), angle.cos()], -1).flatten(1)
-        return embeddings + waves[:, : self.shape.width]
+        return embeddings + waves(steps, self.shape.width, self.base)
 
 
 class Learned(Positions):
@@ -85,6 +89,12 @@ class Rotary(Positions):
     def __init__(self, shape: Shape, base: Positive) -> None:
         super().__init__(shape)
         self.base = base
+
+    def embed(self, embeddings: Tensor, tokens: Tensor, steps: Tensor) -> Tensor:
+        """Add sinusoids where inputs may be alike, since attention would leave those alike."""
+        if not self.shape.needs_absolute_positions:
+            return embeddings
+        return embeddings + waves(steps, self.shape.width, self.base)
 
     def rotate(self, vectors: Tensor, steps: Tensor) -> Tensor:
         return turn(vectors, angles(steps, self.shape.key_width, self.base))

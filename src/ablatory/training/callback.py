@@ -35,6 +35,8 @@ class History:
     target_tokens: int = 0
     seconds: float = 0.0
     first_loss: float | None = None
+    stopped: bool = False
+    """Whether one of the user's callbacks has ended the training."""
     curve: list[Point] = field(default_factory=list)
     window_tokens: int = 0
     window: dict[str, float] = field(default_factory=dict)
@@ -93,22 +95,39 @@ class ValidateAndCheckpoint(pl.Callback):
             self.learner.model.load_state_dict(state["weights"])
             self.learner.load_moments(state["moments"])
             trainer.precision_plugin.load_state_dict(state["precision"])
+            self.learner.average.load(state.get("average", {}))
+            for name, callback in self.learner.own_callbacks.items():
+                callback.load_state_dict(state["callbacks"][name])
             self.history = History(**state["history"])
-            self.feed.start = self.history.updates
+            self.feed.start = done = self.history.updates
+            # The epoch of the last update is taken up again, since its end is still to be called.
+            epochs, loop = trainer.fit_loop.epoch_progress, trainer.fit_loop.epoch_loop
+            epochs.current.processed = epochs.current.completed = (done - 1) // len(self.feed.order)
+            loop.automatic_optimization.optim_progress.optimizer.step.total.completed = done
 
     @property
     def finished(self) -> bool:
         history = self.history
-        return history.updates == self.feed.total or out_of_patience(
-            history.validations, self.settings, self.sign
+        return (
+            history.stopped
+            or history.updates == self.feed.total
+            or out_of_patience(history.validations, self.settings, self.sign)
         )
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         # In place of Lightning's handler, which would exit with status 0 in mid-update.
         signal.signal(signal.SIGTERM, lambda *_: setattr(self, "interrupted", True))
         self._started = self._resumed = time.perf_counter()
+        self._show_scores(trainer)
 
     def on_train_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        history = self.history
+        if trainer.should_stop and not (self.interrupted or self.finished):  # between two epochs
+            history.stopped = True
+            if history.window_tokens:
+                self._add_point()
+            if "valid/loss" not in history.curve[-1]:
+                self._validate(trainer)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
     def on_train_batch_end(
@@ -130,13 +149,16 @@ class ValidateAndCheckpoint(pl.Callback):
     def _after_update(self, trainer: pl.Trainer) -> None:
         update, total = self.history.updates, self.feed.total
         validate_every = self.settings.validate_every or len(self.feed.order)
-        validating = update % validate_every == 0 or update == total
+        self.learner.average.take_in(update)
+        self.history.stopped = trainer.should_stop
+        validating = update % validate_every == 0 or update == total or self.history.stopped
         if validating or update == 1 or update % math.ceil(total / CURVE_POINTS) == 0:
             self._add_point()
         now = time.perf_counter()
         self.history.seconds += now - self._resumed
         if validating:
-            self._validate()
+            self._validate(trainer)
+            self.history.stopped |= trainer.should_stop
             trainer.should_stop = self.finished
         self._resumed = time.perf_counter()
 
@@ -180,12 +202,21 @@ class ValidateAndCheckpoint(pl.Callback):
                 "try a lower optim.lr or a longer optim.warmup"
             )
 
-    def _validate(self) -> None:
-        scores = self.validate(self.learner.model)
-        self._check("validation", scores["loss"])
-        kept_before = kept_updates(self.history.validations, self.settings, self.sign)
-        self.history.curve[-1].update({f"valid/{name}": value for name, value in scores.items()})
-        self.team.by_leader(self._keep_weights, kept_before)
+    def _validate(self, trainer: pl.Trainer) -> None:
+        with self.learner.average.in_place():
+            scores = self.validate(self.learner.model)
+            self._check("validation", scores["loss"])
+            kept_before = kept_updates(self.history.validations, self.settings, self.sign)
+            self.history.curve[-1].update({f"valid/{name}": x for name, x in scores.items()})
+            self.team.by_leader(self._keep_weights, kept_before)
+        self._show_scores(trainer)
+        for callback in self.learner.own_callbacks.values():
+            callback.on_validation_end(trainer, self.learner)
+
+    def _show_scores(self, trainer: pl.Trainer) -> None:
+        """Put the latest validation's point where Lightning's callbacks look for it."""
+        for point in self.history.validations[-1:]:
+            trainer.callback_metrics.update({k: torch.tensor(x) for k, x in point.items() if "/" in k})
 
     def _keep_weights(self, kept_before: list[int]) -> None:
         kept = kept_updates(self.history.validations, self.settings, self.sign)
@@ -199,6 +230,8 @@ class ValidateAndCheckpoint(pl.Callback):
             "weights": self.learner.model.state_dict(),
             "moments": self.learner.moments(),
             "precision": trainer.precision_plugin.state_dict(),
+            "average": self.learner.average.means,
+            "callbacks": {k: x.state_dict() for k, x in self.learner.own_callbacks.items()},
             "history": asdict(self.history),
             "kept": kept_updates(self.history.validations, self.settings, self.sign),
         }

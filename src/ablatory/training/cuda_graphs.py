@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from ablatory.hyperparameters import TrainingConfig
+from ablatory.hyperparameters import Architecture, TrainingConfig
 from ablatory.models import Batch, Loss, Seq2Seq
 
 MOST_GRAPHS = 1000
@@ -18,7 +18,7 @@ MOST_GRAPHS = 1000
 
 def can_replay(config: TrainingConfig, device: torch.device, precision: str) -> bool:
     """A graph repeats kernels and no Python, so it is kept to code that is known to allow that."""
-    parts = (config.attention, config.positions, config.encoder, config.decoder)
+    parts = [getattr(config, x) for x in Architecture.model_fields if x != "model"]
     return (
         config.trainer.cuda_graphs
         and device.type == "cuda"

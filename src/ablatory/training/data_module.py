@@ -1,6 +1,6 @@
 """The training data as one stream of updates that can start anywhere."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -47,8 +47,14 @@ class TrainDataModule(pl.LightningDataModule):
         self.total = min(limit for limit in (epochs and epochs * len(self.order), steps) if limit)
         self.start = 0
 
-    def train_dataloader(self) -> Iterator[MicroBatch]:
-        for update in range(self.start, self.total):
+    def train_dataloader(self) -> Iterable[MicroBatch]:
+        return self  # not an iterator, since Lightning begins an epoch more than once
+
+    def __iter__(self) -> Iterator[MicroBatch]:
+        """Yield what is left of the trainer's current epoch."""
+        assert self.trainer
+        first = self.trainer.current_epoch * len(self.order)
+        for update in range(max(first, self.start), min(first + len(self.order), self.total)):
             yield from self.pieces_of(update)
 
     def pieces_of(self, update: int) -> Iterator[MicroBatch]:

@@ -1,4 +1,5 @@
 import logging
+import math
 import signal
 import warnings
 from collections.abc import Callable
@@ -49,17 +50,16 @@ def fit(
     rate = config.optim.bpe_dropout
     bpe_dropout = BpeDropout(cast(Tokenizer, validate.tokenizer), rate) if rate else None
     feed = TrainDataModule(split, config, team, bpe_dropout, splits)
-    learner = Learner(model, objective, config, feed.total, precision, splits)
+    learner = Learner(model, objective, config, feed.total, precision, splits, validate.tokenizer)
     checkpoints = Checkpoints(folder)
     callback = ValidateAndCheckpoint(learner, feed, validate, checkpoints, report)
     device = model.device
     trainer = pl.Trainer(
         **_spread(config, device, team),
         precision=cast(Any, precision),
-        # Lightning cannot resume exactly within an epoch, so it sees the rest as one new epoch.
-        max_epochs=1,
+        max_epochs=math.ceil(feed.total / len(feed.order)),
         accumulate_grad_batches=feed.accumulated,
-        callbacks=[callback],
+        callbacks=[*learner.own_callbacks.values(), callback],
         use_distributed_sampler=False,
         logger=False,
         enable_checkpointing=False,

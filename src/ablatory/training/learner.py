@@ -1,4 +1,3 @@
-import math
 import random
 from typing import Any
 
@@ -7,26 +6,16 @@ import pytorch_lightning as pl
 import torch
 from torch import Tensor
 
-from ablatory.hyperparameters import Optim, TrainingConfig
+from ablatory.hyperparameters import TrainingConfig
 from ablatory.models import Batch, Loss, Seq2Seq
 from ablatory.models.objectives import Objective, WordLevel
+from ablatory.text.vocabulary import Vocabulary
 from ablatory.training.cuda_graphs import CudaGraphRunner, can_replay
 from ablatory.training.data_module import MicroBatch
-
-
-def learning_rate(optim: Optim, update: int, total: int) -> float:
-    """The rate for an update, counted from 0, of `total`."""
-    warmup = max(1, round(optim.warmup * total if optim.warmup < 1 else optim.warmup))
-    if update < warmup:
-        return optim.lr * (update + 1) / warmup
-    left = (total - update) / (total - warmup + 1)
-    factors = {
-        "linear": left,
-        "cosine": (1 - math.cos(math.pi * left)) / 2,
-        "inverse_sqrt": math.sqrt(warmup / (update + 1)),
-        "constant": 1.0,
-    }
-    return optim.lr * factors[optim.schedule]
+from ablatory.training.ema import MovingAverage
+from ablatory.training.optimizers import build_optimizer
+from ablatory.training.own_callbacks import augmented, build_callbacks
+from ablatory.training.schedules import schedule_of
 
 
 def seed_everything(*key: int) -> None:
@@ -50,35 +39,26 @@ class Learner(pl.LightningModule):
         total: int,
         precision: str,
         splits: int = 1,
+        vocabulary: Vocabulary | None = None,
     ) -> None:
         super().__init__()
         self.model = model
         self.objective = objective
         self.config = config
-        self.total = total
+        self.vocabulary = vocabulary
         self.latest: Loss = {}
         self.rows_in_pass = 0
         """The sentences of the forward or backward pass that is under way, if one is."""
         is_plain = splits == 1 and not isinstance(objective, WordLevel)
         replays = is_plain and can_replay(config, model.device, precision)
         self.replayer = CudaGraphRunner(model, self._losses) if replays else None
-        optim, parameters = config.optim, list(model.parameters())
-        groups: list[dict[str, Any]] = [
-            {"params": [each for each in parameters if each.dim() > 1]},
-            {"params": [each for each in parameters if each.dim() <= 1], "weight_decay": 0.0},
-        ]
-        is_scaled = precision == "16-mixed"
-        self.optimizer = torch.optim.AdamW(
-            groups,
-            betas=(optim.betas[0], optim.betas[1]),
-            eps=optim.eps,
-            weight_decay=optim.weight_decay,
-            fused=not is_scaled,  # a fused step would unscale after the clipping
-            foreach=is_scaled,
-        )
+        self.optimizer = build_optimizer(config.optim, model, precision)
+        self.rate_at = schedule_of(config.optim, total)
+        self.average = MovingAverage(model, config.trainer.ema)
+        self.own_callbacks = build_callbacks(config.callbacks)
 
     def moments(self) -> dict[str, Any]:
-        """Adam's state by name. Its own is by position, which a change of code may reorder."""
+        """Return the optimiser's state by name, since a change of code may reorder positions."""
         return {
             name: self.optimizer.state.get(each, {}) for name, each in self.model.named_parameters()
         }
@@ -101,8 +81,9 @@ class Learner(pl.LightningModule):
         self.rows_in_pass = len(piece.batch.source)
         seed_everything(self.config.seed, piece.update + 1, piece.number)
         for group in self.optimizer.param_groups:
-            group["lr"] = learning_rate(self.config.optim, piece.update, self.total)
-        losses = (self.replayer or self._losses)(piece.batch)
+            group["lr"] = self.rate_at(piece.update)
+        batch = augmented(piece.batch, list(self.own_callbacks.values()), self.vocabulary)
+        losses = (self.replayer or self._losses)(batch)
         self.latest = {name: value.detach() for name, value in losses.items()}
         # Lightning takes the mean over an update's pieces; this makes it the mean over its tokens.
         pieces = self.trainer.accumulate_grad_batches * self.trainer.world_size

@@ -28,7 +28,7 @@ class FertilityDecoder(SinglePass):
         stack = Stack(parts, mask_diagonal, positional_attention)
         super().__init__(parts, stack, glancing, glancing_ratio)
         self.max_fertility, self.fertility_weight = max_fertility, fertility_weight
-        self.predictor = linear(parts.shape.width, max_fertility + 1)
+        self.predictor = linear(parts.shape.width, max_fertility + 1, is_head=True)
 
     def fertility_log_probs(self, memory: Memory) -> Tensor:
         """(rows, source_length, max_fertility + 1)"""

@@ -20,7 +20,7 @@ class LengthPredictor(nn.Module):
     def __init__(self, width: int, max_offset: int, weight: float) -> None:
         super().__init__()
         self.max_offset, self.weight = max_offset, weight
-        self.classify = linear(width, 2 * max_offset + 1)
+        self.classify = linear(width, 2 * max_offset + 1, is_head=True)
 
     def forward(self, memory: Memory) -> Tensor:
         return self.classify(memory.summarised()).float()

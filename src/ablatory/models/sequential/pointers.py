@@ -147,7 +147,7 @@ class PointerGenerator(Decoder):
     ) -> None:
         super().__init__()
         self.body, self.point = build_body(parts, body), Pointing(parts)
-        self.gate = linear(3 * parts.shape.width, 1, gain=0.1)
+        self.gate = linear(3 * parts.shape.width, 1, gain=0.1, is_head=True)
         self.recall = nn.Parameter(torch.zeros(())) if coverage else None
         self.coverage_weight, self.coverage_from = coverage_weight, coverage_from
 

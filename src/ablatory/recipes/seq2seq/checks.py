@@ -10,8 +10,9 @@ from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.unused_settings import abilities
 from ablatory.text.settings import POINT_TASKS
 
+AT = "ablatory.models.AutoregressiveDecoder"
 WAYS_OUT = {
-    "absolute_positions": "or its slots would be alike; use positions=sinusoidal or learned",
+    "absolute_positions": "or its slots would be alike; use positions=sinusoidal, learned or rope",
     "self_attention": "in which it acts; use a Transformer, or positions=sinusoidal",
     "reads_summary": "a decoder that can do without attention; use decoder=at, lstm or cnn",
     "words": "which a set of points lacks; choose another, or a corpus of text",
@@ -40,6 +41,7 @@ def check_config(tree: Json) -> RunConfig:
         _check_heads(config.own_model)
         _check_positions(config.own_model, config.data.max_length)
         _check_decoder(config.own_model, config.data.max_length)
+        _check_decoder_only(config.own_model)
     _check_trainer(config)
     _check_teacher(config)
     _check_rdrop(config)
@@ -51,12 +53,13 @@ def _check_pretrained(config: RunConfig) -> None:
     teacher, optim = config.teacher, config.optim
     if config.data.task in POINT_TASKS:
         raise InputError(f"model=pretrained reads text, and {config.data.task} has points")
-    if config.decoder.target != "ablatory.models.AutoregressiveDecoder":
+    if config.decoder.target != AT:
         raise InputError(
             "model=pretrained has its own decoder; to have it teach another, use teacher=run"
         )
     unfit = {
         "decoder.finetune": config.decoder.finetune,
+        "decoder.prefix": config.decoder.prefix,
         "optim.rdrop": optim.rdrop,
         "optim.bpe_dropout": optim.bpe_dropout,
         "teacher.init_encoder": teacher.init_encoder,
@@ -135,7 +138,7 @@ def _check_heads(config: Architecture) -> None:
     for role in ROLES:
         heads, kv_heads = attention.heads_in(role), attention.kv_heads
         key = "attention.heads" if heads == attention.heads else f"attention.{role}_heads"
-        if width % heads:
+        if width % heads and not (attention.key_width and attention.value_width):
             raise InputError(f"{key}={heads} must divide model.width={width}; change either")
         if kv_heads and heads % kv_heads:
             raise InputError(
@@ -196,6 +199,19 @@ def _check_decoder(config: Architecture, longest: int) -> None:
         raise InputError(f"decoder.max_slots exceeds positions.max_length={covered}; change either")
     if decoder.finetune and ("fertility" not in decoder.provides or not decoder.finetuning):
         raise InputError("decoder.finetune is for decoder=nat_fertility alone")
+
+
+def _check_decoder_only(config: Architecture) -> None:
+    decoder = config.decoder
+    if not config.is_decoder_only:
+        return
+    if decoder.target != AT and "reads_embeddings" not in decoder.provides:
+        raise InputError(
+            f"encoder=none leaves the source to the decoder, and {decoder.target} needs an "
+            "encoder's states; use decoder=at"
+        )
+    if config.attention.target == "ablatory.nn.SummaryOnly":
+        raise InputError("attention=none needs an encoder's summary, and encoder=none has none")
 
 
 def _check_teacher(config: RunConfig) -> None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from types import MappingProxyType
 
-from ablatory.config.compose import Composer, with_values
+from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.places import packaged
 from ablatory.config.settings import validate
@@ -14,12 +15,16 @@ from ablatory.recipes.seq2seq.checks import check_config
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.settings import USUAL_VOCABULARY
 
+OTHER_SCALE = ("SGD", "Adafactor")
+"""The packaged optimisers whose rates have nothing to do with Adam's."""
+
 
 class Seq2SeqComposer(Composer[RunConfig]):
     primary = "ablatory"
-    presets = ("data", "model", "task")
-    lists = ("metrics",)
+    presets = ("data", "model", "task", "preset")
+    lists = ("metrics", "callbacks")
     limits = budget.LIMITS
+    shorthands = MappingProxyType({"model.layers": ("model.encoder_layers", "model.decoder_layers")})
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
         super().__init__(RunConfig, config_dirs)
@@ -28,7 +33,7 @@ class Seq2SeqComposer(Composer[RunConfig]):
         return [*self.own_dirs, packaged("conf")]
 
     def is_open(self, key: str) -> bool:
-        return f"{key}.".startswith("data.tests.")
+        return f"{key}.".startswith(("data.tests.", "data.mix."))
 
     def choices(self, overrides: Sequence[Override]) -> list[Override]:
         """Count a task as a group too, since it brings its metrics and its settings."""
@@ -37,7 +42,7 @@ class Seq2SeqComposer(Composer[RunConfig]):
 
     def left_to_corpus(self, overrides: Sequence[Override]) -> list[str]:
         """Return the keys whose values the size of the corpus decides."""
-        return budget.left_open(with_values(*self._split(overrides)))
+        return budget.left_open(self.with_values(*self._split(overrides)))
 
     def settle(self, tree: Json) -> None:
         budget.settle_as_usual(tree)
@@ -52,7 +57,16 @@ class Seq2SeqComposer(Composer[RunConfig]):
             component.arguments()
 
     def groups(self, choices: Sequence[Override]) -> Json:
-        return pretrained.without_own_parts(super().groups(choices))
+        tree, optim = super().groups(choices), [x for x in choices if x.key == "optim"]
+        if optim:  # what a model or a preset brings is meant for Adam and Muon
+            alone = super().groups(optim)["optim"]
+            if is_pretrained(tree["model"]) and "betas" not in alone:
+                del tree["optim"]["betas"]
+            elif str(alone.get("_target_")).rpartition(".")[2] in OTHER_SCALE:
+                brought = super().groups([x for x in choices if x.key in ("model", "preset")])
+                if tree["optim"]["lr"] == brought["optim"]["lr"]:
+                    tree["optim"]["lr"] = alone["lr"]
+        return pretrained.without_own_parts(tree)
 
     def check_overrides(self, tree: Json, overrides: Sequence[Override]) -> None:
         if is_pretrained(tree.get("model")):

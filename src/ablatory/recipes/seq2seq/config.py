@@ -53,6 +53,8 @@ class RunConfig(Config, TrainingConfig):
         return {
             **{key: value for key, value in self if isinstance(value, Component)},
             "decoder.validate_with": self.decoder.validate_with,
+            **({"optim.schedule": x} if isinstance(x := self.optim.schedule, Component) else {}),
+            **{f"callbacks.{name}": callback for name, callback in self.callbacks.items()},
             **{f"metrics.{name}": metric for name, metric in self.metrics.items()},
         }
 
@@ -88,7 +90,13 @@ class RunConfig(Config, TrainingConfig):
             for name, metric in self.metrics.items()
             if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
         }
-        return self.architecture() | {x: getattr(self, x).identity() for x in groups} | ways
+        chosen = {x: getattr(self, x).identity() for x in groups}
+        return self.architecture() | chosen | self.callbacks_identity() | ways
+
+    def callbacks_identity(self) -> Json:
+        """Return the callbacks in their order, under one key, or nothing if there are none."""
+        listed = [callback.identity() for callback in self.callbacks.values()]
+        return {"callbacks": listed} if listed else {}
 
 
 @cache

@@ -218,8 +218,8 @@ class Seq2SeqPlanner(Planner):
         """A search or a metric must not find fault with its settings after training."""
         for key, component in config.components().items():
             if component.is_own:
-                is_search = key in ("search", "decoder.validate_with")
-                given = int(not is_search or "teacher_model" in component.needs)
+                takes_none = key.startswith(("search", "decoder.", "callbacks.", "optim.schedule"))
+                given = int(not takes_none or "teacher_model" in component.needs)
                 check_keywords(
                     component.target, component.arguments(), key, given, self.composer.import_roots
                 )

@@ -19,7 +19,7 @@ from ablatory.text.languages import base, language_of
 from ablatory.text.parallel import Split
 from ablatory.text.symbols import RESERVED
 
-OWN_PARTS = ("attention", "positions", "encoder")
+OWN_PARTS = ("attention", "positions", "encoder", "norm", "feed_forward")
 T5_TYPES = ("t5", "mt5", "umt5", "longt5")
 T5_RATE, OTHER_RATE, LORA_FACTOR = 3e-4, 5e-5, 10
 UNKNOWN_SHARE = 0.005

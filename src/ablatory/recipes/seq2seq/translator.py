@@ -32,7 +32,7 @@ def load_model(trained: Path, device: torch.device) -> Seq2Seq:
             chosen = validate(Pretrained, restored(settings["model"]))
             model = PretrainedModel(chosen, vocabulary, trains="optim" in settings)
         else:
-            parts = {key: settings[key] for key in Architecture.model_fields}
+            parts = {key: settings[key] for key in Architecture.model_fields.keys() & settings}
             model = build_model(validate(Architecture, parts), len(vocabulary))
     model.load_state_dict(weights)
     if isinstance(model, PretrainedModel):

@@ -9,6 +9,8 @@ from ablatory.text.hub import HubModel
 def unused_settings(config: RunConfig) -> dict[str, str]:
     """Return the reason for each such key. A user's component, or a teacher, may read others."""
     unused = _of_pretrained(config) if config.pretrained else _of_parts(config.own_model)
+    if config.optim.schedule != "wsd":
+        unused["optim.cooldown"] = "optim.schedule is not wsd"
     own = ("search.", "decoder.") if config.teacher.kind == "at" else ""
     return {key: why for key, why in unused.items() if key.startswith(own)}
 
@@ -24,8 +26,7 @@ def _of_pretrained(config: RunConfig) -> dict[str, str]:
 
 
 def _of_parts(config: Architecture) -> dict[str, str]:
-    of_model = config.positions, config.attention, config.encoder, config.decoder
-    if any(each.is_own for each in of_model):
+    if any(isinstance(part, Component) and part.is_own for _, part in config):
         return {}
     encoder, decoder = config.encoder.arguments(), config.decoder.arguments()
     attention = config.attention
@@ -54,7 +55,7 @@ def _of_parts(config: Architecture) -> dict[str, str]:
         (
             summary_only and recurrent and not self_attending(config),
             "this model has no attention heads",
-            ["attention.heads", "attention.kv_heads"],
+            [f"attention.{x}" for x in ("heads", "kv_heads", "value_width", "qk_norm")],
         ),
         (
             summary_only and (recurrent or not attention.kv_heads),
@@ -69,8 +70,20 @@ def _of_parts(config: Architecture) -> dict[str, str]:
         (
             not feeds_forward,
             "this model has no feed-forward sublayer",
-            ["model.ffn", "model.activation"],
+            ["model.ffn", "model.activation", "feed_forward", "feed_forward.activation"],
         ),
+        (
+            feeds_forward and "activation" in config.feed_forward.arguments(),
+            "a gated sublayer has feed_forward.activation",
+            ["model.activation"],
+        ),
+        (config.model.norm == "none", "model.norm is none", ["norm"]),
+        (
+            config.is_decoder_only,
+            "this model has no encoder",
+            ["model.encoder_layers", "attention.cross_heads"],
+        ),
+        (not config.is_decoder_only, "this model has an encoder", ["decoder.prefix"]),
         (
             "pooling" in encoder and not feeds_forward,
             "this encoder's layers are feed-forward sublayers",

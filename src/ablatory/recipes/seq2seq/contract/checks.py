@@ -108,7 +108,8 @@ def without_attention_it_reads_the_summary_alone(subject: Subject) -> None:
 
 def checks_for(config: RunConfig) -> list[Callable[[Subject], None]]:
     promises = set(config.decoder.provides)
-    if "points" in config.decoder.needs:  # a pointer has to see what it points at
+    # A pointer has to see what it points at.
+    if "points" in config.decoder.needs or config.own_model.is_decoder_only:
         promises.discard("reads_summary")
     by_promise = {
         "stepwise": [its_steps_give_the_loss_of_one_pass, its_state_follows_a_reordering],

@@ -69,6 +69,7 @@ class Train(Seq2SeqStep):
             **config.architecture(),
             "optim": config.optim.identity(),
             "trainer": config.trainer.identity(),
+            **config.callbacks_identity(),
             **_own_monitor(config),
             **scored,
             **({"parent": request.parent["weights"]} if request.parent else {}),

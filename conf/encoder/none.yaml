@@ -1,0 +1,1 @@
+_target_: ablatory.models.NoEncoder

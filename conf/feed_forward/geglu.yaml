@@ -1,0 +1,2 @@
+_target_: ablatory.nn.GatedFeedForward
+activation: gelu

@@ -1,0 +1,4 @@
+_target_: ablatory.training.optimizers.SGD
+lr: 0.3
+momentum: 0.9
+nesterov: true
