@@ -21,9 +21,16 @@ needs_a_gpu = pytest.mark.skipif(not IS_GPU, reason="only a GPU has it")
 
 COMPONENTS = [
     f"{'data=convex_hull ' * (option == 'pointer')}{group}={option}"
-    for group in ("positions", "attention", "encoder", "decoder")
+    for group in ("positions", "attention", "norm", "feed_forward", "encoder", "decoder")
     for option in options(group)
+    if option not in ("layer", "plain")  # the defaults
 ]
+TRAININGS = [
+    "optim=muon optim.schedule=wsd trainer.ema=0.8",
+    "optim=adafactor",
+    "optim=sgd",
+]
+"""Each packaged optimiser but Adam, which the other tests have."""
 
 
 def hungry(most_rows, when="True"):

@@ -15,6 +15,19 @@ data:
   tokenized: false  # true scores the text as it stands
   train_words: null  # keeps longer sources out of training and validation, to test on unseen lengths
   max_length: 256  # tokens; longer training pairs are dropped, other sources are cut
+  target_first: false  # true if the files hold the target before the source
+
+  # What is trained on.
+  fraction: 1.0  # of the training pairs; a smaller one lies within every larger one
+  mix: {}  # further corpora by name, each {train: FILES, weight: 1.0, tag: null}
+  tag: null  # one token before the sources of this corpus
+  test_tag: null  # null is the same
+  backtranslation:
+    text: null  # a file with a sentence of the target language in each line
+    run: null  # the run that translates it; null trains this one the other way round
+    beam_size: 1
+    weight: 1.0
+    tag: null
 
   # How files are read. `ablatory data` shows what a null comes to.
   format: null  # text, table, json, tmx, sgml, xml, parquet or xlsx

@@ -13,7 +13,6 @@ from ablatory.config.settings import (
     Seed,
     Settings,
     Share,
-    SharePair,
     validate,
 )
 from ablatory.files import Json

@@ -6,9 +6,10 @@ from builders import config_of, options, small_model
 from devices import COMPONENTS
 from torch.testing import assert_close
 
+from ablatory.models import BOS
 from ablatory.models.batching import make_batch
 from ablatory.models.sequential.base import shifted
-from ablatory.nn import kernels
+from ablatory.nn import LayerCache, causal_mask, kernels
 from ablatory.recipes.seq2seq.contract.checks import checks_for
 from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
 from ablatory.search.stepwise import begin
@@ -33,6 +34,13 @@ COMBINED = [
     "data=delaunay decoder=pointer encoder=lstm decoder.body=gru decoder.glimpse=false search=beam",
     "data=tsp decoder=pointer search=beam",
     "data=convex_hull decoder=gru",
+    "encoder=none decoder.prefix=true positions=t5 model.tied_embeddings=none",
+    "encoder=none positions=rope attention.qk_norm=true attention.kv_heads=1 search=beam",
+    "encoder=none positions=relative attention.value_width=6 model.bias=false",
+    "decoder=cmlm positions=rope norm=rms feed_forward=swiglu model.bias=false",
+    "decoder=nat_fertility positions=rope attention.qk_norm=true attention.value_width=2",
+    "decoder=lstm norm=rms model.norm=post attention.heads=3 attention.key_width=4 "
+    "attention.value_width=6",
 ]
 VARIANTS = [
     *COMPONENTS,
@@ -94,6 +102,7 @@ def test_training_reaches_every_parameter_in_mixed_precision(subject):
     [
         *((f"positions={option}", option == "none") for option in options("positions")),
         *((f"positions=none encoder={x}", x in ("ffn", "transformer")) for x in options("encoder")),
+        ("positions=none encoder=none decoder.prefix=true", True),
         ("positions=none encoder=ffn encoder.pooling=concat", False),
     ],
 )
@@ -112,3 +121,40 @@ def test_what_changes_the_size():
     assert size("model.shared_layers=true") == size("model.decoder_layers=1")
     assert size("model.tied_embeddings=none") - size() == 2 * 20 * 16
     assert size() - size("attention.key_width=2") == 5 * 2 * 8 * 17
+    assert size() - size("attention.value_width=2") == 5 * 8 * (17 + 16)
+    assert size("attention.qk_norm=true") - size() == 5 * 2 * 4
+    assert size("feed_forward=swiglu") - size() == 3 * 32 * 17
+    assert size() - size("norm=rms") == 10 * 16
+    assert size("model.layers=2") == size("model.encoder_layers=2")
+    assert size("model.layers=3", "model.encoder_layers=1") == size("model.decoder_layers=3")
+
+
+@pytest.mark.parametrize("decoder", ["at", "cnn", "nat_fertility", "pointer_generator"])
+def test_a_model_without_biases_has_none(decoder):
+    model = small_model("model.bias=false", f"decoder={decoder}")
+    assert [name for name, _ in model.named_parameters() if "bias" in name] == []
+
+
+@pytest.mark.parametrize("prefix", [False, True])
+def test_a_decoder_only_model_is_a_language_model_over_source_and_target(prefix):
+    model = small_model("encoder=none", "positions=rope", f"decoder.prefix={prefix}")
+    decoder, source, target = model.decoder, [5, 6, 7, 3], [9, 8, 3]
+    states, steps = decoder.embed(torch.tensor([[*source, BOS, *target[:-1]]]))
+    mask = causal_mask(steps)
+    if prefix:
+        mask[:4, :4] = 0
+    for layer in decoder.layers:
+        states = layer(states, steps, LayerCache(None), mask)
+    padded = make_batch([source, [4] * 9], [target, target])
+    found = decoder(model.encoder(padded.source), padded.target)[0]
+    assert_close(found, decoder.norm(states)[0, 4:], atol=1e-4, rtol=0)
+
+
+def test_rope_tells_the_masks_of_a_parallel_decoder_apart_and_adds_nothing_elsewhere():
+    model, zeros = small_model("decoder=cmlm", "positions=rope"), torch.zeros(1, 3, 16)
+    memory = model.encoder(torch.tensor([[5, 6, 3]]))
+    first, second, _ = model.decoder.fill(memory, torch.tensor([3])).logits[0, :, 4:]
+    assert (first - second).abs().max() > 0.01
+    ctc = small_model("decoder=nat_ctc", "positions=rope").decoder.stack
+    for stack in (model.encoder, ctc):
+        assert stack.positions.embed(zeros, None, torch.arange(3)) is zeros

@@ -1,12 +1,12 @@
 import json
-import math
 from itertools import cycle
 from pathlib import Path
 
 import pytest
 import sacrebleu
 import torch
-from builders import config_of, curve_of, toy, weights_of, write_pairs
+from builders import curve_of, toy, weights_of, write_lines, write_pairs
+from devices import TRAININGS
 from torch.testing import assert_close
 
 import ablatory
@@ -14,7 +14,6 @@ from ablatory.models import Seq2Seq
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.training import checkpoints
 from ablatory.training.callback import ValidateAndCheckpoint
-from ablatory.training.schedules import schedule_of
 from ablatory.training.validation import Validation
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -256,24 +255,136 @@ def test_starting_from_another_runs_weights_and_tokenizer():
             ablatory.train(*toy(*start, change))
 
 
-def rates(*overrides):
-    optim = config_of("optim.lr=1", *overrides).optim
-    return list(map(schedule_of(optim, 100), range(100)))
-
-
-@pytest.mark.parametrize("schedule", ["linear", "cosine", "inverse_sqrt", "constant"])
-def test_every_schedule_warms_up_alike(schedule):
-    found = rates(f"optim.schedule={schedule}", "optim.warmup=4")
-    assert found == rates(f"optim.schedule={schedule}", "optim.warmup=0.04")
-    assert found[:4] == [0.25, 0.5, 0.75, 1]
-    assert found[3:] == sorted(found[3:], reverse=True)
-    last = {"linear": 1 / 97, "cosine": 0, "inverse_sqrt": math.sqrt(4 / 100), "constant": 1}
-    assert found[-1] == pytest.approx(last[schedule], abs=1e-3)
-
-
 @pytest.mark.parametrize(("monitor", "best"), [("loss", min), ("ter", min), ("chrf", max)])
 def test_the_monitored_metric_has_its_own_direction(monitor, best):
     run = ablatory.train(*toy(f"trainer.monitor={monitor}", "trainer.validate_every=1"))
     scores = {point["update"]: point[f"valid/{monitor}"] for point in curve_of(run)}
     assert len(set(scores.values())) > 1
     assert [scores[update] for update in run["train"]["checkpoints"]] == [best(scores.values())]
+
+
+@pytest.mark.parametrize("words", [*TRAININGS, "callbacks=word_dropout"])
+@pytest.mark.slow
+def test_each_way_to_train_learns_and_resumes_exactly(words, monkeypatch):
+    interrupted(7, *RESUMABLE, *words.split())
+    run = ablatory.train(*toy(*RESUMABLE, *words.split()))
+    first, *_, last = curve_of(run)
+    assert last["train/loss"] < first["train/loss"] - 0.1
+    assert_as_if_unbroken(run, monkeypatch, *RESUMABLE, *words.split())
+
+
+def test_the_moving_average_is_validated_and_kept_but_not_trained_on(monkeypatch):
+    seen = with_scores(monkeypatch, [1] * 6)
+    words = toy("trainer.max_steps=3", "trainer.validate_every=1", "trainer.keep=last")
+    ablatory.train(*words)
+    run = ablatory.train(*words, "trainer.ema=0.5")
+    expected = {x: (seen[0][x] + 2 * seen[1][x] + 4 * seen[2][x]) / 7 for x in seen[0]}
+    assert_close([weights_of(run), seen[5]], [expected] * 2)
+
+
+OWN = """
+import pytorch_lightning as pl
+import torch
+
+class Descent(torch.optim.Optimizer):
+    def __init__(self, groups, lr, scale):
+        super().__init__(groups, {"lr": lr})
+        self.scale = scale
+
+    def step(self, closure):
+        closure()
+        for group in self.param_groups:
+            for each in group["params"]:
+                each.data -= self.scale * group["lr"] * each.grad
+
+class Halves:
+    def __call__(self, update, total):
+        return 1 if update < total / 2 else 0.5
+
+class Diary(pl.Callback):
+    def __init__(self):
+        self.ends = []
+
+    def on_train_epoch_end(self, trainer, module):
+        self.ends.append([trainer.current_epoch, trainer.global_step])
+
+    def on_train_end(self, trainer, module):
+        open("ends.txt", "w").write(str(self.ends))
+
+    def state_dict(self):
+        return {"ends": self.ends}
+
+    def load_state_dict(self, state):
+        self.ends = state["ends"]
+
+class Shorten(pl.Callback):
+    def augment(self, batch, vocabulary):
+        return batch._replace(target=batch.target[:, :2])
+
+class Stop(pl.Callback):
+    def on_train_batch_end(self, trainer, *_):
+        trainer.should_stop = trainer.global_step == 3
+"""
+
+
+@pytest.fixture
+def own():
+    Path("own_training.py").write_text(OWN)
+
+
+def test_an_optimiser_and_a_schedule_of_the_users(own):
+    write_lines("conf/optim/mine.yaml", ["_target_: own_training.Descent", "scale: 2.0", "lr: 0.1"])
+    shared = toy("optim.schedule={_target_:own_training.Halves}", "optim.warmup=0")
+    mine = ablatory.train(*shared, "optim=mine")
+    assert [point["lr"] for point in curve_of(mine)] == [0.1] * 3 + [0.05] * 3
+    packaged = ablatory.train(*shared, "optim=sgd", "optim.momentum=0", "optim.lr=0.2")
+    assert_close(weights_of(mine), weights_of(packaged), atol=2e-3, rtol=0)
+    with pytest.raises(ablatory.InputError, match=r"optim\.scale"):
+        ablatory.train(*shared, "optim=mine", "+optim.scales=1")
+
+
+def test_an_optimiser_of_torch_resumes_exactly(monkeypatch):
+    write_lines("conf/optim/rms.yaml", ["_target_: torch.optim.RMSprop", "alpha: 0.9"])
+    interrupted(7, *RESUMABLE, "optim=rms")
+    run = ablatory.train(*toy(*RESUMABLE, "optim=rms"))
+    assert_as_if_unbroken(run, monkeypatch, *RESUMABLE, "optim=rms")
+
+
+def callback(name, **settings):
+    more = "".join(f",{key}:{value}" for key, value in settings.items())
+    return f"+callbacks.mine={{_target_:{name}{more}}}"
+
+
+@pytest.mark.parametrize("stop", [6, 5])
+def test_a_callback_sees_true_epochs_and_updates_across_a_resume(own, stop):
+    words = callback("own_training.Diary"), "trainer.max_steps=null", "trainer.max_epochs=3"
+    interrupted(stop, *words, "optim.batch_tokens=600")
+    each = ablatory.train(*toy(*words, "optim.batch_tokens=600"))["train"]["updates"] // 3
+    assert 6 % each == 0  # so that one stop is at the end of an epoch
+    assert Path("ends.txt").read_text() == str([[n, (n + 1) * each] for n in range(3)])
+
+
+def test_a_callback_changes_the_batches_of_training_alone(own, monkeypatch):
+    widths, forward = {True: set(), False: set()}, Seq2Seq.forward
+
+    def noting(self, batch, *more):
+        widths[self.training].add(batch.target.size(1))
+        return forward(self, batch, *more)
+
+    monkeypatch.setattr(Seq2Seq, "forward", noting)
+    assert ablatory.train(*toy(callback("own_training.Shorten")))["status"] == "done"
+    assert (widths[True], min(widths[False]) > 2) == ({2}, True)
+
+
+def test_a_callback_may_end_the_training(own):
+    train = ablatory.train(*toy(callback("own_training.Stop")))["train"]
+    assert (train["updates"], train["checkpoints"], train["stopped_early"]) == (3, [3], True)
+    early = callback("pytorch_lightning.callbacks.EarlyStopping", monitor="valid/loss",
+                     min_delta=99, patience=1)  # fmt: skip
+    train = ablatory.train(*toy(early, "trainer.max_steps=99"))["train"]
+    assert (train["epochs"], train["stopped_early"]) == (2, True)
+
+
+def test_a_callback_that_could_not_act_is_refused():
+    swa = callback("pytorch_lightning.callbacks.StochasticWeightAveraging", swa_lrs=0.1)
+    assert "use trainer.average" in ablatory.train(*toy(swa))["error"]

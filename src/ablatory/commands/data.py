@@ -30,10 +30,13 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
     splits: dict[str, Split] = {name: getattr(corpus, name) for name in SPLITS}
     for name in _other_test_sets(config.data):
         splits[f"tests.{name}"] = open_corpus(config.data.model_copy(update={"test": [name]})).test
+    names = [*[config.data.name] * (not config.data.leading_part), *config.data.mix]
+    parts = {f"mix.{name}": part.split for name, part in zip(names, corpus.parts, strict=True)}
+    splits |= parts if config.data.mix else {"train": corpus.parts[0].split}
     notes = list(reading_notes(*splits.values()))
-    config = resolve_vocab_size(config, corpus.train)
+    config = resolve_vocab_size(config, corpus.whole)
 
-    verdicts = {"train": _training_verdict(config, corpus.train)}
+    verdicts = {"train": _training_verdict(config, corpus.whole)}
     counted = {
         name: Census(split, config.data.task, verdicts.get(name, lambda _: None))
         for name, split in splits.items()
@@ -41,7 +44,7 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
     shared = {
         (later, earlier): counted[later].sources_also_in(counted[earlier])
         for earlier, later in combinations(splits, 2)
-        if earlier in ("train", "valid")
+        if earlier in ("train", "valid") and later not in parts
     }
     described = {name: _described(splits[name], census) for name, census in counted.items()}
     tokenize = conventions_of(config, corpus.valid).tokenize

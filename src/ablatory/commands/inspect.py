@@ -37,6 +37,8 @@ def inspect(
         raise InputError(
             f"run {stored.id} is of a pretrained model, which `inspect` cannot look into"
         )
+    if stored.config.own_model.is_decoder_only:
+        raise InputError(f"run {stored.id} has no encoder, and `inspect` shows two stacks apart")
     parsed = list(map(parse_override, overrides))
     loaded = LoadedRun.with_overrides(stored, parsed, composer)
     stored.trained()  # says so if it has no weights

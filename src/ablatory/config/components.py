@@ -15,7 +15,7 @@ from ablatory.config.settings import (
     validate,
 )
 from ablatory.config.signatures import schema_of
-from ablatory.errors import InputError
+from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 
 
@@ -35,7 +35,11 @@ class Component(Settings):
         given = self.model_extra or {}
         if self.is_own:
             return dict(given)
-        checked = validate(schema_of(self.target), given, where)
+        schema = schema_of(self.target)
+        for key in sorted(given.keys() - schema.model_fields.keys()):
+            known = [*schema.model_fields, *type(self).model_fields]
+            raise unknown("key", f"{where}.{key}".lstrip("."), (f"{where}.{x}" for x in known))
+        checked = validate(schema, given, where)
         return checked.identity() if for_id else checked.model_dump()
 
     def build(self, *context: Any, **more: Any) -> Any:

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from glob import glob
-from itertools import combinations
+from itertools import chain, combinations
 
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json, user_path
 from ablatory.text import demo, multi30k, summaries, tatoeba
 from ablatory.text.held_out import Cut
 from ablatory.text.languages import same_language
-from ablatory.text.overlap import without_sources_of
+from ablatory.text.lines import read_lines
+from ablatory.text.mixing import Part, mixed, subset, turned_round
+from ablatory.text.overlap import source_key, without_sources_of
 from ablatory.text.parallel import Split
 from ablatory.text.points.generated import generated_split
 from ablatory.text.points.lines import read_instances
@@ -21,17 +24,37 @@ from ablatory.text.reading.libraries import data_set_splits, is_data_set, named_
 from ablatory.text.reading.pairs import PairFiles
 from ablatory.text.reading.text import LINE_BREAK
 from ablatory.text.references import OF_A_CORPUS, OF_A_TEST_SET, grouped, merged
-from ablatory.text.settings import HELD_OUT, POINT_TASKS, SPLITS, Data, TextConfig
+from ablatory.text.settings import HELD_OUT, POINT_TASKS, SPLITS, Data, MixPart, TextConfig
 from ablatory.text.words import source_length
 
 
 @dataclass(frozen=True)
 class Corpus:
-    train: Split
+    whole_parts: Sequence[Part]
+    """What may be trained on. The first is the corpus's own training split."""
     valid: Split
     test: Split
     kept_apart: Sequence[Split] = ()
     """The sets whose sources no pair from the user's own training files may have."""
+    fraction: float = 1.0
+    first_side: int = 0
+    """Its files' first side decides the fraction, so a reverse model has the same pairs."""
+
+    @cached_property
+    def parts(self) -> list[Part]:
+        return [
+            x._replace(split=subset(x.split, self.fraction, self.first_side))
+            for x in self.whole_parts
+        ]
+
+    @cached_property
+    def train(self) -> Split:
+        return mixed(self.parts)
+
+    @cached_property
+    def whole(self) -> Split:
+        """What the tokenizer learns from, so that no fraction, weight or tag changes it."""
+        return mixed([Part(x.split) for x in self.whole_parts])
 
     def without_leaks(self, train: Split) -> Split:
         return without_sources_of(self.kept_apart, train) if self.kept_apart else train
@@ -47,6 +70,18 @@ def corpus_of(config: TextConfig) -> Corpus:
 
 
 def open_corpus(data: Data) -> Corpus:
+    if data.target_first:
+        read = open_corpus(data.model_copy(update=other_way(data)))
+        parts = [x._replace(split=turned_round(x.split)) for x in read.whole_parts]
+        valid, test, *apart = map(turned_round, [read.valid, read.test, *read.kept_apart])
+        # The pairs that share a held-out source have gone, and these are the other side's.
+        parts = [
+            x._replace(split=without_sources_of(apart, x.split)) if apart else x for x in parts
+        ]
+        return Corpus(parts, valid, test, apart, data.fraction, first_side=1)
+    further, own = dict(data.mix), MixPart(train=data.train, tag=data.tag)
+    if data.leading_part:
+        data = _for_part(data, own := further.pop(data.leading_part))
     given = {"train": data.train, "valid": data.valid, "test": _test_files(data)}
     splits = {name: open_files(files, data, name) for name, files in given.items() if files}
     if data.name == "files" and len(splits) < len(SPLITS):
@@ -54,13 +89,51 @@ def open_corpus(data: Data) -> Corpus:
         splits = found | splits | {"train": found["train"]}
     train, valid, test = (splits.get(name) or _named_split(data, name) for name in SPLITS)
     _refuse_opposite_directions(train, valid, test)
-    corpus = Corpus(for_training(train, data), for_training(valid, data), test)
-    if data.train is None or data.keep_overlap:  # a named corpus stays as it was published
-        return corpus
-    # All named test sets count, so that they share one training.
-    others = [open_files(x, data, "test") for x in data.tests.values() if x != given["test"]]
-    corpus = replace(corpus, kept_apart=[valid, test, *others])
-    return replace(corpus, train=corpus.without_leaks(corpus.train))
+    train, valid = for_training(train, data), for_training(valid, data)
+
+    apart = []
+    if not data.keep_overlap and (data.train or further or data.backtranslation.text):
+        # All named test sets count, so that they share one training.
+        others = [open_files(x, data, "test") for x in data.tests.values() if x != given["test"]]
+        apart = [valid, test, *others]
+    corpus = Corpus([], valid, test, apart, data.fraction)
+    # A named corpus stays as it was published.
+    parts = [Part(corpus.without_leaks(train) if data.train else train, own.weight, own.tag)]
+    for part in further.values():
+        its = _for_part(data, part)
+        split = open_files(part.train, its) if part.train else _named_split(its, "train")
+        parts.append(Part(corpus.without_leaks(for_training(split, data)), part.weight, part.tag))
+    return replace(corpus, whole_parts=parts)
+
+
+def other_way(data: Data) -> Json:
+    """Return the values with which the same files are read for the opposite direction."""
+    return {
+        "source": data.target,
+        "target": data.source,
+        "target_first": not data.target_first,
+        "mix": {
+            name: part.model_copy(update={"source": part.target, "target": part.source})
+            for name, part in data.mix.items()
+        },
+    }
+
+
+def _for_part(data: Data, part: MixPart) -> Data:
+    sides = {"source": part.source or data.source, "target": part.target or data.target}
+    return data.model_copy(update={"name": part.corpus or "files", "train": part.train, **sides})
+
+
+def monolingual(data: Data, corpus: Corpus) -> Split:
+    """Return the text to translate back, as both sides, without the held-out references."""
+    path = user_path(str(data.backtranslation.text))
+    references = chain.from_iterable(row[1:] for x in corpus.kept_apart for row in x.read())
+    taken = {"", *(source_key(x) for x in references if x)}
+
+    def rows() -> Iterator[Sequence[str]]:
+        return ((x, x) for x in read_lines(path, data) if source_key(x) not in taken)
+
+    return Split(str(path), rows)
 
 
 def open_files(

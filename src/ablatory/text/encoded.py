@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ablatory.errors import RunError
 from ablatory.files import Json
+from ablatory.text.mixing import repeated
 from ablatory.text.overlap import remembering_sources
 from ablatory.text.parallel import Pair
 from ablatory.text.settings import Data
@@ -99,6 +100,13 @@ def encode_training(folder: Path, pairs: Iterable[Pair], tokenizer: Vocabulary, 
     chunks = _chunks(remembering_sources(folder, pairs), tokenizer)
     write_encoded(folder, "train", (list(usable(chunk)) for chunk in chunks))
     return {"pairs": verdicts.pop(None, 0), "dropped": dict(verdicts), **counts}
+
+
+def encoded_chunks(split: EncodedSplit, times: float) -> Iterator[list[EncodedPair]]:
+    """Yield its pairs again, each that many times on average."""
+    rows = repeated(range(len(split.source)), times)
+    while chunk := list(islice(rows, CHUNK)):
+        yield [(x.tolist(), y.tolist()) for x, y in zip(*split.take(chunk), strict=True)]
 
 
 def encode_validation(

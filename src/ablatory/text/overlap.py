@@ -14,14 +14,15 @@ from ablatory.errors import InputError
 from ablatory.files import digest
 from ablatory.text.key_index import distinct
 from ablatory.text.parallel import Pair, Split
+from ablatory.text.tags import split_tag
 
 MARKS_FILE = "train.source.marks.npy"
 HELD_OUT_SOURCE = "held_out_source"
 
 
 def source_key(source: str) -> str:
-    """Return what two sources share if they differ only in case and spacing."""
-    return "".join(source.casefold().split())
+    """Return what two sources share if they differ only in case, spacing and tags."""
+    return "".join(split_tag(source)[1].casefold().split())
 
 
 def mark(sentence: str) -> int:

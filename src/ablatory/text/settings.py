@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from ablatory.config.settings import Count, Natural, Positive, Settings, validate
+from ablatory.errors import InputError
 
 SEPARATORS = {"tab": "\t", "|||": "|||", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -123,6 +124,28 @@ Sizes = Annotated[
 ]
 
 
+Tag = Annotated[str, Field(pattern=r"^[^\s⟪⟫]+$")]
+
+
+class MixPart(Settings):
+    """One more corpus to train on: files, or a named corpus's training split."""
+
+    train: Files | None = None
+    corpus: Literal["multi30k", "tatoeba"] | None = None
+    source: Wanted | None = None
+    target: Wanted | None = None
+    weight: Positive = 1.0
+    tag: Tag | None = None
+
+
+class BackTranslation(Settings):
+    text: str | None = None
+    run: str | None = None
+    beam_size: Count = 1
+    weight: Positive = 1.0
+    tag: Tag | None = None
+
+
 class Data(Reading):
     name: Literal[
         "demo", "multi30k", "tatoeba", "scitldr", "csl", "files", "convex_hull", "delaunay", "tsp"
@@ -146,6 +169,42 @@ class Data(Reading):
     points: Sizes | None = None
     test_points: Sizes | None = None
     max_ratio: Positive = 2.0
+    fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    mix: dict[str, MixPart] = {}
+    tag: Tag | None = None
+    test_tag: Tag | None = None
+    target_first: bool = False
+    backtranslation: BackTranslation = BackTranslation()
+
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _check_parts(cls, parts: Any) -> Any:
+        """Check each part apart, so that a message can name its key."""
+        if not isinstance(parts, dict):
+            return parts
+        checked = {name: validate(MixPart, x, f"data.mix.{name}") for name, x in parts.items()}
+        for name in (name for name, x in checked.items() if bool(x.train) == bool(x.corpus)):
+            raise InputError(
+                f"data.mix.{name} needs either `train`, its files, or a named `corpus`"
+            )
+        return checked
+
+    @property
+    def leading_part(self) -> str | None:
+        """The part of the mix that takes the place of `data.train`, if that is not set."""
+        return next(iter(self.mix), None) if self.name == "files" and not self.train else None
+
+    def tag_of(self, split: str) -> str | None:
+        """Return the tag before the validation or test sources."""
+        usual = self.tag or (self.mix[self.leading_part].tag if self.leading_part else None)
+        return self.test_tag or usual if split == "test" else usual
+
+    @property
+    def tags(self) -> list[str]:
+        """Those that stand in the training data."""
+        found = [None if self.leading_part else self.tag, *(x.tag for x in self.mix.values())]
+        found += [self.backtranslation.tag] if self.backtranslation.text else []
+        return sorted(set(filter(None, found)))
 
     @property
     def cuts_sources(self) -> bool:

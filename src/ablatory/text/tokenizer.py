@@ -1,7 +1,8 @@
 """One SentencePiece vocabulary for both sides.
 
 It may reserve placeholders. They stand for a source's unknown words in their order, there and in
-its target, so that a model can copy such a word and the output can spell it.
+its target, so that a model can copy such a word and the output can spell it. It also
+reserves a token for each tag.
 """
 
 import io
@@ -15,6 +16,7 @@ import sentencepiece
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.text.symbols import BOS, EOS, PAD, RESERVED, UNK
+from ablatory.text.tags import bracketed, split_tag
 
 TOKENIZER_FILE = "tokenizer.model"
 SPACE = "\u2581"
@@ -25,22 +27,29 @@ class Tokenizer:
         self.model, self.threads = model, 1
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=model)
         reserved = takewhile(self._pieces.is_control, range(RESERVED, len(self)))
-        self._placeholders = list(reserved)
+        spelt = {self._pieces.id_to_piece(token): token for token in reserved}
+        self._tags = {name: token for name, token in spelt.items() if not name.startswith("<unk")}
+        self._placeholders = [token for name, token in spelt.items() if name not in self._tags]
 
     @classmethod
     def train(
-        cls, lines: Iterable[str], kind: str, vocab_size: int, placeholders: int = 0
+        cls,
+        lines: Iterable[str],
+        kind: str,
+        vocab_size: int,
+        placeholders: int = 0,
+        tags: Sequence[str] = (),
     ) -> "Tokenizer":
         """`vocab_size` is a ceiling: a small corpus may give fewer pieces."""
         model = io.BytesIO()
-        symbols = [f"<unk{number}>" for number in range(placeholders)]
+        symbols = [*(f"<unk{number}>" for number in range(placeholders)), *map(bracketed, tags)]
         reserving: Json = {"control_symbols": symbols} if symbols else {}
         try:
             sentencepiece.SentencePieceTrainer.train(
                 sentence_iterator=map(_single_spaced, lines),
                 model_writer=model,
                 model_type=kind,
-                vocab_size=vocab_size + placeholders,
+                vocab_size=vocab_size + len(symbols),
                 **reserving,
                 hard_vocab_limit=False,
                 character_coverage=1.0,
@@ -59,7 +68,7 @@ class Tokenizer:
             if needed := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
                 raise InputError(
                     f"tokenizer.vocab_size={vocab_size} cannot hold this corpus's characters; "
-                    f"it must be at least {int(needed[1]) - placeholders}"
+                    f"it must be at least {int(needed[1]) - len(symbols)}"
                 ) from None
             raise InputError(f"SentencePiece cannot learn a {kind} vocabulary: {error}") from None
         return cls(model.getvalue())
@@ -73,7 +82,13 @@ class Tokenizer:
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         """Ids for each line, the end token included."""
-        return self.encode_targets(lines, lines)
+        if not self._tags:
+            return self.encode_targets(lines, lines)
+        tags, texts = [split_tag(x)[0] for x in lines], [split_tag(x)[1] for x in lines]
+        for tag in {*tags} - {None, *self._tags}:
+            raise InputError(f"the model knows the tags {' '.join(self._tags)}, and not {tag}")
+        bare = self.encode_targets(texts, texts)
+        return [[self._tags[tag], *x] if tag else x for tag, x in zip(tags, bare, strict=True)]
 
     def encode_targets(self, lines: Sequence[str], sources: Sequence[str]) -> list[list[int]]:
         if not (spaced := list(map(_single_spaced, lines))):
@@ -87,7 +102,7 @@ class Tokenizer:
 
     def spellings(self) -> dict[int, str]:
         """Of the tokens that stand for text."""
-        first = RESERVED + len(self._placeholders)
+        first = RESERVED + len(self._placeholders) + len(self._tags)
         return {token: self._pieces.id_to_piece(token) for token in range(first, len(self))}
 
     def decode(self, tokens: Sequence[int], source: str = "") -> str:
@@ -132,7 +147,8 @@ class Tokenizer:
 
     def _unknown_words(self, source: str) -> dict[str, int]:
         """Their placeholders, as far as those reach."""
-        unknown = dict.fromkeys(piece for piece, token in self._spelt(source) if token == UNK)
+        spelt = self._spelt(split_tag(source)[1] if self._tags else source)
+        unknown = dict.fromkeys(piece for piece, token in spelt if token == UNK)
         return dict(zip(unknown, self._placeholders, strict=False))
 
 

@@ -74,7 +74,8 @@ def learn_vocabulary(config: TextConfig, train: Split) -> Vocabulary:
     if chosen.kind == "points" or size is None:
         return PointTokens.up_to(config.data.max_length)
     sample = islice(train, 0, None, math.ceil(train.content.pairs / SAMPLE))
-    return Tokenizer.train(chain.from_iterable(sample), chosen.kind, size, chosen.placeholders)
+    lines = chain.from_iterable(sample)
+    return Tokenizer.train(lines, chosen.kind, size, chosen.placeholders, config.data.tags)
 
 
 def _given(chosen: TokenizerSettings) -> tuple[bytes, list[str]]:

@@ -101,8 +101,8 @@ class ValidateAndCheckpoint(pl.Callback):
             self.history = History(**state["history"])
             self.feed.start = done = self.history.updates
             # The epoch of the last update is taken up again, since its end is still to be called.
-            epochs, loop = trainer.fit_loop.epoch_progress, trainer.fit_loop.epoch_loop
-            epochs.current.processed = epochs.current.completed = (done - 1) // len(self.feed.order)
+            epoch, loop = (done - 1) // len(self.feed.order), trainer.fit_loop.epoch_loop
+            vars(trainer.fit_loop.epoch_progress.current).update(processed=epoch, completed=epoch)
             loop.automatic_optimization.optim_progress.optimizer.step.total.completed = done
 
     @property
@@ -216,7 +216,9 @@ class ValidateAndCheckpoint(pl.Callback):
     def _show_scores(self, trainer: pl.Trainer) -> None:
         """Put the latest validation's point where Lightning's callbacks look for it."""
         for point in self.history.validations[-1:]:
-            trainer.callback_metrics.update({k: torch.tensor(x) for k, x in point.items() if "/" in k})
+            trainer.callback_metrics.update(
+                {k: torch.tensor(x) for k, x in point.items() if "/" in k}
+            )
 
     def _keep_weights(self, kept_before: list[int]) -> None:
         kept = kept_updates(self.history.validations, self.settings, self.sign)

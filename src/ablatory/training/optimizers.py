@@ -144,7 +144,7 @@ def orthogonalised(matrices: Tensor, steps: int, dtype: torch.dtype) -> Tensor:
     a, b, c = NEWTON_SCHULZ
     is_tall = matrices.size(1) > matrices.size(2)
     norms = torch.linalg.vector_norm(matrices, dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    wide = ((matrices.mT if is_tall else matrices) / norms).to(
+    wide: Tensor = ((matrices.mT if is_tall else matrices) / norms).to(
         dtype, memory_format=torch.contiguous_format
     )
     for _ in range(steps):

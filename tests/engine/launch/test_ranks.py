@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from builders import curve_of, toy, weights_of, write_pairs
 from conftest import make_inline
-from devices import hungry
+from devices import TRAININGS, hungry
 from processes import OFTEN_SEEN, result_of, running, updates, wait_until
 from torch.testing import assert_close
 from warm import children, is_alive
@@ -50,8 +50,12 @@ def test_two_ranks_train_distil_and_decode_as_one_does(monkeypatch):
     assert outputs_of(shared).count("\n") == 7
 
 
-def test_two_ranks_share_the_gradients_of_rdrop(monkeypatch):
-    words = toy(*EXACT, "optim.rdrop=2", "model.dropout=1e-12")  # too rare to drop anything
+@pytest.mark.parametrize(
+    "more", ["optim.eps=1e-3 optim.rdrop=2 model.dropout=1e-12", *TRAININGS]
+)  # that dropout is too rare to drop anything
+def test_two_ranks_share_the_gradients_of_each_way_to_train(more, monkeypatch):
+    # A key's bias has no gradient but rounding, which an adaptive optimiser would magnify.
+    words = toy("trainer.precision=32-true", "model.bias=false", *more.split())
     shared = result_of("train", *words, *TWO)
     monkeypatch.setenv("ABLATORY_HOME", "alone")
     make_inline(monkeypatch)

@@ -5,12 +5,13 @@ import pytest
 from builders import config_of, plan, toy, write_pairs
 
 from ablatory.config.tree import flatten
-from ablatory.hyperparameters import Optim
+from ablatory.hyperparameters import Trainer
 
 ALL, FROM_TRAIN = "prepare train decode score", "train decode score"
 CHANGES = {
     ALL: "data.train=other.tsv data.valid=test.tsv data.max_length=99 tokenizer.kind=char "
-    "tokenizer.vocab_size=300 data.task=summarization data.train_words=9",
+    "tokenizer.vocab_size=300 data.task=summarization data.train_words=9 data.fraction=0.5 "
+    "data.mix={a:{train:other.tsv}} data.tag=de data.target_first=true",
     FROM_TRAIN: "seed=2 data.target=zh data.tokenized=true attention.heads=2 attention.kv_heads=1 "
     "positions.base=9 model.width=32 model.ffn=8 model.encoder_layers=2 model.decoder_layers=2 "
     "model.dropout=0.5 model.norm=post optim.lr=1 optim.warmup=3 optim.schedule=cosine "
@@ -22,7 +23,9 @@ CHANGES = {
     "model.residual=false model.feed_forward=false model.activation=gelu model.shared_layers=true "
     "model.tied_embeddings=none attention.encoder_heads=2 attention.decoder_heads=2 "
     "attention.cross_heads=2 attention.key_width=2 "
-    "decoder.validate_with.max_ratio=1 decoder.validate_with.max_extra=1",
+    "attention.value_width=2 attention.qk_norm=true model.bias=false model.layers=2 norm=rms "
+    "feed_forward=geglu optim=muon optim.cooldown=0.5 trainer.ema=0.9 callbacks=word_dropout "
+    "decoder.prefix=true decoder.validate_with.max_ratio=1 decoder.validate_with.max_extra=1",
     "decode score": "search=beam search.max_ratio=1 search.max_extra=1 data.test=valid.tsv",
     "score": "metrics=[bleu] metrics.bleu.tokenize=char",
     "": "data.format=table data.encoding=cp1252 data.separator=tab data.quoting=false "
@@ -33,7 +36,9 @@ CHANGES = {
     "logger.entity=a trainer.accelerator=auto trainer.checkpoint_seconds=1 data.source=fr "
     "attention.kv_heads=4 attention.cross_heads=4 positions.base=10000 model.width=16.0 "
     "trainer.cuda_graphs=true trainer.bleu_curve=false data.keep_overlap=true logger.samples=true "
-    "data.allow_shifted=true data.group_references=false",
+    "data.allow_shifted=true data.group_references=false model.layers=1 callbacks=none "
+    "data.backtranslation.run=a data.backtranslation.beam_size=2 data.backtranslation.weight=2 "
+    "data.backtranslation.tag=a",
 }
 
 
@@ -52,6 +57,7 @@ def test_no_key_is_left_out_of_that_test():
     assert keys - tried == {
         *("data.name", "teacher.kind", "trainer.devices", "trainer.num_nodes"),
         *("positions.provides", "data.alignments", "optim.rdrop"),
+        *("data.test_tag", "data.backtranslation.text"),
         *("search.needs", "encoder.provides", "decoder.provides", "trainer.init_from"),
     }
 
@@ -73,12 +79,12 @@ def test_ids_are_pinned():
 
 
 def test_a_later_option_leaves_ids_alone_at_its_old_value():
-    class Later(Optim):
-        amsgrad: bool = False
+    class Later(Trainer):
+        compile: bool = False
 
-    old = config_of().optim
-    assert Later(**old.model_dump(), amsgrad=False).identity() == old.identity()
-    assert Later(**old.model_dump(), amsgrad=True).identity() != old.identity()
+    old = config_of().trainer
+    assert Later(**old.model_dump(), compile=False).identity() == old.identity()
+    assert Later(**old.model_dump(), compile=True).identity() != old.identity()
 
 
 def test_a_corpus_counts_by_content_and_not_by_path():

@@ -20,7 +20,7 @@ DROPOUT_FROM = ((20, 0.2), (10, 0.1), (0, 0.0))
 
 def is_tuned_corpus(data: Json) -> bool:
     """Whether it is the corpus on which the usual values were chosen."""
-    return data.get("name") == "multi30k" and not data.get("train")
+    return data.get("name") == "multi30k" and not data.get("train") and data.get("fraction", 1) == 1
 
 
 def left_open(tree: Json) -> list[str]:

@@ -37,6 +37,7 @@ def check_config(tree: Json) -> RunConfig:
         _check_pretrained(config)
     _check_components(config)
     _check_task(config)
+    _check_mix(config)
     if not config.pretrained:
         _check_heads(config.own_model)
         _check_positions(config.own_model, config.data.max_length)
@@ -101,6 +102,32 @@ def _check_task(config: RunConfig) -> None:
             raise InputError(f"trainer.monitor={monitor} does not apply to {data.task}")
     if on_points:
         _check_points(config)
+
+
+def _check_mix(config: RunConfig) -> None:
+    data, teacher, back = config.data, config.teacher, config.data.backtranslation
+    if data.task != "translation" and (back.text or data.target_first):
+        key = "data.backtranslation" if back.text else "data.target_first"
+        raise InputError(f"{key} is for translation, and this is {data.task}")
+    if data.alignments and (data.fraction < 1 or data.mix or data.tags or back.text):
+        raise InputError("data.alignments follows one whole corpus, line by line; leave it null")
+    if data.tags and config.tokenizer.kind not in ("bpe", "unigram", "char", "word"):
+        raise InputError(f"a tag needs a token, which a {config.tokenizer.kind} vocabulary lacks")
+    for split, key in (("valid", "data.tag"), ("test", "data.test_tag")):
+        if (tag := data.tag_of(split)) and tag not in data.tags:
+            raise InputError(
+                f"{key}={tag} stands before no training source, which have {data.tags}"
+            )
+    if teacher.kind == "files" and (data.mix or data.tags):
+        raise InputError(
+            "teacher=files replaces all training pairs, so it takes no data.mix or tags"
+        )
+    if teacher.kind == "huggingface" and data.tags:
+        raise InputError("teacher=huggingface cannot read tags; use teacher=at or teacher=run")
+    if back.text and teacher.distils and teacher.kind != "at":
+        raise InputError(
+            "a distilled student leaves data.backtranslation to its teacher, so it needs teacher=at"
+        )
 
 
 def _check_tokenizer(config: RunConfig) -> None:

@@ -24,7 +24,9 @@ class Seq2SeqComposer(Composer[RunConfig]):
     presets = ("data", "model", "task", "preset")
     lists = ("metrics", "callbacks")
     limits = budget.LIMITS
-    shorthands = MappingProxyType({"model.layers": ("model.encoder_layers", "model.decoder_layers")})
+    shorthands = MappingProxyType(
+        {"model.layers": ("model.encoder_layers", "model.decoder_layers")}
+    )
 
     def __init__(self, config_dirs: Sequence[str | Path] = ()) -> None:
         super().__init__(RunConfig, config_dirs)

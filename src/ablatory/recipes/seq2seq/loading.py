@@ -31,7 +31,7 @@ from ablatory.text.vocabulary import load_vocabulary
 if TYPE_CHECKING:
     from ablatory.recipes.seq2seq.translator import Translator
 
-DEVICE_KEYS = ("trainer", "trainer.accelerator")
+OPEN_KEYS = ("trainer", "trainer.accelerator", "data.test_tag")
 TIMING = "speed"
 
 
@@ -47,10 +47,10 @@ class LoadedRun:
     ) -> "LoadedRun":
         stored.check_trusted()
         for override in overrides:
-            if override.group not in ("search", "launcher") and override.key not in DEVICE_KEYS:
+            if override.group not in ("search", "launcher") and override.key not in OPEN_KEYS:
                 raise InputError(
-                    f"{override.key} is fixed in a trained run; only `search`, `launcher` and the "
-                    "device (trainer=cpu or trainer=gpu) change"
+                    f"{override.key} is fixed in a trained run; only `search`, `launcher`, "
+                    "data.test_tag and the device (trainer=cpu or trainer=gpu) change"
                 )
         choices = list(filter(composer.is_choice, overrides))
         chosen = composer.groups(choices)

@@ -40,6 +40,8 @@ def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) 
     run = find_trained(config.trainer.init_from, store)
     parent = Parent(run, run.trained())
     ours, theirs = (flatten(_what_weights_need(each)) for each in (config, run.config))
+    if lacking := set(config.data.tags) - set(run.config.data.tags):
+        raise InputError(f"trainer.init_from: run {run.id} has no token for the tag {min(lacking)}")
     typed = [override.key for override in overrides]
     # Adapters and frozen parts stay out of a pretrained model's identity unless they are used.
     for key in theirs | (ours if config.pretrained else {}):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from typing import cast
 
@@ -25,8 +26,15 @@ from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
 from ablatory.recipes.seq2seq.loading import TIMING
 from ablatory.recipes.seq2seq.parent import find_parent, seen_by
 from ablatory.recipes.seq2seq.pretrained import Preflight
+from ablatory.recipes.seq2seq.reverse import check_reverse, reverse_overrides
 from ablatory.recipes.seq2seq.steps import KINDS
-from ablatory.recipes.seq2seq.steps.job import Request, Seq2SeqStep, training_text
+from ablatory.recipes.seq2seq.steps.job import (
+    Request,
+    Seq2SeqStep,
+    content,
+    training_text,
+    translates_back,
+)
 from ablatory.recipes.seq2seq.steps.prepare import Prepare
 from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
 from ablatory.recipes.seq2seq.teacher import (
@@ -36,8 +44,9 @@ from ablatory.recipes.seq2seq.teacher import (
     with_teacher_overrides,
 )
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
-from ablatory.text.corpus import Corpus, corpus_of, reading_notes, refuse_shifted
+from ablatory.text.corpus import Corpus, corpus_of, monolingual, reading_notes, refuse_shifted
 from ablatory.text.hub_languages import choose_codes, corpus_languages
+from ablatory.text.mixing import turned_round
 from ablatory.text.overlap import count_shared
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
@@ -47,7 +56,9 @@ UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_e
 
 
 @dataclass(frozen=True)
-class PlannedTeacher:
+class PlannedModel:
+    """Another model that a run needs: a teacher, or the reverse model of back-translation."""
+
     steps: dict[str, Step] = field(default_factory=dict)
     outside: dict[str, Path] = field(default_factory=dict)
     identity: Json = field(default_factory=dict)
@@ -70,7 +81,7 @@ class Seq2SeqPlanner(Planner):
     def __init__(self, config_dirs: Sequence[str] = (), store: Store | None = None) -> None:
         super().__init__(config_dirs, store)
         self._corpora: dict[tuple[str, bool], tuple[Corpus, Conventions]] = {}
-        self._distilled: dict[str, Split] = {}
+        self._texts: dict[str, Split] = {}
         self._hub_identity = cache(hub_identity)
         self._preflight = Preflight()
         self._sized_to = cache(_sized_to)
@@ -95,27 +106,30 @@ class Seq2SeqPlanner(Planner):
         spelt = with_teacher_overrides(typed, overrides, overrides if shared is None else shared)
         config = typed if len(spelt) == len(overrides) else self.composer.compose(spelt)
         if config.pretrained:
-            spelt = [*spelt, *self._preflight.pins(config, self.corpus(config)[0].train)]
+            spelt = [*spelt, *self._preflight.pins(config, self.corpus(config)[0].parts[0].split)]
             config = self.composer.compose(spelt)
         parent = find_parent(config, spelt, self.store)
         corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
         if sized := self._sized(spelt, corpus.train):
             config = self.composer.compose(spelt := [*spelt, *sized])
-        config = resolve_vocab_size(parent.adopt(config) if parent else config, corpus.train)
+        config = resolve_vocab_size(parent.adopt(config) if parent else config, corpus.whole)
         self._check_arguments(config, conventions)
         text = training_text(config, corpus)
-        text = self._distilled.setdefault(text.name, text) if config.teacher.train else text
-        refuse_shifted(config.data, corpus.train, corpus.valid, corpus.test, text)
+        text = self._texts.setdefault(text.name, text) if config.teacher.train else text
+        read = [*(part.split for part in corpus.parts), corpus.valid, corpus.test, text]
+        refuse_shifted(config.data, *read)
         request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
         from_parent = {"parent": parent.trained} if parent else {}
 
         steps = {"prepare": self._step(Prepare, request, {}, from_parent)}
         teacher = self._teacher(config, spelt, steps["prepare"], corpus)
-        request, steps = replace(request, teacher=teacher.identity), steps | teacher.steps
+        reverse = self._reverse(config, spelt, corpus)
+        request = replace(request, teacher=teacher.identity, reverse=reverse.identity)
+        steps, stored = steps | teacher.steps | reverse.steps, teacher.outside | reverse.outside
         for kind in KINDS:
             if (name := kind.name) not in steps and (wanted := kind.inputs_for(config)) is not None:
                 roles = {role: steps[source] for role, source in wanted.items() if source in steps}
-                outside = {role: teacher.outside[wanted[role]] for role in wanted.keys() - roles}
+                outside = {role: stored[wanted[role]] for role in wanted.keys() - roles}
                 outside |= from_parent if name == "train" else {}
                 steps[name] = self._step(kind, request, roles, outside)
         is_taught = any("teacher" in {*x.roles, *x.outside} for x in steps.values())
@@ -124,11 +138,12 @@ class Seq2SeqPlanner(Planner):
 
         idle = unused_settings(config)
         notes = [
-            *reading_notes(*dict.fromkeys([corpus.train, corpus.valid, corpus.test, text])),
+            *reading_notes(*dict.fromkeys(read)),
             *(f"{x.key} changes nothing where {idle[x.key]}" for x in overrides if x.key in idle),
             *_small_corpus(corpus.train, sized),
             *(self._leaks(f"the parent {parent.run.id}", parent.run, corpus) if parent else ()),
             *teacher.notes,
+            *reverse.notes,
             *(self._preflight.check(config, corpus.valid) if config.pretrained else ()),
             *[UNUSED_TEACHER] * (config.teacher.is_model and not is_taught),
         ]
@@ -136,7 +151,7 @@ class Seq2SeqPlanner(Planner):
         for note in notes:
             warn(note)
         labels = dict.fromkeys(["prepare", "teacher_prepare"], f"data={config.data.name}")
-        labels |= {"teacher": "the teacher of {}"}
+        labels |= {"teacher": "the teacher of {}", "reverse": "the reverse model of {}"}
         return Seq2SeqRun(config, spelt, steps, notes, labels, sized, is_fixed=config.ignores_seed)
 
     def relative_cost(
@@ -159,14 +174,16 @@ class Seq2SeqPlanner(Planner):
         values = self._sized_to(train) if keys else {}
         return [Override(key, values[key]) for key in keys if key in values]
 
-    def _leaks(self, whose: str, source: TrainedRun | Split, corpus: Corpus) -> Iterator[str]:
+    def _leaks(
+        self, whose: str, source: TrainedRun | Split, corpus: Corpus, side: str = "sources"
+    ) -> Iterator[str]:
         """Name the held-out sources that another run, or the text of another training, has."""
         for name, split in (("validation", corpus.valid), ("test", corpus.test)):
             is_text = isinstance(source, Split)
             seen = self._count_shared(split, source) if is_text else self._seen_by(source, split)
             if seen:
                 yield (
-                    f"{seen} of {split.content.pairs} {name} sources stand in the training data "
+                    f"{seen} of {split.content.pairs} {name} {side} stand in the training data "
                     f"of {whose}."
                 )
 
@@ -182,25 +199,23 @@ class Seq2SeqPlanner(Planner):
 
     def _teacher(
         self, student: RunConfig, overrides: Sequence[Override], prepare: Step, corpus: Corpus
-    ) -> PlannedTeacher:
+    ) -> PlannedModel:
         if student.teacher.kind == "huggingface":
             identity = self._hub_identity(str(student.teacher.name))
-            languages = corpus_languages(student.data, corpus.train)
+            languages = corpus_languages(student.data, corpus.parts[0].split)
             codes = choose_codes("teacher", student.teacher, identity.get("commit"), languages)
-            return PlannedTeacher(identity=identity | codes)
+            return PlannedModel(identity=identity | codes)
         if student.teacher.kind == "run":
             run = find_trained(str(student.teacher.id), self.store)
             trained = run.trained()
             adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
             learnt_alike = _vocabulary(run.settings("prepare")) == _vocabulary(prepare.settings)
             check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
-            identity = {"teacher": file_sha256(trained / WEIGHTS_FILE)[:16]}
-            for key, found in self.own_inputs.of(run.config.architecture()).items():
-                identity[key.replace("own", "teachers")] = digest(found)
+            identity = self._weights(run, "teacher")
             leaks = self._leaks(f"the teacher {run.id}", run, corpus)
-            return PlannedTeacher({}, {"teacher": trained}, identity, list(leaks))
+            return PlannedModel({}, {"teacher": trained}, identity, list(leaks))
         if student.teacher.kind != "at":
-            return PlannedTeacher()
+            return PlannedModel()
         try:
             planned = self.plan_run(teachers_overrides(student, overrides))
         except InputError as error:
@@ -208,11 +223,44 @@ class Seq2SeqPlanner(Planner):
         own = planned.named_steps
         same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
         check_fit(student, planned.config, same_vocabulary=same)
+        steps = _up_to_training(planned, "teacher", but=prepare)
         if own["prepare"] is prepare:
-            return PlannedTeacher({"teacher": own["train"]})
+            return PlannedModel(steps)
         leaks = self._leaks("the teacher", self.corpus(planned.config)[0].train, corpus)
-        steps = {"teacher_prepare": own["prepare"], "teacher": own["train"]}
-        return PlannedTeacher(steps, notes=list(leaks))
+        return PlannedModel(steps, notes=list(leaks))
+
+    def _reverse(
+        self, config: RunConfig, overrides: Sequence[Override], corpus: Corpus
+    ) -> PlannedModel:
+        if not translates_back(config):
+            return PlannedModel()
+        identity: Json = {"text": content(self._monolingual(config, corpus), "source")}
+        if (name := config.data.backtranslation.run) is None:
+            try:
+                planned = self.plan_run(reverse_overrides(config, overrides))
+            except InputError as error:
+                raise InputError(f"the reverse model: {error}") from None
+            tag = planned.config.data.tag_of("valid")
+            return PlannedModel(_up_to_training(planned, "reverse"), {}, identity | {"tag": tag})
+        run = find_trained(name, self.store)
+        check_reverse(config, run, content(corpus.whole, "source"))
+        identity |= {**self._weights(run, "reverse"), "tag": run.config.data.tag_of("test")}
+        turned = replace(corpus, valid=turned_round(corpus.valid), test=turned_round(corpus.test))
+        leaks = self._leaks(f"the reverse run {run.id}", run, turned, "references")
+        return PlannedModel({}, {"reverse": run.trained()}, identity, list(leaks))
+
+    def _monolingual(self, config: RunConfig, corpus: Corpus) -> Split:
+        key = config.data.model_dump_json()
+        if key not in self._texts:
+            self._texts[key] = monolingual(config.data, corpus)
+        return self._texts[key]
+
+    def _weights(self, run: TrainedRun, role: str) -> Json:
+        """Name a stored model by its weights and by the code of its components."""
+        identity = {role: file_sha256(run.trained() / WEIGHTS_FILE)[:16]}
+        for key, found in self.own_inputs.of(run.config.architecture()).items():
+            identity[key.replace("own", f"{role}s")] = digest(found)
+        return identity
 
     def _check_arguments(self, config: RunConfig, conventions: Conventions) -> None:
         """A search or a metric must not find fault with its settings after training."""
@@ -234,6 +282,13 @@ class Seq2SeqPlanner(Planner):
         return self._corpora[key]
 
 
+def _up_to_training(run: Seq2SeqRun, role: str, but: Step | None = None) -> dict[str, Step]:
+    """Return the steps that make the run's model, named after its role in another run."""
+    before = takewhile(lambda named: named[0] != "train", run.named_steps.items())
+    earlier = {f"{role}_{name}": step for name, step in before if step is not but}
+    return earlier | {role: run.named_steps["train"]}
+
+
 def _sized_to(train: Split) -> Json:
     question = f"the budget, by {fingerprint([Path(budget.__file__)])}"
     return dict(train.once(question, lambda: budget.sized_to(target for _, target in train)))
@@ -249,7 +304,7 @@ def _small_corpus(train: Split, sized: Sequence[Override]) -> Iterator[str]:
 
 def _vocabulary(prepare: Json) -> list[Json | None]:
     """Return those of a prepare step's settings that decide its tokenizer."""
-    return [prepare.get("train"), prepare.get("tokenizer")]
+    return [prepare.get("whole") or prepare.get("train"), *map(prepare.get, ("tokenizer", "tags"))]
 
 
 def _may_show_text(config: RunConfig) -> bool:
@@ -258,5 +313,6 @@ def _may_show_text(config: RunConfig) -> bool:
         return config.logger.samples
     teacher, data = config.teacher, config.data
     own = [data.train, data.valid, teacher.train, teacher.id, config.trainer.init_from]
+    own += [data.backtranslation.text, *(part.train for part in data.mix.values())]
     of_teacher = any(key.lstrip("+").startswith("data") for key in teacher.overrides or {})
     return not (any(own) or of_teacher or config.pretrained)

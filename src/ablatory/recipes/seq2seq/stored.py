@@ -35,7 +35,7 @@ class TrainedRun(StoredRun):
     Config = RunConfig
     formulas = CORPUS_FORMULAS
     required_steps = ("prepare", "train", "decode", "score")
-    costly_steps = ("teacher", "distil", "train", "score")
+    costly_steps = ("reverse", "backtranslate", "teacher", "distil", "train", "score")
     config: RunConfig
 
     def register(self, manifest: Manifest, settings: Sequence[Json]) -> None:

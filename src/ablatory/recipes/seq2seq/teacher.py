@@ -9,6 +9,7 @@ from ablatory.files import Json
 from ablatory.recipes.seq2seq.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.hub import OF_FILES, find_revision, require
+from ablatory.text.settings import Data
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
 ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
@@ -46,6 +47,12 @@ def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> 
     in_other_pieces = student.tokenizer.kind == "pretokenized" != teacher.tokenizer.kind
     if student.teacher.distils and in_other_pieces:
         raise InputError(PIECES_UNKNOWN_TO_TEACHER)
+    ours, theirs = student.data, teacher.data
+    if student.teacher.distils and (ours.tags or theirs.tags) and not _has_tags(theirs, ours):
+        raise InputError(
+            f"the teacher knows the tags {theirs.tags} and the student's sources have {ours.tags}; "
+            "give both the same"
+        )
     uses = {
         "teacher.init_encoder": (student.teacher.init_encoder, "set it to false"),
         "teacher.word_weight": (student.teacher.word_weight, "set it to 0"),
@@ -68,12 +75,12 @@ def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> 
             f"data.max_length={student.data.max_length} to that"
         )
     if student.teacher.init_encoder:
-        ours, theirs = _encoder(student), _encoder(teacher)
-        for key in ours | theirs:
-            if ours.get(key) != theirs.get(key):
+        here, there = _encoder(student), _encoder(teacher)
+        for key in here | there:
+            if here.get(key) != there.get(key):
                 raise InputError(
                     f"the student's encoder cannot start from the teacher's: {key} is "
-                    f"{ours.get(key)} here and {theirs.get(key)} there; "
+                    f"{here.get(key)} here and {there.get(key)} there; "
                     "set teacher.init_encoder=false"
                 )
 
@@ -83,6 +90,12 @@ def hub_identity(name: str) -> Json:
     require("transformers", "teacher=huggingface")
     found = find_revision(name, "teacher.name")
     return {"model": found[len(OF_FILES) :]} if found.startswith(OF_FILES) else {"commit": found}
+
+
+def _has_tags(teacher: Data, student: Data) -> bool:
+    return set(student.tags) <= set(teacher.tags) and bool(
+        student.tags or not teacher.tag_of("valid")
+    )
 
 
 def _encoder(config: RunConfig) -> Json:

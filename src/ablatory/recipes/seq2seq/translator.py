@@ -17,15 +17,19 @@ from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.search import Search, translate
 from ablatory.text.hub_vocabulary import HubVocabulary
+from ablatory.text.tags import tagged
 from ablatory.text.tokenizer import clip
-from ablatory.text.vocabulary import load_vocabulary
+from ablatory.text.vocabulary import Vocabulary, load_vocabulary
 from ablatory.training import checkpoints
 
 
-def load_model(trained: Path, device: torch.device) -> Seq2Seq:
-    """From a training step's folder alone, ready to decode."""
+def load_model(
+    trained: Path, device: torch.device, vocabulary: Vocabulary | None = None
+) -> Seq2Seq:
+    """Load the model from a training step's folder alone, ready to decode."""
     settings = read_json(trained / RECORD_FILE)["settings"]
-    vocabulary, weights = load_vocabulary(trained), checkpoints.load(trained / WEIGHTS_FILE)
+    vocabulary = vocabulary or load_vocabulary(trained)
+    weights = checkpoints.load(trained / WEIGHTS_FILE)
     model: Seq2Seq
     with torch.random.fork_rng(devices=[]):
         if isinstance(vocabulary, HubVocabulary):
@@ -42,10 +46,17 @@ def load_model(trained: Path, device: torch.device) -> Seq2Seq:
 
 class Translator:
     def __init__(
-        self, trained: Path, search: Search, max_length: int, device: torch.device, seed: int = 0
+        self,
+        trained: Path,
+        search: Search,
+        max_length: int,
+        device: torch.device,
+        seed: int = 0,
+        tag: str | None = None,
     ) -> None:
-        self.tokenizer, self.model = load_vocabulary(trained), load_model(trained, device)
-        self.search, self.max_length, self.seed = search, max_length, seed
+        self.tokenizer = load_vocabulary(trained)
+        self.model = load_model(trained, device, self.tokenizer)
+        self.search, self.max_length, self.seed, self.tag = search, max_length, seed, tag
 
     @classmethod
     def of_run(
@@ -53,10 +64,12 @@ class Translator:
     ) -> "Translator":
         """A search that needs `teacher_model` is given it as its first argument."""
         search = config.search.build(*([load_model(teacher, device)] if teacher else []))
-        return cls(trained, search, config.data.max_length, device, config.seed)
+        data = config.data
+        return cls(trained, search, data.max_length, device, config.seed, data.tag_of("test"))
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return [clip(tokens, self.max_length) for tokens in self.tokenizer.encode(lines)]
+        encoded = self.tokenizer.encode([tagged(line, self.tag) for line in lines])
+        return [clip(tokens, self.max_length) for tokens in encoded]
 
     def __call__(self, lines: Sequence[str], team: ProcessGroup = ALONE) -> list[str]:
         sources = self.encode(lines)

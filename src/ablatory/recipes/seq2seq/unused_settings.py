@@ -4,6 +4,7 @@ from ablatory.config.components import Component
 from ablatory.hyperparameters import ROLES, Architecture, Optim, Pretrained
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.hub import HubModel
+from ablatory.text.settings import BackTranslation
 
 
 def unused_settings(config: RunConfig) -> dict[str, str]:
@@ -11,6 +12,9 @@ def unused_settings(config: RunConfig) -> dict[str, str]:
     unused = _of_pretrained(config) if config.pretrained else _of_parts(config.own_model)
     if config.optim.schedule != "wsd":
         unused["optim.cooldown"] = "optim.schedule is not wsd"
+    if not config.data.backtranslation.text:
+        keys = [f"data.backtranslation.{x}" for x in BackTranslation.model_fields if x != "text"]
+        unused |= dict.fromkeys(keys, "data.backtranslation.text is not set")
     own = ("search.", "decoder.") if config.teacher.kind == "at" else ""
     return {key: why for key, why in unused.items() if key.startswith(own)}
 

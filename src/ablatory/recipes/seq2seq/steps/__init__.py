@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from ablatory.recipes.seq2seq.steps.align import Align
+from ablatory.recipes.seq2seq.steps.backtranslate import Backtranslate, Join
 from ablatory.recipes.seq2seq.steps.decode import Decode
 from ablatory.recipes.seq2seq.steps.distil import Distil
 from ablatory.recipes.seq2seq.steps.job import Seq2SeqStep
@@ -10,5 +11,15 @@ from ablatory.recipes.seq2seq.steps.prepare import Prepare
 from ablatory.recipes.seq2seq.steps.score import Score
 from ablatory.recipes.seq2seq.steps.train import Finetune, Train
 
-KINDS: Sequence[type[Seq2SeqStep]] = (Prepare, Distil, Align, Train, Finetune, Decode, Score)
+KINDS: Sequence[type[Seq2SeqStep]] = (
+    Prepare,
+    Backtranslate,
+    Join,
+    Distil,
+    Align,
+    Train,
+    Finetune,
+    Decode,
+    Score,
+)
 """In the order in which a run takes them."""

@@ -59,7 +59,7 @@ class Align(Seq2SeqStep):
     def make(job: Job) -> Json:
         from ablatory.text.aligner import Aligner  # SciPy is slow to import
 
-        train = EncodedSplit(job.inputs.get("distil", job.inputs["prepare"]), "train")
+        train = EncodedSplit(job.inputs[job.pairs], "train")
         valid = EncodedSplit(job.inputs["prepare"], "valid")
         pairs, own_links = len(train.source), job.config.data.alignments
         aligner = Aligner(*_words(train, range(0, pairs, _stride(job, train))))

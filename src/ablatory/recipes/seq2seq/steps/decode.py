@@ -37,7 +37,9 @@ class Decode(Seq2SeqStep):
 
     @staticmethod
     def settings_for(request: Request) -> Json:
+        data = request.config.data
         return {
+            **({"tags": {name: data.tag_of(name) for name in DECODED}} if data.tags else {}),
             "search": request.config.search.identity(),
             **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
             **(request.teacher if "teacher" in Decode.inputs_for(request.config) else {}),
@@ -52,7 +54,7 @@ class Decode(Seq2SeqStep):
         )
         cut, tally = {}, {}
         for name in DECODED:
-            sources, _ = job.split(name).sides()
+            sources, translator.tag = job.split(name).sides()[0], job.config.data.tag_of(name)
             text = "".join(f"{line}\n" for line in translator(sources, job.team))
             job.team.by_leader(write_text, job.work.output / f"{name}.txt", text)
             cut[name], tally[name] = translator.count_too_long(sources), translator.tally(job.team)

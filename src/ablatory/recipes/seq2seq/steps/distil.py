@@ -83,9 +83,9 @@ class Distil(Seq2SeqStep):
         hub = _hub_teacher(job) if kind == "huggingface" else None
         cut: Counter[str] = Counter()
         if hub:
-            pairs = _translated(job, _read_whole(job, pairs, hub, cut), partial(hub, team=job.team))
+            pairs = translated(job, _read_whole(job, pairs, hub, cut), partial(hub, team=job.team))
         elif kind != "files":
-            pairs = _translated(job, pairs, _teacher(job))
+            pairs = translated(job, pairs, translator_of(job, "teacher"))
         if not job.leads:
             deque(pairs, maxlen=0)  # its share of the decoding
             return {}
@@ -115,7 +115,7 @@ def _read_whole(
                 yield pair
 
 
-def _translated(job: Job, pairs: Iterable[Pair], translate: Translate) -> Iterator[Pair]:
+def translated(job: Job, pairs: Iterable[Pair], translate: Translate) -> Iterator[Pair]:
     def shard(sources: list[str]) -> bytes:
         return json.dumps(list(zip(sources, translate(sources), strict=True))).encode()
 
@@ -144,16 +144,15 @@ def _hub_teacher(job: Job) -> "HubTeacher":
     return HubTeacher(name, job.settings, job.config.data.max_length, job.device)
 
 
-def _teacher(job: Job) -> Translate:
+def translator_of(job: Job, role: str) -> Translate:
+    """Return the translator of the input in that role, with the step's `beam_size`."""
     from ablatory.recipes.seq2seq.translator import Translator
     from ablatory.search import Beam, Greedy
 
-    teacher, limit = job.config.teacher, job.config.data.max_length
-    lengths = {"max_ratio": 2, "max_extra": 10}
-    search = (
-        Greedy(**lengths) if teacher.beam_size == 1 else Beam(teacher.beam_size, 1.0, **lengths)
-    )
-    translator = Translator(job.inputs["teacher"], search, limit, job.device)
+    beam, lengths = job.settings["beam_size"], {"max_ratio": 2, "max_extra": 10}
+    search = Greedy(**lengths) if beam == 1 else Beam(beam, 1.0, **lengths)
+    limit, tag = job.config.data.max_length, job.settings.get("tag")
+    translator = Translator(job.inputs[role], search, limit, job.device, tag=tag)
     if isinstance(translator.tokenizer, Pieces):
         translator.tokenizer.joins = job.config.tokenizer.kind != "pretokenized"
     return partial(translator, team=job.team)

@@ -4,7 +4,7 @@ import hashlib
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
 from pathlib import Path
@@ -21,7 +21,8 @@ from ablatory.measurement import Progress
 from ablatory.metrics import Conventions
 from ablatory.notices import say
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.text.corpus import Corpus, corpus_of, for_training, open_files
+from ablatory.text.corpus import Corpus, corpus_of, for_training, monolingual, open_files
+from ablatory.text.mixing import subset
 from ablatory.text.parallel import Split
 
 if TYPE_CHECKING:
@@ -51,6 +52,8 @@ class Request:
     teacher: Json
     """What names the teacher, as far as the id of an input does not."""
     training_text: Split
+    reverse: Json = field(default_factory=dict)
+    """What names the text to translate back and its translator, beside the id of an input."""
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,14 @@ class Job:
 
     def training_text(self) -> Split:
         return self._as_planned(training_text(self.config, self.corpus), "train")
+
+    def monolingual(self) -> Split:
+        return self._as_planned(monolingual(self.config.data, self.corpus), "text")
+
+    @property
+    def pairs(self) -> str:
+        """The input that holds the encoded training pairs."""
+        return list(training_pairs(self.config))[-1]
 
     def _as_planned(self, split: Split, name: str) -> Split:
         """Return the split, which must still be the text that the step's id names."""
@@ -163,12 +174,18 @@ def training_text(config: RunConfig, corpus: Corpus) -> Split:
     if config.teacher.train is None:
         return corpus.train
     ready = for_training(open_files(config.teacher.train, config.data), config.data)
-    return corpus.without_leaks(ready)
+    return subset(corpus.without_leaks(ready), config.data.fraction)
 
 
 def training_pairs(config: RunConfig) -> dict[str, str]:
     """Name the inputs that hold the encoded pairs."""
-    return {"prepare": "prepare", **({"distil": "distil"} if config.teacher.distils else {})}
+    later = ["distil"] if config.teacher.distils else ["join"] * translates_back(config)
+    return {name: name for name in ["prepare", *later]}
+
+
+def translates_back(config: RunConfig) -> bool:
+    """A distilled student leaves the monolingual text to its teacher."""
+    return bool(config.data.backtranslation.text) and not config.teacher.distils
 
 
 def final_weights(config: RunConfig) -> str:

@@ -8,6 +8,7 @@ from ablatory.text.encoded import encode_training, encode_validation
 from ablatory.text.hub import find_revision
 from ablatory.text.hub_vocabulary import KEY, HubVocabulary
 from ablatory.text.parallel import Split
+from ablatory.text.tags import tagged
 from ablatory.text.tokenizer import Tokenizer
 from ablatory.text.vocabulary import (
     Vocabulary,
@@ -30,9 +31,12 @@ class Prepare(Seq2SeqStep):
 
     @staticmethod
     def settings_for(request: Request) -> Json:
-        parent = request.parent
+        parent, corpus, data = request.parent, request.corpus, request.config.data
+        is_whole = corpus.whole is corpus.train
         return {
-            "train": content(request.corpus.train, "source", "target"),
+            "train": content(corpus.train, "source", "target"),
+            **({} if is_whole else {"whole": content(corpus.whole, "source", "target")}),
+            **({"tags": data.tags, "valid_tag": data.tag_of("valid")} if data.tags else {}),
             "valid": content(request.corpus.valid, "source", "target"),
             "tokenizer": parent["tokenizer"] if parent else _identity(request.config),
             "max_length": request.config.data.max_length,
@@ -43,14 +47,15 @@ class Prepare(Seq2SeqStep):
     def make(job: Job) -> Json:
         train, valid, folder = job.split("train"), job.split("valid"), job.work.output
         limit = job.config.data.max_length
-        tokenizer = _vocabulary(job, train)
+        tokenizer = _vocabulary(job, job.split("whole") if "whole" in job.settings else train)
         save_vocabulary(tokenizer, folder)
 
         pairs = counted(job, train, train.content.pairs)
         summary = encode_training(folder, pairs, tokenizer, job.config.data)
         if not summary["pairs"]:
             raise InputError(f"no pair in {train.name} is within data.max_length={limit} tokens")
-        encode_validation(folder, valid, tokenizer, limit)
+        tag = job.settings.get("valid_tag")
+        encode_validation(folder, ((tagged(x, tag), y) for x, y in valid), tokenizer, limit)
         return summary | {"vocabulary": len(tokenizer), "origin": train.origin}
 
 

@@ -66,9 +66,7 @@ class Score(Seq2SeqStep):
         }
         valid = {name: each.score for name, each in measured["valid"].items()}
         records = {kind: job.record(kind) for kind in job.inputs}
-        prepared = (
-            records["prepare"]["summary"] | records.get("distil", records["prepare"])["summary"]
-        )
+        prepared = records["prepare"]["summary"] | records[job.pairs]["summary"]
         training = dict(records["train"]["summary"])
         sources, references = texts["test"]
         tally = records["decode"]["summary"].get("tally", {}).get("test", {})

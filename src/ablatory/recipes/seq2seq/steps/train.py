@@ -142,7 +142,7 @@ def _train_in_splits(job: Job, config: RunConfig, objective: "Objective", splits
         max_length=config.data.max_length,
         team=job.team,
     )
-    pairs = EncodedSplit(job.inputs.get("distil", prepared), "train", aligned)
+    pairs = EncodedSplit(job.inputs[job.pairs], "train", aligned)
     where = job.work.checkpoints, precision, job.report, job.team, splits
     if config.is_untrained:
         summary = validate_untrained(model, validation)
