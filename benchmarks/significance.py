@@ -12,12 +12,14 @@ from itertools import product
 
 import numpy as np
 
+from ablatory.analysis.documents import Comparison
 from ablatory.analysis.summary import tabulate
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.engine.result import Result
 from ablatory.measurement import Array, mean
 from ablatory.metrics import Measurement
 from ablatory.studies.more_runs import seeds_wanted
+from ablatory.studies.variants import screening, switches
 
 Noise = tuple[float, float, float]
 """What seeds, seed × sentence and row × sentence add to the variance of a mean of three seeds."""
@@ -92,8 +94,7 @@ def crossed(world: World, searches: int) -> bool:
         )
         for name, search in product(models, range(searches))
     ]
-    low, high = tabulate(table_of(*rows))["main_effects"][0]["interval"] or (0, 0)
-    return bool(low > 0 or high < 0)  # before the correction, which would hide a fault
+    return excludes_zero(tabulate(table_of(*rows))["main_effects"][0])
 
 
 def until_narrow(world: World, noise: Noise, half_width: float) -> bool:
@@ -126,6 +127,48 @@ def small_test(world: World, sentences: int) -> bool:
     return independent(replace(world, sentences=sentences), (0, 0.01, 1))
 
 
+def at_the_margin(world: World, noise: Noise, seeds: Sequence[int] = (3, 3)) -> bool:
+    """The rows differ by just the margin, four standard errors. The real finding is at 0."""
+    margin = 4 * sum(3 * (noise[0] + noise[1]) / count + noise[2] for count in seeds) ** 0.5
+    first, second = (world.luck(noise, count) for count in seeds)
+    rows = world.row("a", first), world.row("b", second + margin * (1 - world.effect))
+    return (
+        tabulate(replace(table_of(*rows), margin=margin))["answers"][1]["verdict"] == "equivalent"
+    )
+
+
+def excludes_zero(cell: Comparison) -> bool:
+    """Look before the correction, which would hide a fault."""
+    low, high = cell["interval"] or (0, 0)
+    return bool(low > 0 or high < 0)
+
+
+def screened(world: World, noise: Noise, factors: int = 8) -> bool:
+    """The first part's main effect, beside a large one of the second. Each row has one seed."""
+    variants = screening(switches({f"part {n}": {f"key{n}": 1} for n in range(factors)}))
+    error = 2 * ((3 * (noise[0] + noise[1]) + noise[2]) / len(variants)) ** 0.5
+    rows = []
+    for number, variant in enumerate(variants):
+        has_first, has_second = (variant.levels[x] == x for x in ("part 0", "part 1"))
+        shift = error * (4 * world.effect * has_first + 10 * has_second)
+        row = world.row(str(number), world.luck(noise, 1) + shift)
+        rows.append(replace(row, levels=variant.levels))
+    return excludes_zero(tabulate(replace(table_of(*rows), design="screening"))["main_effects"][0])
+
+
+def interacting(world: World, noise: Noise, is_search: bool = False) -> bool:
+    """Two factors with large main effects. If the second is a search, it shares the trainings."""
+    error, rows = 2 * sum(noise) ** 0.5, []
+    for first in (0, 1):
+        model = world.luck(SEEDS, 3) * is_search
+        for second in (0, 1):
+            shift = error * (10 * (first + second) + 4 * world.effect * first * second)
+            name = f"model {first}" if is_search else None
+            row = world.row(f"{first} {second}", model + world.luck(noise, 3) + shift, name)
+            rows.append(replace(row, levels={"a": str(first), "b": str(second)}))
+    return excludes_zero(tabulate(table_of(*rows))["interactions"][0]["tests"][0])
+
+
 REGIMES: dict[str, Callable[[World], bool]] = {
     "noise from seeds": partial(independent, noise=SEEDS),
     "noise from seed × sentence": partial(independent, noise=(0, 1, 0)),
@@ -144,6 +187,15 @@ REGIMES: dict[str, Callable[[World], bool]] = {
     "7 of 10 seeds diverge": diverging,
     "1 test sentence": partial(small_test, sentences=1),
     "10 test sentences": partial(small_test, sentences=10),
+    "`equivalent` at the margin, noise from seeds": partial(at_the_margin, noise=SEEDS),
+    "`equivalent` at the margin, all three noises": partial(at_the_margin, noise=ALL_THREE),
+    "`equivalent`, 2 seeds against 10": partial(at_the_margin, noise=SEEDS, seeds=(2, 10)),
+    "a screening of 8 parts, noise from seeds": partial(screened, noise=SEEDS),
+    "a screening of 8 parts, all three noises": partial(screened, noise=ALL_THREE),
+    "a screening of 4 parts, all three noises": partial(screened, noise=ALL_THREE, factors=4),
+    "an interaction, noise from seeds": partial(interacting, noise=SEEDS),
+    "an interaction, all three noises": partial(interacting, noise=ALL_THREE),
+    "an interaction with a search": partial(interacting, noise=(0.02, 0.02, 0.02), is_search=True),
 }
 
 

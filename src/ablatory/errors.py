@@ -33,6 +33,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     choices = sorted(known)
     nearest = [choice for choice in choices if choice in (f"{name}s", name.replace("++", "pp"))]
     nearest = nearest or [choice for choice in choices if choice.endswith(f".{name}")][:1]
+    last = "." + name.rpartition(".")[2]
+    nearest = nearest or [choice for choice in choices if "." in name and choice.endswith(last)][:1]
     nearest = nearest or difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     if nearest:
         return InputError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")

@@ -118,7 +118,7 @@ def test_an_idle_search_factor_leaves_a_main_effect_as_it_was(inline):
     ],
 )
 def test_rows_are_paired_where_each_seed_shares_a_training(inline, monkeypatch, words, is_paired):
-    monkeypatch.setattr("ablatory.recipes.seq2seq.steps.distil._teacher", lambda _: list)
+    monkeypatch.setattr("ablatory.recipes.seq2seq.steps.distil.translator_of", lambda *_: list)
     write_lines("study.yaml", ["rows:", "  a: {}", f"  b: {{{words.replace('=', ': ')}}}"])
     study = ablatory.study("study.yaml", *(x for x in toy("seed=1,2") if "ffn" not in x))
     cell = study["rows"][1]["metrics"]["chrf"]

@@ -10,9 +10,9 @@ from builders import tracked
 import ablatory
 from ablatory.analysis.summary import tabulate
 from ablatory.analysis.sweep import assessed
-from ablatory.reports import tables
 from ablatory.reports.folder import ReportFolder, is_sweep
 from ablatory.reports.formats import markdown
+from ablatory.reports.main_table import overview
 
 NAMES = [Path(file).parent.name for file in tracked(":(glob)reports/*/results.json")]
 
@@ -31,12 +31,12 @@ def test_a_report_is_listed_current_and_free_of_corpus_text(committed, name):
     else:
         results = tabulate(ReportFolder(folder).read()[0])
         assert (results["answers"], results["warnings"]) == (saved["answers"], saved["warnings"])
-        assert markdown.table(tables.overview(results)) in (folder / "report.md").read_text()
+        assert markdown.table(overview(results)) in (folder / "report.md").read_text()
 
 
 def test_the_readme_shows_a_committed_table(committed):
     results = results_in(committed / "reports/attention")
-    assert markdown.table(tables.overview(results)) in (committed / "README.md").read_text()
+    assert markdown.table(overview(results)) in (committed / "README.md").read_text()
 
 
 @pytest.mark.slow

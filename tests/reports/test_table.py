@@ -10,8 +10,9 @@ from ablatory.analysis.statistics import holm
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.metrics import SentenceMean
 from ablatory.recipes.seq2seq.outputs import HeldOut, row_of
-from ablatory.reports import tables
 from ablatory.reports.folder import ReportFolder
+from ablatory.reports.legends import legend
+from ablatory.reports.main_table import overview
 from ablatory.reports.requests import find_contrasts, find_quoted
 
 
@@ -29,8 +30,8 @@ def test_one_seed_marks_nothing_and_the_table_says_so():
     results = table(row("a"), row("worse", 0.8, seeds=[1]))
     cell = results["rows"][1]["metrics"]["bleu"]
     assert (cell["p"] < 0.001, cell["significant"], cell["sd"]) == (True, False, None)
-    assert tables.overview(results)[2][4] == "<0.001 †"
-    assert "†" in tables.legend(results)
+    assert overview(results)[2][4] == "<0.001 †"
+    assert "†" in legend(results)
 
 
 @pytest.mark.parametrize(
@@ -69,7 +70,7 @@ FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}
         ({"curve": FALLING[1:]}, "validated only at their end"),
         ({"cut": {"test": 3}}, "3 of 80 test sources were cut"),
         ({"dropped": {"too_long": 5}}, "dropped: 5 too long"),
-        ({"outputs": {"empty": 4}}, "4 test outputs of a run are empty"),
+        ({"outputs": {"empty": 4}}, "outputs of a run are empty: up to 4"),
         ({"context": CONTEXT | {"devices": 2}}, "different numbers of devices"),
         ({"context": CONTEXT | {"libraries": {"torch": "3"}}}, "different versions of torch"),
         ({"seen_in_training": 2}, "2 of 80 test sources"),
@@ -142,7 +143,7 @@ def test_the_order_is_in_doubt_only_where_a_row_is_catching_up(ahead, behind, is
 def test_the_legend_says_how_long_training_lasted(epochs, step, said):
     first, second = ({"parameters": 1000, "epochs": each} for each in epochs)
     results = table(row("a", train=first), row("b", 0.3, train=second, code={step: {}}))
-    assert said in tables.legend(results)
+    assert said in legend(results)
 
 
 @pytest.mark.parametrize(
@@ -205,7 +206,7 @@ def test_where_lower_is_better_a_fall_is_a_gain_and_a_small_scale_gets_digits():
     folder = ReportFolder.named("own")
     results = folder.write(StudyTable("own", None, "errors", rows), {})
     assert results["answers"][1]["verdict"] == "better"
-    header, first, second = tables.overview(results)
+    header, first, second = overview(results)
     assert (header[2], first[2].best, second[2].best) == ("errors ↓", False, True)
     assert re.fullmatch(r"0\.\d{4} ± 0\.\d{4}", second[2])
     assert ablatory.report("own") == results
@@ -224,7 +225,7 @@ def test_each_column_has_its_own_baseline():
     assert [x["interval"] for x in together] == [x["interval"] for x in alone]
     assert [together[at]["p_adjusted"] for at in (1, 3)] == holm([alone[at]["p"] for at in (1, 3)])
     assert results["warnings"] == []
-    header, *lines = tables.overview(results)
+    header, *lines = overview(results)
     assert (header[1::2], [line[0] for line in lines]) == (["left", "right"], ["a", "b"])
     assert [[cell.best for cell in line[1::2]] for line in lines] == [[True, False], [False, True]]
 
@@ -249,10 +250,10 @@ def test_an_unfinished_row_is_named_once_however_many_contrasts_it_is_in():
 def test_a_quoted_figure_is_marked_and_neither_tested_nor_best():
     rows = [row("a"), row("b", 0.3)]
     results = table(*rows, quoted=find_quoted({"Wu": {"bleu": 99.5}}, [], ["bleu", "chrf"]))
-    *_, quoted = tables.overview(results)
+    *_, quoted = overview(results)
     assert (quoted[:5], quoted[2].best) == (["Wu ‡", "–", "99.5", "–", "–"], False)
     assert results["rows"] == table(*rows)["rows"]
-    assert "‡" in tables.legend(results)
+    assert "‡" in legend(results)
 
 
 def test_main_effects_and_interactions_of_a_grid():

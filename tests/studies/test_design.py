@@ -36,7 +36,7 @@ def test_comma_lists_make_a_grid_and_seeds_make_replicates():
         f"attention.heads={heads} positions={kind}" for heads in (4, 1) for kind in ("rope", "none")
     ]
     assert study.seeds == [0, 7]
-    assert study.name == "data-demo_attention.heads-4,1_positions-rope,none_seed-0,7"
+    assert study.name == "data-demo_attention.heads-4,1_positions-rope,none"
 
 
 def test_a_files_factors_vary_one_at_a_time_and_its_values_read_as_typed():
@@ -97,7 +97,7 @@ def test_a_trial_at_the_keyboard_gets_its_own_folder():
     ("text", "words", "message"),
     [
         ("seed: [1]", [], "did you mean 'seeds'"),
-        ("design: both", [], "'grid' or 'one_at_a_time'"),
+        ("design: both", [], "'grid', 'one_at_a_time'"),
         ("vary: {positions: rope}", [], "should be a list"),
         ("vary: {a: [1]}\nrows: {b: }", [], "only the factor that `columns` names"),
         ("rows:\n  a: {}\n  a: {}", [], "line 3 repeats"),

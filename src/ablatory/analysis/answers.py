@@ -3,7 +3,7 @@
 from ablatory.analysis.cells import Scale
 from ablatory.analysis.documents import Answer, Comparison, Score, Summary
 from ablatory.analysis.doubts import Doubts
-from ablatory.analysis.table import Row, StudyTable
+from ablatory.analysis.table import SCREENING, Row, StudyTable
 
 
 def answers(table: StudyTable, cells: list[Comparison], results: Summary) -> list[Answer]:
@@ -11,7 +11,7 @@ def answers(table: StudyTable, cells: list[Comparison], results: Summary) -> lis
     scale = Scale.of(results, table.metric)
     means = {row["label"]: row["metrics"][table.metric] for row in results["rows"]}
     columns, doubts, found = table.columns, Doubts(table, table.metric), []
-    for baseline, *_ in columns.values():
+    for baseline, *_ in columns.values() if table.design != SCREENING else ():
         cell = means[baseline.label]
         scored = (
             "has no score" if cell["mean"] is None else f"scores {scale.with_sd(cell)} {scale.unit}"
@@ -69,9 +69,8 @@ def _tested(cell: Comparison, theirs: str, ours: str, scale: Scale, same: bool) 
     if same:
         return "identical", f"{ours} gave the very outputs of {theirs}."
     delta = cell["delta"] or 0
-    figures = f"{scale.signed(delta)} {scale.unit}"
-    if cell["interval"]:
-        figures += " (95% interval {} to {})".format(*map(scale.signed, cell["interval"]))
+    written, *ends = scale.figures(cell)
+    figures = f"{written} {scale.unit}" + (" (95% interval {} to {})".format(*ends) if ends else "")
     differs = f"{ours} differs from {theirs} by {figures}"
     withheld = cell["withheld"]
     is_faulty = withheld and withheld["verdict"] == "faulty outputs"
@@ -88,6 +87,8 @@ def _tested(cell: Comparison, theirs: str, ours: str, scale: Scale, same: bool) 
     is_directed = scale.lower_is_better is not None
     up, down = ("better", "worse") if is_directed else ("higher", "lower")
     rise, fall = ("gain", "loss") if is_directed else ("rise", "fall")
+    if cell["equivalent"]:
+        return "equivalent", f"{ours} is equivalent to {theirs}, within the margin: {figures}."
     if cell["significant"]:
         verdict = up if sign * delta > 0 else down
         return verdict, f"{ours} is {verdict} than {theirs}: {figures}."

@@ -11,7 +11,7 @@ USUAL_DIGITS, MOST_DIGITS = 2, 8
 
 
 class Cell(str):
-    """A cell's text, with the number to sort it by, and whether it is the best of its kind."""
+    """A cell's text, with the number to sort it by, and whether it is among the best."""
 
     value: float | None
     best: bool
@@ -22,12 +22,22 @@ class Cell(str):
         return cell
 
 
+class GroupName(str):
+    """The first cell of a line that begins a group of rows. It may stand alone in its line."""
+
+    is_group = True
+
+
 Grid = list[list[str]]
 """The header, then the rows."""
 
 
 def number(value: float | None, digits: int = USUAL_DIGITS) -> Cell:
-    return Cell(NOTHING if value is None else f"{value:z.{digits}f}", value)
+    return Cell(NOTHING if value is None else _with_minus(f"{value:z.{digits}f}"), value)
+
+
+def _with_minus(text: str) -> str:
+    return "−" + text[1:] if text.startswith("-") else text
 
 
 def millions(parameters: int | None) -> Cell:
@@ -37,7 +47,7 @@ def millions(parameters: int | None) -> Cell:
 def brief(value: float | None, in_percent: bool) -> Cell:
     """Write a score that stands in no table, and so has no scale."""
     is_large = value is None or in_percent or abs(value) >= 100
-    return number(value) if is_large else Cell(f"{value:z#.4g}", value)
+    return number(value) if is_large else Cell(_with_minus(f"{value:z#.4g}"), value)
 
 
 def half_width(cell: Comparison) -> float:
@@ -54,6 +64,8 @@ def p_value(cell: Comparison) -> Cell:
 def mark(cell: Comparison) -> str:
     if cell["counts_seeds"] is False:
         return " †"
+    if cell["equivalent"]:
+        return " *≈" if cell["significant"] else " ≈"
     return " *" if cell["significant"] else " §" if cell["withheld"] else ""
 
 
@@ -61,7 +73,12 @@ class Scale:
     """How one metric is written in one report."""
 
     def __init__(
-        self, metric: str, wording: Wording, lower_is_better: bool | None, cells: Sequence[Score]
+        self,
+        metric: str,
+        wording: Wording,
+        lower_is_better: bool | None,
+        cells: Sequence[Score],
+        digits: int | None = None,
     ) -> None:
         self.metric, self.name = metric, wording["titles"].get(metric, metric)
         is_word = self.name in (self.name.capitalize(), self.name.lower())
@@ -75,21 +92,32 @@ class Scale:
         needed = (
             1 - math.floor(math.log10(size)) if size and metric not in wording["in_percent"] else 0
         )
-        self.digits = min(MOST_DIGITS, max(USUAL_DIGITS, needed))
-        self._format = ".2e" if 0 < largest < 10**-5 else f".{self.digits}f"
+        self.digits = min(MOST_DIGITS, max(USUAL_DIGITS, needed)) if digits is None else digits
+        self._format = ".2e" if digits is None and 0 < largest < 10**-5 else f".{self.digits}f"
 
     @classmethod
     def of(cls, results: Summary, metric: str) -> Self:
         lower = None if metric in results["undirected"] else metric in results["lower_is_better"]
-        return cls(
-            metric, results["wording"], lower, [x["metrics"][metric] for x in results["rows"]]
-        )
+        digits = results["layout"].get("digits")
+        digits = digits.get(metric) if isinstance(digits, dict) else digits
+        cells = [row["metrics"][metric] for row in results["rows"]]
+        return cls(metric, results["wording"], lower, cells, digits)
 
     def plain(self, value: float | None) -> Cell:
-        return Cell(NOTHING if value is None else f"{value:z{self._format}}", value)
+        return Cell(NOTHING if value is None else _with_minus(f"{value:z{self._format}}"), value)
 
     def signed(self, value: float) -> str:
-        return f"{value:+z{self._format}}"
+        return _with_minus(f"{value:+z{self._format}}")
+
+    def figures(self, cell: Comparison) -> list[str]:
+        """Write Δ and its interval's ends, with more digits where a finding would look like 0."""
+        values, usual = [cell["delta"] or 0, *(cell["interval"] or [])], self._format
+        is_found = cell["interval"] and (cell["p"] or 0) < 0.05
+        shown = abs(values[0]) if is_found else max(map(abs, values))
+        if shown and not float(f"{shown:{usual}}"):
+            digits = 1 - math.floor(math.log10(shown))
+            usual = f".{digits}f" if digits <= MOST_DIGITS else ".1e"
+        return [_with_minus(f"{value:+z{usual}}") for value in values]
 
     def with_sd(self, cell: Spread) -> str:
         spread = "" if cell["sd"] is None else f" ± {self.plain(cell['sd'])}"
@@ -98,7 +126,9 @@ class Scale:
     def delta(self, cell: Comparison, marked: bool = False) -> Cell:
         if cell["delta"] is None:
             return Cell(NOTHING)
-        text = self.signed(cell["delta"])
-        if cell["interval"]:
-            text += " [{}, {}]".format(*map(self.signed, cell["interval"]))
+        text, *ends = self.figures(cell)
+        if cell["interval"] == [0, 0]:
+            text = "0"
+        elif ends:
+            text += " [{}, {}]".format(*ends)
         return Cell(text + mark(cell) if marked else text, cell["delta"])

@@ -83,6 +83,7 @@ def _curve(row: Row, key: str) -> Array:
 
 def orders_in_doubt(table: StudyTable) -> Iterator[str]:
     """Name the rows that would overtake if they gained on their rivals as much again."""
+    clauses = []
     for pair in table.pairs:
         score = shared_score(pair, table) if all(row.runs for row in pair) else None
         if not score or (is_lower := table.lower_is_better(score)) is None:
@@ -96,11 +97,13 @@ def orders_in_doubt(table: StudyTable) -> Iterator[str]:
         closed = sign * (fmean(gains[0]) - fmean(gains[1]))
         noise = math.sqrt(sum(variance(each) / len(each) for each in gains if len(each) > 1))
         if closed > max(gap, STANDARD_ERRORS * noise):
-            yield (
-                f"'{behind.label}' was still catching up with '{ahead.label}' when training "
-                f"stopped: the gap in validation {table.reporter.title(score)} had shrunk from "
-                f"{gap + closed:.3g} to {gap:.3g}. Longer training may change their order."
+            clauses.append(
+                f"'{behind.label}' was still catching up with '{ahead.label}' (the gap in "
+                f"validation {table.reporter.title(score)} had shrunk from "
+                f"{gap + closed:.3g} to {gap:.3g})"
             )
+    if clauses:
+        yield f"When training stopped, {'; '.join(clauses)}. Longer training may change the order."
 
 
 def has_course(row: Row, key: str) -> bool:

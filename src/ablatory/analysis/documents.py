@@ -21,6 +21,9 @@ class Comparison(TypedDict):
     counts_seeds: bool | None
     paired: bool | None
     withheld: Withheld | None
+    p_equivalent: float | None
+    """Of the test against the study's margin, after the correction."""
+    equivalent: bool | None
 
 
 class Spread(TypedDict):
@@ -33,6 +36,8 @@ class Score(Spread, Comparison):
     """One metric of one row, with its test against the baseline."""
 
     signature: str | None
+    best: bool
+    """Whether it is the best of its column, or cannot be told from that."""
 
 
 class Speed(TypedDict, total=False):
@@ -48,6 +53,7 @@ class Tuned(TypedDict):
     trials: int
     failed: int
     report: str
+    at_edge: NotRequired[list[str]]
 
 
 class LowerRate(TypedDict):
@@ -76,7 +82,10 @@ class RowSummary(TypedDict):
     label: str
     line: str
     column: str | None
+    group: str | None
     levels: dict[str, str]
+    settings: dict[str, str]
+    matched: str | None
     overrides: list[str]
     command: str | None
     runs: list[str]
@@ -94,6 +103,7 @@ class RowSummary(TypedDict):
     trainable_parameters: NotRequired[int | None]
     """Only in a table in which some row has frozen weights."""
     epochs: float | None
+    train_seconds: float | None
     speed: Speed
     metrics: dict[str, Score]
     by_length: list[LengthRange]
@@ -116,6 +126,14 @@ class MainEffect(Comparison):
     factor: str
     level: str
     against: str
+    aliases: list[str]
+    """The interactions of two or three factors that the design cannot tell from it."""
+
+
+class InteractionTest(Comparison):
+    """How much more one level gains at another factor's level than at that factor's first."""
+
+    levels: list[str]
 
 
 class Interaction(TypedDict):
@@ -124,6 +142,7 @@ class Interaction(TypedDict):
     levels: list[list[str]]
     means: list[list[float]]
     excess: list[list[float]]
+    tests: list[InteractionTest]
 
 
 class Answer(TypedDict):
@@ -162,6 +181,10 @@ class Summary(TypedDict):
     lengths: list[int]
     length_of: str
     half_width: float | None
+    design: str | None
+    margin: float | None
+    layout: dict[str, Any]
+    answer: str
     rows: list[RowSummary]
     contrasts: list[Contrast]
     quoted: list[Quoted]
@@ -225,6 +248,8 @@ class AboutSweep(TypedDict):
     stopped: str | None
     steps: dict[str, list[str]]
     notes: NotRequired[list[str]]
+    seeds: NotRequired[list[int]]
+    """Those over which a trial's value is the mean, if there are several."""
 
 
 class SweepSummary(AboutSweep):

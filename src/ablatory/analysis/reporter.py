@@ -5,6 +5,8 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING, ClassVar
 
 from ablatory.analysis.documents import Summary, Wording
+from ablatory.config.overrides import spell
+from ablatory.config.tree import flatten
 from ablatory.engine.result import Result
 from ablatory.engine.runs import packaged_recipe
 from ablatory.files import Json
@@ -63,6 +65,14 @@ class Reporter:
         words = set(re.split(r"[^a-z0-9]+", metric.lower()))
         lower, higher = (bool(words & set(known.split())) for known in (LOWER_WORDS, HIGHER_WORDS))
         return None if lower == higher or words & TURNING_WORDS else lower
+
+    def setting(self, row: "Row", key: str) -> str:
+        """Write a row's value of a key, for a column of settings. It is empty if there is none."""
+        configs = (flatten(x.config) for x in row.replicates if x.config)
+        if key in (values := next(configs, {})):
+            return spell(values[key])
+        words = (word.partition("=") for word in [*row.levels.values(), *row.overrides])
+        return {name.lstrip("+"): text for name, _, text in words}.get(key, "")
 
     def has_not_learnt(self, row: "Row") -> bool:
         return False

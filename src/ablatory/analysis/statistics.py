@@ -91,22 +91,51 @@ class Difference:
     p: float
     counts_seeds: bool
     """False if a row has one seed; only the examples' noise is then counted."""
+    p_within: float | None = None
+    """The larger p of the two one-sided tests against a margin, if there is one."""
 
 
-def contrast(families: Sequence[Family], examples: int) -> Difference:
-    """Test a weighted sum of rows' means against zero. The families are independent."""
+def leftover_noise(rows: Sequence[Scores], effects: Array) -> SeedNoise:
+    """Estimate an effect's seed noise in a two-level design that has one run of each row.
+
+    `effects` are the (factors, rows) weights. The contrasts that they leave over hold noise and
+    any interactions, so the estimate errs on the large side.
+    """
+    fitted = np.vstack([np.ones(len(rows)), effects])
+    spare = np.linalg.svd(fitted)[2][len(fitted) :] * np.linalg.norm(effects[0])
+    observed = spare @ np.array([row.observed.mean() for row in rows])
+    resampled = spare @ np.array([row.resampled.mean(0) for row in rows])
+    twice = float(resampled.var(1, ddof=1).mean())
+    return SeedNoise(float(np.square(observed).mean()), twice, len(spare))
+
+
+def contrast(
+    families: Sequence[Family],
+    examples: int,
+    margin: float | None = None,
+    noise: SeedNoise | None = None,
+) -> Difference:
+    """Test a weighted sum of rows' means against zero. The families are independent.
+
+    `noise` is that of the seeds, where it is known from elsewhere than the rows' own spread.
+    """
     terms = [term for family in families for term in family]
     delta = sum(weight * float(row.observed.mean()) for weight, row in terms)
     rounding = ROUNDING * min(1.0, max(float(abs(row.observed).max()) for _, row in terms) or 1)
     delta = delta if abs(delta) > rounding else 0.0
     counts_seeds = all(len(row.first_seeds) > 1 or row.is_fixed for _, row in terms)
-    noises = _seed_noises(families) if counts_seeds else []
+    noises = [noise] if noise else _seed_noises(families) if counts_seeds else []
+    counts_seeds = counts_seeds or bool(noise)
     error = _Error.of(_example_variance(families), noises, examples)
     if error.size < rounding:  # every example differs alike, and the sign test is what is left
         p = 2.0 ** (1 - examples) if delta else 1.0
         return Difference(delta, (delta, delta), p, counts_seeds)
     reach = error.reach(1 - CONFIDENCE)
-    return Difference(delta, (delta - reach, delta + reach), error.p(delta), counts_seeds)
+    within = None
+    if margin:  # the test against the nearer end has the larger p
+        tail = error.p(margin - abs(delta)) / 2
+        within = tail if abs(delta) < margin else 1 - tail
+    return Difference(delta, (delta - reach, delta + reach), error.p(delta), counts_seeds, within)
 
 
 def expected_half_width(families: Sequence[Family], examples: int, seeds: int) -> float:

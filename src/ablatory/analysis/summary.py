@@ -9,7 +9,8 @@ import numpy as np
 
 from ablatory.analysis import factors
 from ablatory.analysis.answers import answers
-from ablatory.analysis.comparisons import UNTESTED, compare, difference_of
+from ablatory.analysis.comparisons import UNTESTED, compare, difference_of, leaders
+from ablatory.analysis.conclusion import conclusion
 from ablatory.analysis.documents import (
     Comparison,
     Contrast,
@@ -30,6 +31,9 @@ SPEED = ("batch_1_ms", "batch_1_p95_ms", "sentences_per_second", "hardware")
 
 
 def tabulate(table: StudyTable) -> Summary:
+    """Work out a table's numbers, on the split that its layout names."""
+    own = list(dict.fromkeys(table.reporter.warnings(table)))
+    table = table.on_its_split()
     signatures: dict[str, str] = {}
     by_example: dict[str, None] = {}
     for result in (result for row in table.rows for result in row.results):
@@ -47,16 +51,17 @@ def tabulate(table: StudyTable) -> Summary:
     ]
     usual = len(pairs) - len(table.contrasts)
     against_baseline = {test["second"]: test["metrics"] for test in tests[:usual]}
-    columns, own = table.columns, list(dict.fromkeys(table.reporter.warnings(table)))
+    columns, best = table.columns, {x: leaders(table, x, by_metric[x]) for x in metrics}
     limits = {column: table.lengths or quartiles(rows) for column, rows in columns.items()}
     costs = (run.cost for row in table.rows for run in row.runs)
     has_frozen_weights = any(_trainable(cost) != cost.parameters for cost in costs)
 
     def describe(row: Row) -> RowSummary:
         tested = against_baseline.get(row.label, {})
-        scores = {name: _score(row, name, tested.get(name, UNTESTED)) for name in metrics}
+        scores = {x: _score(row, x, tested.get(x, UNTESTED), row.label in best[x]) for x in metrics}
         ranges = by_length(row, table.metric, limits[row.column])
         described = _describe(row, columns[row.column][0], scores, ranges)
+        described["settings"] = {x: table.reporter.setting(row, x) for x in table.layout.settings}
         if has_frozen_weights:
             described["trainable_parameters"] = _trainable(row.runs[0].cost) if row.runs else None
         return described
@@ -73,12 +78,20 @@ def tabulate(table: StudyTable) -> Summary:
         "by_example": list(by_example),
         "wording": table.reporter.wording(metrics),
         "signatures": signatures,
-        "warnings": warnings_of(table, own) + too_wide(table, by_metric[table.metric]),
+        "warnings": [
+            *warnings_of(table, own),
+            *too_wide(table, by_metric[table.metric]),
+            *map(str, table.layout.mistakes(metrics) if signatures else ()),
+        ],
         "own_warnings": own,
         "notes": table.notes,
         "lengths": table.lengths,
         "length_of": table.length_of,
         "half_width": table.half_width,
+        "design": table.design,
+        "margin": table.margin,
+        "layout": table.layout.model_dump(exclude_defaults=True),
+        "answer": "",
         "rows": list(map(describe, table.rows)),
         "contrasts": tests[usual:],
         "quoted": table.quoted,
@@ -87,6 +100,7 @@ def tabulate(table: StudyTable) -> Summary:
         "answers": [],
     }
     results["answers"] = answers(table, by_metric[table.metric], results)
+    results["answer"] = conclusion(results)
     return results
 
 
@@ -98,10 +112,11 @@ def spread(values: list[float]) -> Spread:
     }
 
 
-def _score(row: Row, metric: str, test: Comparison) -> Score:
+def _score(row: Row, metric: str, test: Comparison, is_best: bool) -> Score:
     measured = [result.measurements[metric] for result in row.measured(metric)]
     signature = measured[0].signature if measured else None
-    return {**spread([each.score for each in measured]), "signature": signature, **test}
+    values = spread([each.score for each in measured])
+    return {**values, "signature": signature, "best": is_best, **test}
 
 
 def _describe(
@@ -111,11 +126,15 @@ def _describe(
     # A run that was trained in several steps has no one count of epochs.
     once = [x for x in runs if x.provenance and "finetune" not in x.provenance.code]
     epochs = [run.cost.epochs for run in once if run.cost.epochs is not None]
+    seconds = [run.cost.seconds for run in runs if run.cost.seconds is not None]
     return {
         "label": row.label,
         "line": row.line,
         "column": row.column,
+        "group": row.group,
         "levels": row.levels,
+        "settings": {},
+        "matched": row.matched,
         "overrides": row.overrides,
         "command": row.command,
         "runs": [each.id for each in finished],
@@ -135,6 +154,7 @@ def _describe(
         "outputs": _means([run.details.get("outputs", {}) for run in runs]) or None,
         "parameters": runs[0].cost.parameters if runs else None,
         "epochs": fmean(epochs) if epochs else None,
+        "train_seconds": fmean(seconds) if seconds else None,
         "speed": _speed(row, baseline),
         "metrics": scores,
         "by_length": ranges,

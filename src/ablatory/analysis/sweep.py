@@ -92,17 +92,31 @@ def _cautions(results: SweepSummary) -> Iterator[str]:
     complete = distinct(trials, "complete")
     if (tied := sum(trial["values"] == best["values"] for trial in complete)) > 1:
         yield f"{tied} trials tie for the best score, and the first of them is named."
-    if edges := [x["name"] for x in results["definition"]["space"] if _at_edge(x, best["params"])]:
-        yield f"The best {', '.join(edges)} lies at an end of its interval: a wider one may gain."
+    if edges := at_edges(results):
+        yield f"The best {', '.join(edges)} lies at an edge of the space: a wider one may gain."
     if not results["confirmed"]:
-        yield "The winner's score is the best of many on one seed, and so is optimistic."
+        count = len(results.get("seeds", []))
+        seeds = f"means over {count} seeds" if count else "on one seed"
+        yield f"The winner's score is the best of many {seeds}, and so is optimistic."
     elif failed := results["confirmed"]["failed"]:
         yield f"The winner failed on {len(failed)} of its fresh seeds."
 
 
+def at_edges(results: SweepSummary) -> list[str]:
+    """Name the numbers of which the best trial has about the least or the most that was tried."""
+    point = results["best"]["params"] if results["best"] else {}
+    return [x["name"] for x in results["definition"]["space"] if _at_edge(x, point)]
+
+
 def _at_edge(dimension: Json, point: Json) -> bool:
-    if "choices" in dimension or dimension["name"] not in point:
+    if dimension["name"] not in point:
         return False
+    if "choices" in dimension:
+        choices, chosen = dimension["choices"], point[dimension["name"]]
+        if len(choices) < 3 or not all(type(x) in (int, float) for x in choices):
+            return False
+        least = 1 if all(type(x) is int for x in choices) else 0
+        return bool(chosen == max(choices) or least < chosen == min(choices))
     scale = math.log if dimension["log"] else float
     low, value, high = map(scale, (dimension["low"], point[dimension["name"]], dimension["high"]))
     has_room_below = dimension["low"] > (1 if dimension["step"] else 0)

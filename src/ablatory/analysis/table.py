@@ -2,15 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
 
 from ablatory.analysis.documents import LowerRate, Quoted, Speed, Tuned
+from ablatory.analysis.layout import Layout
 from ablatory.analysis.reporter import Reporter, reporter_of
 from ablatory.engine.result import Result
 from ablatory.engine.runs import FIRST_RECIPE
+from ablatory.errors import InputError
 from ablatory.files import Json, digest
+
+SCREENING, CUMULATIVE = "screening", "cumulative"
 
 
 def full_label(line: str, column: str | None) -> str:
@@ -52,6 +56,9 @@ class Row:
     lower_rate: LowerRate | None = None
     copies: int = 0
     """How many files of outputs were left out for repeating another."""
+    group: str | None = None
+    matched: str | None = None
+    """The override that was solved for the baseline's number of parameters."""
 
     def __post_init__(self) -> None:
         self.line = self.line or self.label
@@ -121,6 +128,10 @@ class StudyTable:
     """The reporter of a user's recipe, while its code is at hand."""
     directions: dict[str, bool] = field(default_factory=dict)
     """Whether lower is better, for the metrics of which the user has said so."""
+    design: str | None = None
+    margin: float | None = None
+    """A difference in the leading metric that is shown to be smaller counts as none."""
+    layout: Layout = field(default_factory=Layout)
 
     @property
     def reporter(self) -> Reporter:
@@ -135,9 +146,10 @@ class StudyTable:
 
     @property
     def pairs(self) -> list[tuple[Row, Row]]:
-        """Each row after its baseline, and then the contrasts."""
+        """Each row after its baseline, and then the contrasts. A screening has no baseline."""
         by_label = {row.label: row for row in self.rows}
         usual = [(baseline, row) for baseline, *rows in self.columns.values() for row in rows]
+        usual = [] if self.design == SCREENING else usual
         return usual + [(by_label[first], by_label[second]) for first, second in self.contrasts]
 
     def lower_is_better(self, metric: str) -> bool | None:
@@ -151,6 +163,29 @@ class StudyTable:
         }
         by_name = self.reporter.lower_is_better(metric)
         return True if True in own or by_name else False if False in own else by_name
+
+    def on_its_split(self) -> "StudyTable":
+        """Return the table with the validation scores in place of the test's, if it asks so."""
+        if self.layout.split == "test":
+            return self
+        by_example = all(x.valid_measurements for row in self.rows for x in row.runs)
+
+        def moved(each: Replicate) -> Replicate:
+            return replace(
+                each, result=each.result and each.result.validated(by_example), text=None
+            )
+
+        trained = (row for row in self.rows if row.runs or not row.results)
+        rows = [replace(row, replicates=list(map(moved, row.replicates))) for row in trained]
+        if not rows:
+            raise InputError("report.split=valid needs runs; files of outputs have one split")
+        kept = [pair for pair in self.contrasts if {*pair} <= {row.label for row in rows}]
+        directions = {
+            name: is_lower
+            for name in {name for row in rows for x in row.results for name in x.measurements}
+            if (is_lower := self.lower_is_better(name)) is not None
+        }
+        return replace(self, rows=rows, contrasts=kept, quoted=[], directions=directions)
 
     def faults(self, row: Row, metric: str) -> list[set[str]]:
         """Return for each seed the faults of its outputs that change that metric."""

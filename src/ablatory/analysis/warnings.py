@@ -1,12 +1,13 @@
 """What could mislead the reader of a table."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import Comparison
-from ablatory.analysis.table import Row, StudyTable
+from ablatory.analysis.table import SCREENING, Row, StudyTable
 from ablatory.engine.result import Provenance
 from ablatory.engine.store import Circumstances
 
@@ -33,18 +34,29 @@ def warnings_of(table: StudyTable, own: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*found, *table.notes]))
 
 
-def too_wide(table: StudyTable, cells: list[Comparison]) -> list[str]:
+def too_wide(table: StudyTable, cells: list[Comparison]) -> Iterator[str]:
     """Warn of wide intervals. `cells` are the leading metric's tests of `table.pairs`."""
-    waiting = any(not (x.result or x.error) for row in table.rows for x in row.replicates)
-    if waiting or table.half_width is None:
-        return []
-    return [
-        f"The interval of '{second.label}' against '{first.label}' has a half-width of "
-        f"{half_width(cell):.2g}, above the {table.half_width:g} that was asked for. More seeds "
-        "(study.max_seeds) narrow only the seeds' part of it; the rest needs a larger test set."
-        for (first, second), cell in zip(table.pairs, cells, strict=True)
-        if cell["interval"] and half_width(cell) > table.half_width
+    if any(not (x.result or x.error) for row in table.rows for x in row.replicates):
+        return
+    halves = [(pair, half_width(cell), cell) for pair, cell in zip(table.pairs, cells, strict=True)]
+    wanted = table.half_width or math.inf
+    if wide := [
+        f"'{b.label}' against '{a.label}' ({x:.2g})" for (a, b), x, _ in halves if x > wanted
+    ]:
+        yield (
+            f"The half-width of the interval is above the {wanted:g} that was asked for: "
+            f"{', '.join(wide)}. More seeds (study.max_seeds) narrow only the seeds' part of it; "
+            "the rest needs a larger test set."
+        )
+    undecided = [
+        x for _, x, cell in halves if x and not (cell["significant"] or cell["equivalent"])
     ]
+    if table.margin and undecided and min(undecided) > table.margin:
+        yield (
+            f"The intervals without a verdict are ± {min(undecided):.2g} or wider, so this study "
+            f"could hardly show a difference to lie within the margin of {table.margin:g}. "
+            "That takes more seeds or a larger test set."
+        )
 
 
 def _in_each_column(check: Check) -> Check:
@@ -57,9 +69,10 @@ def _in_each_column(check: Check) -> Check:
 
 def _gaps(rows: list[Row]) -> Iterator[str]:
     for row in rows:
-        for each in row.replicates:
-            if each.error:
-                yield f"'{row.label}', seed {each.seed}, failed and is left out: {each.error}"
+        for error in dict.fromkeys(each.error for each in row.replicates if each.error):
+            first, *more = (str(each.seed) for each in row.replicates if each.error == error)
+            seeds = f"seeds {', '.join([first, *more])}" if more else f"seed {first}"
+            yield f"'{row.label}', {seeds}, failed and {'are' if more else 'is'} left out: {error}"
         if row.copies:
             yield (
                 f"'{row.label}' was given {row.copies + len(row.replicates)} files, of which "
@@ -67,6 +80,9 @@ def _gaps(rows: list[Row]) -> Iterator[str]:
             )
         if row.tuned and (failed := row.tuned["failed"]):
             yield f"{failed} of {row.tuned['trials']} tuning trials failed in '{row.label}'."
+    for name in dict.fromkeys(x for row in rows if row.tuned for x in row.tuned.get("at_edge", [])):
+        some = [row for row in rows if row.tuned and name in row.tuned.get("at_edge", [])]
+        yield f"In {row_names(some, rows)}, the tuned {name} lies at an edge of its space."
     replicates = [each for row in rows if not row.is_fixed for each in row.replicates]
     if waiting := sum(not each.result and not each.error for each in replicates):
         yield f"This table is partial: {waiting} of {len(replicates)} runs have not finished."
@@ -81,7 +97,7 @@ def _no_baseline(rows: list[Row]) -> Iterator[str]:
 def _one_seed(table: StudyTable) -> Iterator[str]:
     rows = table.rows
     single = [row for row in rows if len(row.results) == 1 and not row.is_fixed]
-    if single and len(rows) > 1:
+    if single and len(rows) > 1 and table.design != SCREENING:
         yield (
             f"Only one seed in {row_names(single, rows)}: comparisons there count the noise of the "
             f"test {table.reporter.example}s alone, and none is marked as significant."
@@ -118,13 +134,20 @@ def _identical(rows: list[Row]) -> Iterator[str]:
     firsts: dict[frozenset[str], Row] = {}
     for second, digests in outputs:
         if (first := firsts.setdefault(frozenset(digests), second)) is not second:
-            yield (
-                f"'{first.label}' and '{second.label}' gave identical outputs: "
-                "what differs between them changed nothing."
-            )
-    for row, digests in outputs:
-        if len(set(digests)) < len(digests):
-            yield f"Seeds of '{row.label}' gave identical outputs, so its spread is too small."
+            pair = f"'{first.label}' and '{second.label}' gave identical outputs"
+            ours, theirs = _losses(first), _losses(second)
+            if ours != theirs:
+                yield f"{pair}, although their losses differ: the test set cannot tell them apart."
+            else:
+                yield pair + (": what differs between them changed nothing." if ours else ".")
+    if alike := [row for row, digests in outputs if len(set(digests)) < len(digests)]:
+        yield f"Seeds of {row_names(alike, rows)} gave identical outputs: too small a spread."
+
+
+def _losses(row: Row) -> set[float]:
+    """Return every loss that its runs reported."""
+    points = (point for run in row.runs for point in (run.valid, *run.curve[-1:]))
+    return {value for point in points for key, value in point.items() if key.endswith("loss")}
 
 
 def _faulty_outputs(table: StudyTable) -> Iterator[str]:

@@ -34,7 +34,7 @@ def print_table(grid: cells.Grid, numbers: Sequence[int] = range(1, 100)) -> Non
     for index, column in enumerate(zip(*grid, strict=True)):
         numeric = index in numbers
         pieces = column if numeric else " ".join(column).split()
-        narrowest = max(map(len, pieces))
+        narrowest = max(map(len, pieces), default=1)
         needed += narrowest + 2
         table.add_column(
             Text(column[0]),

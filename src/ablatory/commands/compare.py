@@ -71,13 +71,18 @@ def _decoded_again(loaded: LoadedRun) -> Result:
     stored, (sources, references) = loaded.stored, loaded.test_set
     outputs, result = loaded.translator(sources), stored.result()
     conventions = Conventions(**stored.settings("score")["conventions"])
-    measurements = {
+    measurements = result.measurements | {
         name: metric.build(conventions)(outputs, references, sources)
-        for name, metric in loaded.config.metrics.items()
+        for name, metric in loaded.config.text_metrics.items()
     }
     # The stored validation scores are those of another search.
     found = symptoms(outputs, references[0], loaded.translator.tally())
     details = result.details | {"outputs": found}
     return replace(
-        result, outputs=digest(outputs), measurements=measurements, valid={}, details=details
+        result,
+        outputs=digest(outputs),
+        measurements=measurements,
+        valid={},
+        details=details,
+        valid_measurements={},
     )

@@ -6,10 +6,11 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from ablatory.analysis.layout import Layout
 from ablatory.analysis.table import StudyTable
 from ablatory.config.compose import Composer
 from ablatory.config.schema import OpenConfig
-from ablatory.config.settings import Natural, validate
+from ablatory.config.settings import Natural, Positive, validate
 from ablatory.engine.runs import FIRST_RECIPE, StoredRun, all_runs, find_run
 from ablatory.engine.store import Store
 from ablatory.errors import InputError
@@ -26,16 +27,18 @@ from ablatory.reports.sweep.folder import SweepFolder
 from ablatory.studies.design import typed_settings
 from ablatory.studies.grouping import rows_of_runs
 from ablatory.studies.joining import UNNAMED, joined, plain_variant, with_baseline
-from ablatory.studies.naming import config_flags, folder_name, is_told
-from ablatory.studies.request_file import Directions, Names
+from ablatory.studies.naming import config_flags, folder_name, is_naming, is_told
+from ablatory.studies.request_file import Directions
 from ablatory.studies.study_file import Pairs
 from ablatory.text.reading.inputs import read_outputs
 from ablatory.text.settings import ReadFlags, Reading
 
 EVERY_RUN = "all"
+IN_PLACE = {"examples", "columns", "settings", "digits", "latex"}
+"""The options that show the same numbers in another way, and so need no new folder."""
 
 
-class Options(Directions):
+class Options(Directions, Layout):
     """`report.*`"""
 
     examples: Natural | None = None
@@ -44,7 +47,19 @@ class Options(Directions):
     baseline: str | int | None = None
     metric: str | None = None
     contrasts: Pairs = []
-    settings: Names | None = None
+    margin: Positive | None = None
+
+    def laid_out(self, table: StudyTable) -> StudyTable:
+        """Return the table with what was typed of its layout and its margin."""
+        typed = {key: getattr(self, key) for key in self.model_fields_set & {*Layout.model_fields}}
+        layout, margin = table.layout.model_copy(update=typed), self.margin or table.margin
+        metrics = {name for row in table.rows for x in row.results for name in x.measurements}
+        for mistake in Layout(**typed).mistakes(metrics):
+            raise mistake
+        for key in typed.get("settings", ()):
+            if not any(table.reporter.setting(row, key) for row in table.rows):
+                raise InputError(f"report.settings: no row has {key}")
+        return replace(table, layout=layout, margin=margin)
 
 
 @collecting_warnings()
@@ -73,15 +88,13 @@ def report(
         if len(names) > 1 or systems:
             raise InputError("a CSV file or a W&B project makes a report by itself; name no more")
         return _import(names[0], options, ReadFlags.parse(read), told)
-    if options.settings is not None:
-        raise InputError("report.settings is for a CSV file or a W&B project")
     planner = Seq2SeqRecipe(listed(config_dir))
     found = [_find(each, planner.store) for each in names]
     folders = [each for each in found if isinstance(each, ReportFolder)]
     runs = list({x.folder: x for each in found if isinstance(each, list) for x in each}.values())
     collector = ResultCollector(planner, {run.id: run for run in reversed(runs)})
-    if not (runs or systems or options.model_fields_set - {"examples"}):
-        reports = [_render_again(folder, options.examples, collector) for folder in folders]
+    if not (runs or systems or options.model_fields_set - IN_PLACE):
+        reports = [_render_again(folder, options, collector) for folder in folders]
         return reports[0] if len(reports) == 1 else {"reports": reports}
 
     tables = [_read(folder) for folder in folders]
@@ -103,7 +116,7 @@ def report(
     table = _arranged(table, options, systems, ReadFlags.parse(read), collector)
 
     stem, rest = (folders[0].path.name, told[1:]) if found[0] in folders else ("runs", told)
-    folder = ReportFolder.named(options.name or folder_name(stem, rest))
+    folder = ReportFolder.named(options.name or folder_name(stem, list(filter(is_naming, rest))))
     command = shlex.join(["ablatory", "report", *told, *config_flags(listed(config_dir))])
     table = replace(table, name=folder.path.name, command=command)
     examples = USUAL_EXAMPLES if options.examples is None else options.examples
@@ -111,8 +124,11 @@ def report(
 
 
 def _import(name: str, options: Options, reading: Reading, told: list[str]) -> Json:
-    table = imported_table(name, options.metric, options.directions, options.settings, reading)
-    rest = [word for word in told if word != relative(name)]
+    settings = list(options.settings) if "settings" in options.model_fields_set else None
+    table = imported_table(name, options.metric, options.directions, settings, reading)
+    rest = [
+        word for word in told if word != relative(name) and (is_naming(word) or "settings" in word)
+    ]
     folder = ReportFolder.named(options.name or folder_name(table.name, rest))
     command = shlex.join(["ablatory", "report", *told])
     table = replace(table, name=folder.path.name, question=options.question, command=command)
@@ -158,13 +174,13 @@ def _is_usable(run: StoredRun) -> bool:
         return False
 
 
-def _render_again(folder: ReportFolder, examples: int | None, collector: ResultCollector) -> Json:
+def _render_again(folder: ReportFolder, options: Options, collector: ResultCollector) -> Json:
     if is_sweep(folder.path):
         return dict(SweepFolder(folder.path).render_again())
     table, steps = folder.read()
-    if examples and table.recipe == FIRST_RECIPE:
+    if options.examples and table.recipe == FIRST_RECIPE:
         collector.find_texts(table)
-    return dict(folder.render(table, steps, examples))
+    return dict(folder.render(options.laid_out(table), steps, options.examples))
 
 
 def _read(folder: ReportFolder) -> StudyTable:
@@ -187,7 +203,10 @@ def _arranged(
     table.directions |= options.directions
     if (metric := options.metric or table.metric) not in known and is_text:
         metric = spelt_as_known(metric, collector.planner.composer)
-    table = replace(table, metric=metric, question=options.question or table.question)
+    margin = table.margin if metric == table.metric else None  # it is in that metric's units
+    table = replace(
+        table, margin=margin, metric=metric, question=options.question or table.question
+    )
     if is_text:
         collector.find_texts(table)
         collector.measure(table)
@@ -210,7 +229,8 @@ def _with_comparisons(table: StudyTable, options: Options) -> StudyTable:
     named = [[_by_name(x, table) for x in pair] for pair in options.contrasts]
     if options.baseline is not None:
         table = with_baseline(table, options.baseline)
-    return replace(table, contrasts=find_contrasts([*table.contrasts, *named], table.rows))
+    contrasts = find_contrasts([*table.contrasts, *named], table.rows)
+    return options.laid_out(replace(table, contrasts=contrasts))
 
 
 def _by_name(name: str | int, table: StudyTable) -> str:

@@ -8,6 +8,7 @@ from ablatory.files import Json, Paths
 from ablatory.notices import collecting_warnings
 from ablatory.recipes.choosing import RecipeFlags, choose_recipe
 from ablatory.studies.design import Study, design_study
+from ablatory.studies.matching import matched
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import recipe_keys
 from ablatory.studies.runner import StudyRunner
@@ -52,4 +53,4 @@ def row_configs(
 def _design(words: Sequence[str], config_dir: Paths, flags: RecipeFlags) -> tuple[Recipe, Study]:
     words = list(map(str, words))
     recipe = choose_recipe(config_dir, flags, recipe_keys("study", words))
-    return recipe, design_study(words, recipe)
+    return recipe, matched(design_study(words, recipe), recipe)

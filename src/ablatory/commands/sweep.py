@@ -16,12 +16,12 @@ from ablatory.reports.sweep.folder import SweepFolder
 from ablatory.studies.design import Study
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import recipe_keys
-from ablatory.studies.rows import Variant
 from ablatory.studies.runner import StudyRunner
 from ablatory.studies.study_file import Options
 from ablatory.studies.sweeps.design import design_sweep
 from ablatory.studies.sweeps.preflight import SweepPreflight, preflight_of
 from ablatory.studies.sweeps.runner import Assignment, run_sweeps
+from ablatory.studies.variants import Variant
 
 
 @collecting_warnings()
@@ -68,7 +68,8 @@ def _preflight(
 
 def _confirmation(preflight: SweepPreflight, best: Trial) -> Study:
     """The winner's own score is the best of many draws, so it is tried on seeds of its own."""
-    designed, seed = preflight.sweep, preflight.runs[0].config.seed
+    designed = preflight.sweep
+    seed = max(designed.options.seeds, default=preflight.runs[0].config.seed)
     overrides = [each for each in designed.overrides(best["params"]) if each.key != "seed"]
     return Study(
         name=f"{designed.name} confirmed",

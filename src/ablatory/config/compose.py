@@ -48,6 +48,8 @@ class Composer(Generic[C]):
     """Keys of which the one that is set lifts the others, so that none cuts it short."""
     shorthands: Mapping[str, Sequence[str]] = MappingProxyType({})
     """Keys that stay null, since setting one sets those others in its place."""
+    hints: Mapping[str, str] = MappingProxyType({})
+    """What is likely to be meant by a key of another option."""
     keeps_types = True
     """Whether a value for a user's component must have the type of the one in its YAML file."""
 
@@ -128,6 +130,17 @@ class Composer(Generic[C]):
         """Say whether the override picks a file of a group, rather than setting a value."""
         return not isinstance(override.value, dict) and bool(self.options(override.key))
 
+    def lacks(self, override: Override, overrides: Sequence[Override]) -> bool:
+        """Say whether the groups that the overrides choose have no such key."""
+        if override.prefix or self.is_choice(override) or self.is_open(override.key):
+            return False
+        node: Any = self.groups(self.choices(overrides))
+        for part in override.key.split("."):
+            if not isinstance(node, dict) or part not in node:
+                return True
+            node = node[part]
+        return False
+
     def options(self, group: str) -> set[str]:
         if group not in self._options:
             files = (file for at in self.folders_of(group) for file in (at / group).glob("*.yaml"))
@@ -182,13 +195,17 @@ class Composer(Generic[C]):
         group, _, name = override.key.partition(".")
         if override.prefix or not name or not self.options(group) or name in tree.get(group, {}):
             return
-        for folder in self.folders_of(group):
-            for file in sorted((folder / group).glob("*.yaml")):
-                if re.search(rf"^\s*{re.escape(name)}:", read_yaml_text(file), re.MULTILINE):
-                    raise InputError(
-                        f"{override.key} is a key of {group}={file.stem}, which this run does not "
-                        "use; choose that, or in a study file set the key in that row alone"
-                    )
+        files = (x for at in self.folders_of(group) for x in sorted((at / group).glob("*.yaml")))
+        has_key = re.compile(rf"^\s*{re.escape(name)}:", re.MULTILINE).search
+        likely = sorted({file.stem for file in files if has_key(read_yaml_text(file))})
+        if options := [x for x in likely if name in self.groups([Override(group, x)])[group]]:
+            way_out = self.hints.get(
+                override.key, "choose that, or give it to a study with such a row"
+            )
+            raise InputError(
+                f"{override.key} is a key of {group}={' or '.join(options)}, which this run does "
+                f"not use; {way_out}"
+            )
 
     def check_options(self, choices: Sequence[Override]) -> None:
         for choice in choices:

@@ -67,6 +67,8 @@ class Result:
     """How the outputs look unfinished, in the recipe's words."""
     details: Json = field(default_factory=dict)
     """What else the recipe keeps for its reports. Those under `train` are shown with the cost."""
+    valid_measurements: dict[str, Measurement] = field(default_factory=dict)
+    """The statistics behind `valid`, which a run of the first release lacks."""
 
     @classmethod
     def of(cls, returned: object) -> Self:
@@ -93,7 +95,20 @@ class Result:
         if not (valid or test):
             raise RunError(f"the result has no scores, and should have some {SHAPE}")
         outputs = digest({name: each.statistics.tolist() for name, each in test.items()})
-        return cls(test, outputs, valid=_scores(valid), details={"train": _scores(train)})
+        cost = Cost(parameters=round(x.score) if (x := train.pop("parameters", None)) else None)
+        found = cls(test, outputs, valid=_scores(valid), details={"train": _scores(train)})
+        return replace(found, cost=cost, valid_measurements=valid)
+
+    def validated(self, by_example: bool) -> Self:
+        """Return the result with the validation split in the place of the test split."""
+        measured = {name: Measurement.of(x) for name, x in self.valid.items() if name != "loss"}
+        measured = self.valid_measurements if by_example else measured
+        measured = measured or {name: Measurement.of(x) for name, x in self.valid.items()}
+        outputs = digest({name: each.statistics.tolist() for name, each in measured.items()})
+        # Without a digest of its own, a validation set is taken to go with its test set.
+        held_out = self.details.get("valid_set", self.test_set) if by_example else self.test_set
+        changes: Json = {"outputs": outputs, "test_set": held_out, "test_inputs": None}
+        return replace(self, measurements=measured, lengths=np.zeros(0, np.int64), **changes)
 
     @property
     def own_id(self) -> str:
@@ -113,15 +128,12 @@ class Result:
 
     def save(self, stem: Path, **about: Any) -> None:
         arrays: dict[str, Any] = {"source_lengths": _compact(self.lengths)}
-        metrics: dict[str, Json] = {}
-        for name, each in self.measurements.items():
-            arrays[f"metric.{name}"] = _compact(each.statistics)
-            metrics[name] = {"formula": each.formula.__name__, "signature": each.signature}
-            if each.lower_is_better is not False:
-                metrics[name]["lower_is_better"] = each.lower_is_better
+        metrics = _take_apart(self.measurements, "metric", arrays)
+        valid = _take_apart(self.valid_measurements, "valid", arrays)
         with replacing(stem.with_suffix(".npz")) as scratch:
             np.savez_compressed(scratch, **arrays)
         described: Json = {"test_set": self.test_set, "outputs": self.outputs, "metrics": metrics}
+        described |= {"valid_metrics": valid} if valid else {}
         described |= {"faults": self.faults} if self.faults else {}
         whole = {"format": FORMAT, **about, **described, "run": self.saved_run()}
         write_json(stem.with_suffix(".json"), whole, indent=None)
@@ -133,17 +145,25 @@ class Result:
             if saved["format"] > FORMAT:
                 raise InputError(f"{stem}.json was written by a later version; upgrade ablatory")
             with np.load(stem.with_suffix(".npz"), allow_pickle=False) as arrays:
-                measurements = {
-                    name: Measurement(
-                        arrays[f"metric.{name}"].astype(float),
-                        formulas[each.pop("formula")],
-                        **each,
+                measurements, valid = (
+                    {
+                        name: Measurement(
+                            arrays[f"{prefix}.{name}"].astype(float),
+                            formulas[each.pop("formula")],
+                            **each,
+                        )
+                        for name, each in described.items()
+                    }
+                    for prefix, described in (
+                        ("metric", saved["metrics"]),
+                        ("valid", saved.get("valid_metrics", {})),
                     )
-                    for name, each in saved["metrics"].items()
-                }
+                )
                 lengths = arrays["source_lengths"].astype(np.int64)
             digests, faults = (saved["outputs"], saved["test_set"]), saved.get("faults", ())
-            found = cls(measurements, *digests, lengths=lengths, faults=faults)
+            found = cls(
+                measurements, *digests, lengths=lengths, faults=faults, valid_measurements=valid
+            )
             return found.with_saved_run(saved["run"]) if saved["run"] else found
         except (OSError, ValueError, KeyError, TypeError, *ARCHIVE_FAULTS) as error:
             raise InputError(f"the record {stem} is damaged or missing ({error})") from None
@@ -188,6 +208,17 @@ def _measured(value: Any, where: str) -> Measurement:
     if not np.isfinite(values).all():
         raise RunError(f"{where} is not finite: it has NaN or infinity")
     return Measurement.of(values.item() if values.size == 1 else values)
+
+
+def _take_apart(measurements: Mapping[str, Measurement], prefix: str, arrays: Json) -> Json:
+    """Put their statistics among the arrays, and return what else describes them."""
+    described: Json = {}
+    for name, each in measurements.items():
+        arrays[f"{prefix}.{name}"] = _compact(each.statistics)
+        described[name] = {"formula": each.formula.__name__, "signature": each.signature}
+        if each.lower_is_better is not False:
+            described[name]["lower_is_better"] = each.lower_is_better
+    return described
 
 
 def _scores(measurements: Mapping[str, Measurement]) -> dict[str, float]:

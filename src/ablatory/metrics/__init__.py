@@ -5,6 +5,7 @@ from ablatory.metrics.base import Metric, SentenceMean
 from ablatory.metrics.conventions import Conventions, conventions_for
 from ablatory.metrics.geometry import Accuracy, Coverage, TourGap, TourLength, Validity
 from ablatory.metrics.moses import CompoundBleu, DetokenisedBleu, TokenisedBleu
+from ablatory.metrics.perplexity import Perplexity
 from ablatory.metrics.rouge import Rouge
 from ablatory.metrics.translation import Bleu, Chrf, Ter
 
@@ -18,6 +19,7 @@ __all__ = [
     "DetokenisedBleu",
     "Measurement",
     "Metric",
+    "Perplexity",
     "Rouge",
     "SentenceMean",
     "Ter",

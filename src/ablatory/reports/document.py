@@ -33,6 +33,14 @@ class Bullets(Block):
 
 
 @dataclass(frozen=True)
+class Folded(Block):
+    """Blocks that a reader opens by their title."""
+
+    title: str
+    blocks: list[Block]
+
+
+@dataclass(frozen=True)
 class Links(Block):
     targets: dict[str, str]
     """The folders of other reports, by the text to show."""

@@ -85,14 +85,15 @@ class ReportFolder:
         """With no count of `examples`, the folder keeps those that it has."""
         summary, reporter = tabulate(table), table.reporter
         count = examples if final else examples and None
-        picked = reporter.pick_examples(table, count, self.examples())
+        is_of_test = table.layout.split == "test"
+        picked = reporter.pick_examples(table, count, self.examples()) if is_of_test else []
         results: Summary = {**summary, "report": relative(str(self.path)), "steps": steps}
         with self._owned.staging(remove=[EXAMPLES_FILE]) as scratch:
             if picked:
                 write_json(scratch / EXAMPLES_FILE, {"format": FORMAT, "examples": picked})
             if not _holds(self.path / RESULTS_FILE, results):
                 write_json(scratch / RESULTS_FILE, results)
-        figures = plots.available(table, summary) if final else {}
+        figures = plots.available(table.on_its_split(), summary) if final else {}
         curves = [x.curve for row in table.rows for x in row.results] if final else []
         sheets = spreadsheet.sheets(summary)
         texts = {f"{name}.csv": spreadsheet.render(sheet) for name, sheet in sheets.items()}

@@ -1,6 +1,7 @@
 """Finds the rows and columns that a user's contrasts, quoted figures and baseline name."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from ablatory.analysis.documents import Quoted
 from ablatory.analysis.table import Row
@@ -47,6 +48,21 @@ def find_contrasts(
                     frozenset([first.label, second.label]), (first.label, second.label)
                 )
     return list(found.values())[usual:]
+
+
+def in_groups(groups: Mapping[str, Iterable[str | int]], rows: Sequence[Row]) -> list[Row]:
+    """Return the rows under their headings, after those with none. The baseline stays first."""
+    headings: dict[str, str] = {}
+    for heading, names in groups.items():
+        for name in names:
+            # Typed factors multiply a named row.
+            for row in [x for x in rows if x.levels.get("row") == name] or rows_named(name, rows):
+                if headings.setdefault(row.label, heading) != heading:
+                    raise InputError(f"'{row.line}' stands in two groups; keep it in one")
+    columns = list(dict.fromkeys(row.column for row in rows))
+    order = list(dict.fromkeys([headings.get(rows[0].label), None, *groups]))
+    placed = [replace(row, group=headings.get(row.label)) for row in rows]
+    return sorted(placed, key=lambda row: (columns.index(row.column), order.index(row.group)))
 
 
 def find_quoted(

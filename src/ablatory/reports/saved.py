@@ -7,8 +7,11 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ablatory.analysis.documents import LowerRate, Missing, Quoted, Tuned
+from ablatory.analysis.layout import Layout
 from ablatory.analysis.table import Replicate, Row, StudyTable
+from ablatory.config.settings import validate
 from ablatory.engine.runs import FIRST_RECIPE, packaged_recipe
+from ablatory.files import Json
 
 RunId = Annotated[str, Field(pattern=r"^\w+$")]
 ReadReplicate = Callable[[str, int | None], Replicate]
@@ -40,6 +43,8 @@ class _Row(_Part):
     added_seeds: list[int] | None = None
     copies: int = 0
     lower_rate: LowerRate | None = None
+    group: str | None = None
+    matched: str | None = None
 
     def row(self, read: ReadReplicate) -> Row:
         finished = list(map(read, self.runs, self.seeds))
@@ -64,6 +69,9 @@ class Saved(_Part):
     lengths: list[int] = []
     length_of: str = "source"
     half_width: float | None = None
+    design: str | None = None
+    margin: float | None = None
+    layout: Json = {}
     rows: Annotated[list[_Row], Field(min_length=1)]
     contrasts: list[_Contrast] = []
     quoted: list[Quoted] = []
@@ -95,8 +103,10 @@ class Saved(_Part):
         table = StudyTable(
             rows=[each.row(read) for each in self.rows],
             contrasts=[(each.first, each.second) for each in self.contrasts],
+            layout=validate(Layout, self.layout, "layout"),
             **self.model_dump(
                 exclude={
+                    "layout",
                     "rows",
                     "contrasts",
                     "steps",

@@ -1,22 +1,24 @@
 """From a study file and the command line to rows, seeds and settings."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from ablatory.analysis.layout import Layout
 from ablatory.config.ceilings import RUNS
 from ablatory.config.overrides import Override, parse_choices, spell
 from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.reports.paths import relative
-from ablatory.studies.naming import Choices, folder_name, is_told, telling
+from ablatory.studies.naming import Choices, folder_name, is_naming, is_told, telling
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import find_file, names_a_file
-from ablatory.studies.rows import Variant, design_rows
+from ablatory.studies.rows import design_rows
 from ablatory.studies.study_file import Options, ReportOptions, StudyFile, read_study
+from ablatory.studies.variants import Variant
 
 FREE_TEXTS = ("study.name", "study.question", "report.name", "report.question", "report.metric")
-TEXTS = ("name", "question", "metric", "tune", "reuse")
+TEXTS = ("name", "question", "metric", "tune", "reuse", "match", "count_with")
 """Settings that stay text, whatever they look like."""
 
 
@@ -38,6 +40,11 @@ class Study:
     """What to type after `ablatory study` to ask for it again."""
     tune: Sequence[str] = ()
     """The words of the sweep that each row gets first, if there is one."""
+    layout: Layout = field(default_factory=Layout)
+
+    def seeds_of(self, variant: Variant, seeds: Sequence[int]) -> list[int]:
+        """Move the seeds into the row's own block."""
+        return [x + variant.seed_block * (max(seeds) - min(seeds) + 1) for x in seeds]
 
 
 def design_study(words: Sequence[str], recipe: Recipe) -> Study:
@@ -48,15 +55,26 @@ def design_study(words: Sequence[str], recipe: Recipe) -> Study:
     own = [word for word in words[bool(path) :] if word not in of_sweep]
     typed = {choices[0].key: choices for choices in map(_parse, own)}
     options = validate(TypedOptions, _values(typed, "study"), "study")
-    report = validate(ReportOptions, file.report.model_dump() | _values(typed, "report"), "report")
+    report = validate(
+        ReportOptions,
+        file.report.model_dump(exclude_unset=True) | _values(typed, "report"),
+        "report",
+    )
     settled = file.model_copy(update=options.model_dump(exclude_unset=True, exclude={"reuse"}))
     if of_sweep and not settled.tune:
         raise InputError("sweep.* settings need a sweep to tune the rows; add study.tune=NAME")
     seeds = _seeds(file, typed)
+    if settled.design == "screening":
+        if settled.half_width:
+            raise InputError(
+                "study.half_width adds seeds to pairs of rows; give a screening `seeds`"
+            )
+        seeds = seeds or [composer.groups([])["seed"]]
     variants, shared = design_rows(settled, typed, composer, _most_seeds(settled, seeds))
     told = [*telling(typed.values()), *filter(is_told, of_sweep)]
+    naming = list(filter(is_naming, told))
     return Study(
-        name=options.name or folder_name(file.name or (path.stem if path else recipe.stem), told),
+        name=options.name or folder_name(file.name or (path.stem if path else recipe.stem), naming),
         variants=variants,
         shared=shared,
         seeds=seeds,
@@ -64,6 +82,7 @@ def design_study(words: Sequence[str], recipe: Recipe) -> Study:
         examples=report.examples,
         reuse=options.reuse,
         words=[*map(relative, words[: bool(path)]), *told],
+        layout=report.layout,
         tune=[settled.tune, *of_sweep] if settled.tune else [],
     )
 
@@ -90,7 +109,11 @@ def _values(typed: dict[str, Choices], group: str) -> Json:
             if others:
                 raise InputError(f"{key} takes one value")
             name, value = key.removeprefix(f"{group}."), first.value
-            values[name] = str(value) if name in TEXTS and value is not None else value
+            value = str(value) if name in TEXTS and value is not None else value
+            if name.startswith("digits."):
+                values.setdefault("digits", {})[name.removeprefix("digits.")] = value
+            else:
+                values[name] = value
     return values
 
 

@@ -32,6 +32,7 @@ def joined(tables: Sequence[StudyTable], variant_of: Callable[[Row], Json | None
     notes = [note for table in tables for note in table.notes]
     question = None if others else first.question
     directions = {name: x for table in tables[::-1] for name, x in table.directions.items()}
+    first = first if len(rows) == len(first.rows) else replace(first, design=None)
     return replace(
         first, directions=directions, rows=rows, question=question, half_width=None, notes=notes
     )
@@ -102,7 +103,13 @@ def _beside(row: Row, table: StudyTable, rows: list[Row]) -> Row:
     line = unused_line(line, column, rows)
     # It is no part of the first table's grid, and was timed at another sitting.
     return replace(
-        row, label=full_label(line, column), line=line, column=column, levels={}, speed=None
+        row,
+        label=full_label(line, column),
+        line=line,
+        column=column,
+        levels={},
+        speed=None,
+        group=None,
     )
 
 

@@ -10,6 +10,10 @@ from ablatory.reports.paths import relative
 
 UNTOLD = ("study.reuse", "sweep.reuse", "report.examples", "sweep.storage")
 """They say where results are kept or what is shown, and the last may hold a password."""
+SAME_TABLE = re.compile(
+    r"seed|study\.(seeds|half_width|max_seeds|metric|margin)|metrics"
+    r"|report\.(columns|settings|digits|latex)(\..*)?"
+)
 LONGEST_SUFFIX = 100
 
 Choices = list[Override]
@@ -42,6 +46,11 @@ def telling(typed: Iterable[Choices]) -> list[str]:
 def is_told(word: str) -> bool:
     key = word.partition("=")[0].lstrip("+~")
     return not is_shared(key) and key not in UNTOLD
+
+
+def is_naming(word: str) -> bool:
+    """Say whether it makes another table, rather than measuring or showing the same one anew."""
+    return not SAME_TABLE.fullmatch(word.partition("=")[0].lstrip("+~"))
 
 
 def reproducing(overrides: Iterable[Override]) -> list[str]:

@@ -80,6 +80,15 @@ class Recipe(Planner):
         """Return the reason for each key that acts on nothing in such a run."""
         return {}
 
+    def count_parameters(self, run: Run) -> int | None:
+        """Return the size of the run's model, if it can be known without training."""
+        return None
+
+    def test_noise(self, run: Run, metric: str | None) -> tuple[int | None, float | None]:
+        """Return the size of the test set, and how much two trainings differ on one example at
+        the least, as a standard deviation. What is unknown is None."""
+        return None, None
+
     def keep_comparable(self, runs: Sequence[Run]) -> list[list[Override]]:
         """Return more overrides for each row's run, where a default would make rows differ."""
         return [[] for _ in runs]

@@ -1,42 +1,23 @@
 """From factors, named rows and columns to the overrides of each row."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from ablatory.analysis.documents import Tuned
-from ablatory.analysis.table import full_label
 from ablatory.config.ceilings import RUNS
 from ablatory.config.compose import Composer
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError, unknown
-from ablatory.files import Json
+from ablatory.studies import variants as designs
 from ablatory.studies.naming import Choices, is_shared, listing, portable
 from ablatory.studies.request_file import overrides_of, settle
-from ablatory.studies.study_file import Design, StudyFile
+from ablatory.studies.study_file import StudyFile
+from ablatory.studies.variants import Factor, Variant, grid, named, one_at_a_time
 
-NAMED_ROWS = "row"
-"""What the factor is called whose levels are a file's named rows."""
-
-
-@dataclass(frozen=True)
-class Variant:
-    line: str
-    overrides: list[Override]
-    levels: dict[str, str] = field(default_factory=dict)
-    column: str | None = None
-    tuned: Tuned | None = None
-
-    @property
-    def label(self) -> str:
-        return full_label(self.line, self.column)
-
-
-Factor = list[Variant]
+OF_PARTS = {"leave_one_out": designs.leave_one_out, "cumulative": designs.cumulative}
 
 
 def design_rows(
@@ -52,16 +33,7 @@ def design_rows(
     fixed = [choices[0] for choices in keyboard.values() if len(choices) == 1]
     pinned = [x for only, *others in in_file.values() if not others for x in only.overrides]
     columns = _take_columns(file, in_file, added, keyboard)
-    if file.rows:
-        if in_file:
-            raise InputError("beside `rows`, `vary` can hold only the factor that `columns` names")
-        in_file = {NAMED_ROWS: _named(file.rows, NAMED_ROWS)}
-
-    files, others = list(in_file.values()), list(added.values())
-    if "study.design" in typed and file.design:
-        lines = _combine([*files, *others], file.design)
-    else:
-        lines = _combine([_combine(files, file.design or "one_at_a_time"), *others], "grid")
+    lines = _lines(file, list(in_file.values()), list(added.values()), "study.design" in typed)
     rows = len(columns) * len(lines)
     RUNS.check(rows * seeds, f"{rows:,} rows by {seeds:,} seeds are")
     variants = []
@@ -76,7 +48,72 @@ def design_rows(
                 each, overrides=settled, line=each.line or "baseline", column=column.line or None
             )
         )
-    return variants, settle(base, [*fixed, *pinned], composer)
+    optional = {x.key for x in fixed} | {key for x in variants for key in x.levels}
+    variants, dropped = _where_they_apply(variants, optional, composer)
+    return variants, settle(base, [x for x in (*fixed, *pinned) if x.key not in dropped], composer)
+
+
+def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed: bool) -> Factor:
+    """Combine the factors that the file lists and those that were typed."""
+    design, rows = file.design, file.rows or {}
+    for group in file.groups.values():
+        for label in group.keys() & rows.keys() if isinstance(group, dict) else ():
+            raise InputError(f"two rows are called '{label}'; rename one")
+        rows = rows | (group if isinstance(group, dict) else {})
+    if rows and (file.parts or design == "screening"):
+        raise InputError("give either `rows`, or `parts` and a design that makes rows of them")
+    if design in OF_PARTS and not file.parts:
+        raise InputError(
+            f"design={design} needs `parts` in a study file, as RoPE: {{positions: rope}}"
+        )
+    if file.parts and design is None:
+        raise InputError("`parts` need a design: leave_one_out, cumulative, screening or grid")
+    if rows or design in OF_PARTS:
+        if listed:
+            raise InputError(
+                f"beside `{'rows' if rows else 'parts'}`, `vary` can hold only the factor that "
+                "`columns` names"
+            )
+        listed = [named(rows) if rows else OF_PARTS[str(design)](file.parts)]
+    else:
+        listed = [*designs.switches(file.parts), *listed]
+    if design == "screening":
+        return designs.screening([*listed, *added])
+    combine = grid if design == "grid" else one_at_a_time
+    if is_typed and design not in OF_PARTS:
+        return combine([*listed, *added])
+    return grid([combine(listed), *added])
+
+
+def _where_they_apply(
+    variants: list[Variant], keys: set[str], composer: Composer[Any]
+) -> tuple[list[Variant], set[str]]:
+    """Take those keys out of the rows that lack them, as long as other rows have each value.
+
+    Rows that become alike are one row. Return the rows, and the keys that some have lost.
+    """
+    lacking = [
+        [x for x in row.overrides if x.key in keys and composer.lacks(x, row.overrides)]
+        for row in variants
+    ]
+    used = {
+        str(x)
+        for row, own in zip(variants, lacking, strict=True)
+        for x in row.overrides
+        if x not in own
+    }
+    dropped = {x.key for own in lacking for x in own}
+    dropped -= {x.key for own in lacking for x in own if str(x) not in used}  # planning refuses it
+    found: dict[object, Variant] = {}
+    for row, own in zip(variants, lacking, strict=True):
+        line, gone = row.line, {x.key for x in own} & dropped
+        for key in gone & row.levels.keys():
+            line = f" {line} ".replace(f" {row.levels[key]} ", " ").strip() or "baseline"
+        overrides = [x for x in row.overrides if x.key not in gone]
+        levels = {key: x for key, x in row.levels.items() if key not in gone}
+        same = (row.column, row.seed_block, *levels.items())
+        found.setdefault(same, replace(row, line=line, overrides=overrides, levels=levels))
+    return list(found.values()), dropped
 
 
 def varied_keys(variants: Sequence[Variant]) -> list[str]:
@@ -95,7 +132,7 @@ def _take_columns(
     if not file.columns:
         return [Variant("", [])]
     if isinstance(file.columns, dict):
-        columns = _named(file.columns, "column")
+        columns = named(file.columns, "column")
         for key in keyboard.keys() & {x.key for column in columns for x in column.overrides}:
             raise InputError(
                 f"the columns set {key}, so a typed value would make them alike; "
@@ -121,29 +158,6 @@ def _factor(choices: Choices) -> Factor:
         raise InputError(f"{listing(choices)} lists a value twice")
     return [
         Variant(x, [choice], {choice.key: x}) for x, choice in zip(labels, choices, strict=True)
-    ]
-
-
-def _named(mappings: dict[str, Json], factor: str) -> Factor:
-    return [Variant(label, overrides_of(x), {factor: label}) for label, x in mappings.items()]
-
-
-def _combine(factors: list[Factor], design: Design) -> list[Variant]:
-    def merge(chosen: Sequence[Variant], shown: Sequence[Variant]) -> Variant:
-        return Variant(
-            " ".join(level.line for level in shown if level.line),
-            [override for level in chosen for override in level.overrides],
-            {factor: name for level in chosen for factor, name in level.levels.items()},
-        )
-
-    if design == "grid":
-        RUNS.check(rows := math.prod(map(len, factors)), f"a grid of {rows:,} rows is")
-        return [merge(levels, levels) for levels in product(*factors)]
-    first = [factor[0] for factor in factors]
-    return [merge(first, first)] + [
-        merge([*first[:index], level, *first[index + 1 :]], [level])
-        for index, factor in enumerate(factors)
-        for level in factor[1:]
     ]
 
 

@@ -18,12 +18,14 @@ from ablatory.files import Json
 from ablatory.reports.folder import ReportFolder
 from ablatory.reports.formats.spreadsheet import sheets
 from ablatory.reports.paths import without_folders
-from ablatory.reports.requests import find_contrasts, find_quoted
+from ablatory.reports.requests import find_contrasts, find_quoted, in_groups
 from ablatory.studies.design import Study
+from ablatory.studies.matching import count_parameters
 from ablatory.studies.more_runs import LowerRates, lacking_a_spread, more_seeds, seeds_wanted
 from ablatory.studies.naming import portable_config, reproducing
+from ablatory.studies.preflight import check_design, steps_of
 from ablatory.studies.recipe import Recipe
-from ablatory.studies.rows import Variant, varied_keys
+from ablatory.studies.variants import Variant
 
 
 class StudyRunner:
@@ -42,12 +44,10 @@ class StudyRunner:
         self.recipe, self.options = recipe, study.options
         self.runs = [self._plan(variant, study.seeds or [None]) for variant in study.variants]
         self._keep_comparable()
-        recipe.refuse_unused(varied_keys(study.variants), [runs[0] for runs in self.runs])
-        if self.options.speed and not recipe.can_time:
-            raise InputError(f"study.speed cannot time {recipe.stem}; return a time as a metric")
         self.speeds = self._earlier_speeds() if self.options.speed else {}
         self.untrained: list[Row] = []
         self.metric = recipe.leading_metric(self.runs[0][0].config, self.options.metric)
+        check_design(study, self.runs, recipe, self.metric)
         self.spare = self._spare_runs()
         self.folder.may_come = {run.id for runs in self.spare for run in runs}
         names = self._names(self.runs)
@@ -67,13 +67,18 @@ class StudyRunner:
         metrics = [name for runs in self.runs for name in recipe.metrics(runs[0].config) or ()]
         columns = [variant.column for variant in study.variants if variant.column]
         self.quoted = find_quoted(self.options.quoted, columns, metrics)
-        if self.options.contrasts:
+        if self.options.contrasts or self.options.groups:
             self._add_untrained()
             self._layout()  # refuses those that name no row
 
     def preview(self) -> Json:
+        sizes = {
+            label: count_parameters(runs[0], self.study, self.recipe)
+            for label, runs in zip(self._labels, self.runs, strict=True)
+        }
         rows = [
             {"label": row.label, "overrides": row.overrides, "runs": [x.id for x in row.replicates]}
+            | {"parameters": sizes.get(row.label), "matched": row.matched}
             for row in self._layout().rows
         ]
         named = {"name": self.study.name, "report": str(self.folder.path), "rows": rows}
@@ -189,6 +194,8 @@ class StudyRunner:
             self.speeds = dict(zip(timed, recipe.time(list(timed.values()), "test"), strict=True))
 
     def _plan(self, variant: Variant, seeds: Sequence[int | None]) -> list[Run]:
+        if variant.seed_block:
+            seeds = self.study.seeds_of(variant, self.study.seeds or [])
         chosen = [[] if seed is None else [Override("seed", seed)] for seed in seeds]
         try:
             runs = [
@@ -223,6 +230,8 @@ class StudyRunner:
         rows = [self._row(*each) for each in zip(study.variants, self.runs, strict=True)]
         columns = list(dict.fromkeys(row.column for row in rows))
         rows = sorted(rows + self.untrained, key=lambda row: columns.index(row.column))
+        contrasts = find_contrasts([*steps_of(study), *options.contrasts], rows)
+        rows = in_groups(options.groups, rows)
         return StudyTable(
             study.name,
             options.question,
@@ -230,13 +239,16 @@ class StudyRunner:
             rows,
             self.command,
             lengths=sorted(set(options.lengths)),
-            contrasts=find_contrasts(options.contrasts, rows),
+            contrasts=contrasts,
             quoted=self.quoted,
             half_width=options.half_width,
             notes=self.scheduler.notes,
             recipe=self.recipe.name,
             own_reporter=self.recipe.reporter,
             directions=options.directions,
+            design=options.design,
+            margin=options.margin,
+            layout=study.layout,
         )
 
     def _leading(self, rows: Sequence[Row]) -> str:
@@ -269,6 +281,7 @@ class StudyRunner:
             variant.line,
             variant.levels,
             self.lower_rates.of(variant.label),
+            matched=str(variant.matched) if variant.matched else None,
         )
 
     def _replicate(self, run: Run) -> Replicate:

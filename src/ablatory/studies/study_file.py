@@ -5,11 +5,12 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ablatory.config.settings import Count, Natural, Positive, Settings
+from ablatory.analysis.layout import Layout
+from ablatory.config.settings import Count, Natural, Positive
 from ablatory.reports.requests import USUAL_EXAMPLES
 from ablatory.studies.request_file import EXAMPLE_KEYS, Directions, Mapping, RecipeKeys, read_file
 
-Design = Literal["grid", "one_at_a_time"]
+Design = Literal["grid", "one_at_a_time", "leave_one_out", "cumulative", "screening"]
 Pairs = Annotated[
     list[Annotated[list[str | int], Field(min_length=2, max_length=2)]],
     BeforeValidator(
@@ -34,16 +35,27 @@ class Options(Directions):
     quoted: dict[str, Mapping] = {}
     half_width: Positive | None = None
     max_seeds: Count = 10
+    margin: Positive | None = None
+    match: str | None = None
+    count_with: str | None = None
+    """A function of the user's that takes a run's config, and returns its number of parameters."""
+    groups: dict[str, list[str | int] | dict[str, Mapping]] = {}
+    """Under each heading, the names of rows, or the overrides of new ones by their labels."""
 
 
-class ReportOptions(Settings):
+class ReportOptions(Layout):
     examples: Natural = USUAL_EXAMPLES
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(**self.model_dump(exclude={"examples"}))
 
 
 class StudyFile(Options, RecipeKeys):
     base: Mapping = {}
     vary: Mapping = {}
     rows: Annotated[dict[str, Mapping], Field(min_length=1)] | None = None
+    parts: dict[str, Mapping] = {}
     seeds: Annotated[
         list[int] | None,
         BeforeValidator(lambda value: [value] if isinstance(value, int) else value),

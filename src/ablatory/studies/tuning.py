@@ -1,9 +1,11 @@
 """Equal tuning: each row of a study gets the same sweep, and then keeps its own best settings."""
 
 from dataclasses import replace
+from itertools import count, islice
 from pathlib import Path
 
 from ablatory.analysis.documents import Tuned
+from ablatory.analysis.sweep import at_edges
 from ablatory.config.overrides import Override, spell
 from ablatory.errors import InputError, RunError
 from ablatory.files import digest
@@ -13,10 +15,10 @@ from ablatory.studies.design import Study
 from ablatory.studies.more_runs import more_seeds
 from ablatory.studies.naming import folder_name, portable
 from ablatory.studies.recipe import Recipe
-from ablatory.studies.rows import Variant
 from ablatory.studies.sweeps.design import Sweep, design_sweep
 from ablatory.studies.sweeps.preflight import preflight_of
 from ablatory.studies.sweeps.runner import Assignment, run_sweeps
+from ablatory.studies.variants import Variant
 
 
 class Tuning:
@@ -55,6 +57,7 @@ class Tuning:
                 "trials": len(found["trials"]),
                 "failed": sum(trial["state"] == "fail" for trial in found["trials"]),
                 "report": str(self._subfolder(variant)),
+                "at_edge": at_edges(found),
             }
             overrides = [x for x in sweep.overrides(point) if x.key != "seed"]
             variants.append(replace(variant, overrides=overrides, tuned=tuned))
@@ -93,10 +96,15 @@ class Tuning:
         seeds = self.study.seeds or [self.recipe.composer.groups([])["seed"]]
         if self.study.options.half_width:
             seeds = seeds + more_seeds(seeds, self.study.options.max_seeds)
-        seed = Override("seed", min(set(range(len(seeds) + 1)) - set(seeds)))
-        space = replace(self.sweep.space, base=[*variant.overrides, seed])
+        taken = {x for row in self.study.variants for x in self.study.seeds_of(row, seeds)}
+        wanted = len(self.sweep.options.seeds) or 1
+        free = list(islice((x for x in count() if x not in taken), wanted))
+        space = replace(self.sweep.space, base=[*variant.overrides, Override("seed", free[0])])
+        options = self.sweep.options.model_copy(update={"seeds": free})
         name = f"{self.study.name}: {variant.label}"
-        return replace(self.sweep, name=name, space=space, shared=self.study.shared)
+        return replace(
+            self.sweep, name=name, space=space, options=options, shared=self.study.shared
+        )
 
     @staticmethod
     def _subfolder(variant: Variant) -> Path:

@@ -5,12 +5,13 @@ import numpy as np
 import torch
 
 from ablatory.metrics.base import Metric, References
-from ablatory.models import Seq2Seq
+from ablatory.models import Rescoring, Seq2Seq
 from ablatory.models.batching import make_batch
 from ablatory.nn.kernels import kernels_for
 from ablatory.process_group import ProcessGroup
 from ablatory.search.translate import Search, in_batches, translate
 from ablatory.text.encoded import EncodedSplit
+from ablatory.text.symbols import PAD, Tokens
 from ablatory.text.vocabulary import Vocabulary
 
 
@@ -55,3 +56,23 @@ class Validation:
         budget = kernels_for(model.device).tokens_per_search
         found = in_batches(shares, lengths, budget, self.team)
         return sum(found.values()) / int(target.lengths.sum())
+
+
+@torch.inference_mode()
+def sentence_losses(
+    model: Seq2Seq, sources: Sequence[Tokens], targets: Sequence[Tokens], team: ProcessGroup
+) -> list[float]:
+    """Return the negative log-probability of each target, given its source."""
+
+    def losses(rows: Sequence[int]) -> list[float]:
+        batch = make_batch([sources[x] for x in rows], [targets[x] for x in rows]).to(model.device)
+        log_probs = model.decoder_as(Rescoring).log_probs(model.encoder(batch.source), batch.target)
+        picked = log_probs.gather(2, batch.target[..., None])[..., 0]
+        found: list[float] = (-picked.masked_fill(batch.target == PAD, 0).sum(1)).tolist()
+        return found
+
+    lengths = {
+        row: max(map(len, pair)) for row, pair in enumerate(zip(sources, targets, strict=True))
+    }
+    found = in_batches(losses, lengths, kernels_for(model.device).tokens_per_search, team)
+    return [found[row] for row in lengths]

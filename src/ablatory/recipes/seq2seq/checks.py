@@ -95,7 +95,11 @@ def _check_task(config: RunConfig) -> None:
     if {config.tokenizer.kind == "points", reads_points} != {on_points}:
         raise InputError(f"tokenizer and model.source must suit data.task={data.task}; leave both")
     _check_tokenizer(config)
-    if (monitor := config.trainer.monitor) != "loss":
+    if not config.text_metrics:
+        raise InputError("ppl goes beside a metric of the outputs, as in metrics=[ppl,bleu]")
+    if (monitor := config.trainer.monitor) == "ppl":
+        raise InputError("trainer.monitor=loss follows the perplexity's logarithm; use that")
+    if monitor != "loss":
         metric = config.validation_metric(monitor)
         needs = set(metric.needs) & {"points", "tsp"}
         if not metric.is_own and (bool(needs) != on_points or needs - {"points", data.task}):

@@ -60,7 +60,7 @@ def lead_row(config: RunConfig, column: str | None, texts: Texts) -> Row:
     test, conventions = texts.test(config), planner.corpus(config)[1]
     outputs = ["".join(sentences(source)[:1]) for source in test.sources]
     with planner.own_code.importable():
-        metrics = {name: metric.build(conventions) for name, metric in config.metrics.items()}
+        metrics = {name: metric.build(conventions) for name, metric in config.text_metrics.items()}
         result = result_of(outputs, test, metrics, conventions.task)
     only = Replicate(result.own_id, seed=None, result=result, text=lambda: Text(test, outputs))
     return Row(full_label(LINE, column), [only], column=column, line=LINE)
@@ -122,7 +122,12 @@ class ResultCollector:
         first, test = _first_run(table), self.test_text(table)
         assert first.result
         config = self._config(first)
-        metrics = {name: self._metric(name, config) for name in first.result.measurements}
+        names = [
+            x
+            for x in first.result.measurements
+            if x in config.text_metrics or x not in config.metrics
+        ]
+        metrics = {name: self._metric(name, config) for name in names}
         row = row_of(label, seeds, test, metrics, config.data.task)
         column = table.rows[0].column
         return replace(row, label=full_label(label, column), column=column)

@@ -24,6 +24,12 @@ class Seq2SeqComposer(Composer[RunConfig]):
     presets = ("data", "model", "task", "preset")
     lists = ("metrics", "callbacks")
     limits = budget.LIMITS
+    hints = MappingProxyType(
+        {
+            "data.pairs": "to train on a part of a corpus, set data.fraction",
+            "search.beam_size": "add search=beam",
+        }
+    )
     shorthands = MappingProxyType(
         {"model.layers": ("model.encoder_layers", "model.decoder_layers")}
     )

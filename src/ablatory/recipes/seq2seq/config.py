@@ -59,6 +59,11 @@ class RunConfig(Config, TrainingConfig):
         }
 
     @property
+    def text_metrics(self) -> dict[str, Component]:
+        """Those that score outputs, which perplexity does not."""
+        return {k: x for k, x in self.metrics.items() if x.target != "ablatory.metrics.Perplexity"}
+
+    @property
     def is_untrained(self) -> bool:
         return self.trainer.max_steps == 0
 

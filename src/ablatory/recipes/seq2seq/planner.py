@@ -209,7 +209,9 @@ class Seq2SeqPlanner(Planner):
             run = find_trained(str(student.teacher.id), self.store)
             trained = run.trained()
             adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
-            learnt_alike = _vocabulary(run.settings("prepare")) == _vocabulary(prepare.settings)
+            learnt_alike = vocabulary_settings(run.settings("prepare")) == vocabulary_settings(
+                prepare.settings
+            )
             check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
             identity = self._weights(run, "teacher")
             leaks = self._leaks(f"the teacher {run.id}", run, corpus)
@@ -221,7 +223,7 @@ class Seq2SeqPlanner(Planner):
         except InputError as error:
             raise InputError(f"the teacher: {error}") from None
         own = planned.named_steps
-        same = _vocabulary(own["prepare"].settings) == _vocabulary(prepare.settings)
+        same = vocabulary_settings(own["prepare"].settings) == vocabulary_settings(prepare.settings)
         check_fit(student, planned.config, same_vocabulary=same)
         steps = _up_to_training(planned, "teacher", but=prepare)
         if own["prepare"] is prepare:
@@ -302,7 +304,7 @@ def _small_corpus(train: Split, sized: Sequence[Override]) -> Iterator[str]:
         )
 
 
-def _vocabulary(prepare: Json) -> list[Json | None]:
+def vocabulary_settings(prepare: Json) -> list[Json | None]:
     """Return those of a prepare step's settings that decide its tokenizer."""
     return [prepare.get("whole") or prepare.get("train"), *map(prepare.get, ("tokenizer", "tags"))]
 

@@ -22,6 +22,7 @@ from ablatory.recipes.seq2seq.metric_names import respelt
 from ablatory.recipes.seq2seq.outputs import Text
 from ablatory.recipes.seq2seq.planner import Seq2SeqPlanner, Seq2SeqRun
 from ablatory.recipes.seq2seq.reporter import Seq2SeqReporter
+from ablatory.recipes.seq2seq.sizes import Sizes
 from ablatory.recipes.seq2seq.stored import TrainedRun
 from ablatory.recipes.seq2seq.teacher import with_teacher_overrides
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
@@ -30,6 +31,8 @@ from ablatory.studies.recipe import Recipe
 from ablatory.text.corpus import notices
 
 HARDWARE = re.compile(r"trainer=(auto|cpu|gpu|ddp)|trainer\.(devices|num_nodes|accelerator)=.*")
+LEAST_NOISE = {"bleu": 11.0, "chrf": 7.0, "ter": 12.0}
+"""Three quarters of the least by which two seeds differ on a sentence in reports/attention."""
 
 
 class Seq2SeqRecipe(Seq2SeqPlanner, Recipe):
@@ -105,6 +108,16 @@ class Seq2SeqRecipe(Seq2SeqPlanner, Recipe):
 
     def unused_settings(self, config: RunConfig) -> dict[str, str]:
         return unused_settings(config)
+
+    @cached_property
+    def _sizes(self) -> Sizes:
+        return Sizes(self)
+
+    def count_parameters(self, run: Run) -> int | None:
+        return self._sizes.of(run)
+
+    def test_noise(self, run: Run, metric: str | None) -> tuple[int | None, float | None]:
+        return self.corpus(_config(run))[0].test.content.pairs, LEAST_NOISE.get(metric or "")
 
     def keep_comparable(self, runs: Sequence[Run]) -> list[list[Override]]:
         """Give a row that sets its own length of training the dropout of the others."""

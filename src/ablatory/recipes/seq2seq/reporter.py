@@ -1,6 +1,8 @@
 """What the reports of sequence models say beyond their scores."""
 
 from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
 
 from ablatory.analysis.cells import Grid, number
 from ablatory.analysis.documents import Summary
@@ -16,6 +18,9 @@ from ablatory.recipes.seq2seq.stored import CORPUS_FORMULAS
 from ablatory.recipes.seq2seq.warnings import has_not_learnt, kind_of_loss, own_warnings
 from ablatory.reports.document import Block, Heading, Table
 
+if TYPE_CHECKING:
+    from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+
 TITLES = {
     "bleu": "BLEU",
     "bleu_tok": "Tokenised BLEU",
@@ -24,6 +29,7 @@ TITLES = {
     "chrf": "chrF",
     "chrfpp": "chrF++",
     "ter": "TER",
+    "ppl": "PPL",
     **{f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")},
     "accuracy": "Accuracy",
     "coverage": "Coverage",
@@ -32,7 +38,7 @@ TITLES = {
     "tour_gap": "Tour gap (%)",
 }
 
-LOWER_IS_BETTER = ("loss", "ter", "tour_length", "tour_gap")
+LOWER_IS_BETTER = ("loss", "ppl", "ter", "tour_length", "tour_gap")
 OUTPUTS = {
     "repeated": "Repeated words, %",
     "length_ratio": "Length / reference",
@@ -63,6 +69,21 @@ class Seq2SeqReporter(Reporter):
     def lower_is_better(self, metric: str) -> bool:
         return metric in LOWER_IS_BETTER
 
+    def setting(self, row: Row, key: str) -> str:
+        """Name a group's option, and give a null the value that it stands for."""
+        config = next((x.config for x in row.replicates if x.config), {})
+        model, attention = config.get("model", {}), config.get("attention")
+        if key == "model.layers" and "decoder_layers" in model:
+            return "+".join(
+                dict.fromkeys(str(model[f"{x}_layers"]) for x in ("encoder", "decoder"))
+            )
+        group, _, name = key.partition(".")
+        if attention and group == "attention" and name in ("key_width", "value_width"):
+            return str(attention.get(name) or model["width"] // attention["heads"])
+        if (found := super().setting(row, key)) or name or not config:
+            return found
+        return _composer().option_of(key, _composer().groups([]) | config) or ""
+
     def has_not_learnt(self, row: Row) -> bool:
         return has_not_learnt(row)
 
@@ -85,6 +106,13 @@ class Seq2SeqReporter(Reporter):
             spell_out_defaults(table)
         if is_first_release and table.half_width:
             mark_added_seeds(table)
+
+
+@cache
+def _composer() -> "Seq2SeqComposer":
+    from ablatory.recipes.seq2seq.composer import Seq2SeqComposer  # it waits for Hydra
+
+    return Seq2SeqComposer()
 
 
 def _symptoms(results: Summary) -> Grid:

@@ -11,6 +11,7 @@ from ablatory.errors import InputError
 from ablatory.files import Json, digest, read_json
 from ablatory.measurement import FORMULAS
 from ablatory.metrics import translation
+from ablatory.metrics.perplexity import perplexity
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.released import with_released_defaults
@@ -21,6 +22,7 @@ CORPUS_FORMULAS = {
     "bleu": translation.bleu,
     "chrf": translation.chrf,
     "ter": translation.ter,
+    "perplexity": perplexity,
 }
 UNMEASURED = {
     "data": ("train", "valid", "test"),

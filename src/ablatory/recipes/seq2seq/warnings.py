@@ -99,17 +99,20 @@ def _data_flaws(run: Json) -> Iterator[str]:
 
 
 def _misfits(rows: list[Row]) -> Iterator[str]:
+    found: defaultdict[str, list[str]] = defaultdict(list)
     for row in rows:
         shares = [point.get("train/too_long", 0) for run in row.runs for point in run.curve]
         if any(shares):
-            yield f"In '{row.label}', {fmean(shares):.2%} of training targets had too few slots."
+            found["Training targets had too few slots"].append(
+                f"{fmean(shares):.2%} in '{row.label}'"
+            )
         single = max((run.details.get("one_token_targets") or 0 for run in row.runs), default=0)
         if single and "parallel" in row.settings("decoder").get("provides", []):
-            yield f"In '{row.label}', up to {single} training targets are a single token."
-        if empty := max(
-            (run.details.get("outputs", {}).get("empty", 0) for run in row.runs), default=0
-        ):
-            yield f"In '{row.label}', up to {empty} test outputs of a run are empty."
+            found["Training targets are a single token"].append(f"up to {single} in '{row.label}'")
+        empties = (run.details.get("outputs", {}).get("empty", 0) for run in row.runs)
+        if empty := max(empties, default=0):
+            found["Test outputs of a run are empty"].append(f"up to {empty} in '{row.label}'")
+    return (f"{what}: {', '.join(where)}." for what, where in found.items())
 
 
 def _unused_coverage(rows: list[Row]) -> Iterator[str]:

@@ -21,7 +21,11 @@ for (const table of document.querySelectorAll("table")) {
         ? (a, b) => cell(a).dataset.value - cell(b).dataset.value
         : (a, b) => cell(a).textContent.localeCompare(cell(b).textContent, "en", { numeric: true });
       if (sign) ranked.sort((a, b) => sign * compare(a, b));
+      // A heading says nothing of the rows that sorting puts below it.
+      for (const row of body.querySelectorAll(".group")) row.hidden = sign && !row.cells[1].textContent && !row.querySelector("[data-value]");
       body.append(...ranked, ...asWritten.filter((row) => !ranked.includes(row)));
     };
   }
 }
+
+addEventListener("beforeprint", () => document.querySelectorAll("details").forEach((x) => (x.open = true)));

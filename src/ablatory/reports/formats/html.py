@@ -16,9 +16,8 @@ ASSETS = Path(__file__).parents[1] / "assets"
 
 def render(title: str, blocks: Iterable[Block], folder: Path) -> str:
     """The figures' files must be in `folder` already."""
-    named = [(type(block).__name__, block) for block in blocks]
     page = templates().get_template("report.html")
-    return page.render(title=title, blocks=named, embedded=lambda x: embedded(folder / x))
+    return page.render(title=title, blocks=list(blocks), embedded=lambda x: embedded(folder / x))
 
 
 def embedded(svg: Path) -> str:

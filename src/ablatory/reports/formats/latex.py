@@ -1,10 +1,13 @@
 """`table.tex`: tables for a paper. They need no package but booktabs."""
 
 import re
+from collections.abc import Mapping
+from functools import partial
 
-from ablatory.analysis.cells import Grid
+from ablatory.analysis.cells import Grid, GroupName, Scale
 from ablatory.analysis.documents import Summary
-from ablatory.reports import tables
+from ablatory.reports import legends, tables
+from ablatory.reports.main_table import overview
 
 SPELLINGS = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -35,29 +38,39 @@ SPELLINGS = {
 }
 FITTED = (
     r"\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi"
-    r"\makebox[\linewidth]{\usebox0}"
+    r"\usebox0"
 )
 HEADER = "% Needs \\usepackage{booktabs}. With graphicx, a table that is too wide shrinks to fit.\n"
+COLUMN, PAGE = 219, 455
+"""The points across one column and across both, in the narrowest of the usual styles."""
+SIZES = (("small", 9, 4), ("footnotesize", 8, 3), ("scriptsize", 7, 2))
+"""Each with its points, and those on either side of a cell."""
+NARROW, WIDE = set(" .,:;[]()!|'iljtfI"), set("mwMW%±−+=<×→Δ")
 
 
 def render(results: Summary) -> str:
     metrics = [results["metric"], *tables.other_metrics(results)]
     shown = metrics[:1] if len(tables.columns(results)) > 1 else metrics
-    signatures = "; ".join(tables.signatures(results, shown))
-    about = f"{_seeds(results)} {tables.legend(results)} Signatures: {signatures or 'none yet'}."
-    main = " ".join(filter(None, [results["question"], about]))
-    tested = f"{_seeds(results)} The test is that of the main table; * marks p < 0.05."
-    tested += tables.withheld_legend(results)
+    signatures = "; ".join(legends.signatures(results, shown)) or "none yet"
     label = re.sub(r"[^A-Za-z0-9]+", "-", results["name"]).strip("-") or "results"
-    found = [_table(_narrowed(tables.overview(results)), main, label)]
+    table = partial(_table, results["layout"].get("latex", {}))
+
+    about, test = f"{_scores(results)}.", legends.the_test(results)
+    caption = " ".join(filter(None, [results["question"], about]))
+    note = f"{legends.method(results)} Signatures: {signatures}."
+    found = [table(overview(results, for_paper=True), caption, note, label)]
     if results["contrasts"]:
-        caption = f"Differences between further pairs of rows. {tested}"
-        found.append(_table(tables.contrasts(results), caption, f"{label}-contrasts", words=2))
+        caption = "Differences between further pairs of rows."
+        found.append(table(tables.contrasts(results), caption, test, f"{label}-contrasts", 2))
     if results["main_effects"]:
-        caption = f"Main effects, averaged over the other factors. {tested}"
-        found.append(_table(tables.main_effects(results), caption, f"{label}-factors", words=2))
+        caption = "Main effects, averaged over the other factors."
+        found.append(table(tables.main_effects(results), caption, test, f"{label}-factors", 2))
+    if results["interactions"]:
+        caption = "How much more a level gains with another than with that factor's first level."
+        found.append(table(tables.interactions(results), caption, test, f"{label}-interactions", 2))
     if tables.timed(results):
-        found.append(_table(tables.speed(results), tables.speed_legend(results), f"{label}-speed"))
+        note = legends.speed_legend(results)
+        found.append(table(tables.speed(results), "Decoding speed.", note, f"{label}-speed"))
     return HEADER + "\n".join(found)
 
 
@@ -66,45 +79,71 @@ def escape(text: str) -> str:
     return "".join("-{}" if x == "-" and "--" in text else x for x in spelt)  # or they would join
 
 
-def _narrowed(grid: Grid) -> Grid:
-    """Without a count of seeds that is the same throughout, which the caption gives."""
-    counts = {row[1] for row in grid[1:] if not row[0].endswith("‡")}
-    is_plain = grid[0][1:2] == ["Seeds"] and len(counts) == 1 and counts.pop().isdigit()
-    return [[row[0], *row[2:]] for row in grid] if is_plain else grid
-
-
-def _seeds(results: Summary) -> str:
+def _scores(results: Summary) -> str:
     trained = [row for row in results["rows"] if row["seeds"] != [None]]
-    counts = sorted({len(row["runs"]) for row in trained})
+    counts = sorted({len(row["runs"]) for row in trained}) or [1]
     each = str(counts[0]) if len(counts) == 1 else f"{counts[0]} to {counts[-1]}"
     missing = sum(len(row["missing"]) for row in trained)
     gaps = f"; {missing} more failed or have not finished" * bool(missing)
-    return f"{each} seed{'s' * (counts != [1])} a row{gaps}."
+    split, is_wide = legends.split_name(results).capitalize(), len(tables.columns(results)) > 1
+    what = f"{split} {Scale.of(results, results['metric']).name if is_wide else 'scores'}"
+    if counts == [1]:
+        return f"{what} of 1 seed a row{gaps}"
+    return f"{what}, as the mean ± standard deviation over {each} seeds{gaps}"
 
 
-def _table(grid: Grid, caption: str, label: str, words: int = 1) -> str:
-    header, *rows = (
-        " & ".join(_cell(cell, at >= words and row is not grid[0]) for at, cell in enumerate(row))
-        + r" \\"
-        for row in grid
-    )
+def _table(
+    own: Mapping[str, str], grid: Grid, caption: str, note: str, label: str, words: int = 1
+) -> str:
+    """`own` has the user's LaTeX for some labels and headings."""
+
+    def line(cells: list[str]) -> str:
+        is_body = cells is not grid[0]
+        written = [own.get(x) or _cell(x, is_body and at >= words) for at, x in enumerate(cells)]
+        if not isinstance(cells[0], GroupName):
+            return " & ".join(written) + r" \\"
+        rule = "" if cells is grid[1] else "\\midrule\n"
+        if any(cells[1:]):
+            return rule + " & ".join(written) + r" \\"
+        return rule + rf"\multicolumn{{{len(cells)}}}{{l}}{{\emph{{{written[0]}}}}} \\"
+
+    header, *rows = map(line, grid)
+    kind, size, gap = _fit(grid)
     lines = [
-        r"\begin{table*}",
-        r"\centering\small\setlength{\tabcolsep}{4pt}",
+        rf"\begin{{{kind}}}",
+        rf"\centering\{size}\setlength{{\tabcolsep}}{{{gap}pt}}",
         rf"\sbox0{{\begin{{tabular}}{{{'l' * words}{'r' * (len(grid[0]) - words)}}}",
         *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
         r"\end{tabular}}",
         FITTED,
+        rf"\par\smallskip{{\scriptsize\raggedright {escape(note)}\par}}",
         rf"\caption{{{escape(caption)}}}",
         rf"\label{{tab:{label}}}",
-        r"\end{table*}",
+        rf"\end{{{kind}}}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _fit(grid: Grid) -> tuple[str, str, int]:
+    """Choose one column if the table fits it in a size that can be read, and else both."""
+
+    def ems(text: str) -> float:
+        width = sum(0.3 if x in NARROW else 0.8 if x in WIDE or x.isupper() else 0.52 for x in text)
+        return width * (1.15 if getattr(text, "best", False) else 1)
+
+    lines = [line for line in grid if any(line[1:])]
+    width = sum(max(map(ems, column)) for column in zip(*lines, strict=True))
+    tries = [*(("table", COLUMN, x) for x in SIZES[:2]), *(("table*", PAGE, x) for x in SIZES)]
+    for kind, room, (size, points, gap) in tries:
+        if width * points + 2 * gap * len(grid[0]) <= room:
+            return kind, size, gap
+    return "table*", size, gap
 
 
 def _cell(cell: str, is_number: bool) -> str:
     text = escape(cell)
     if is_number and getattr(cell, "value", None) is not None:
-        text = re.sub(r"[-+](?=\d)", r"$\g<0>$", text).replace(" {*}", "$^*$").replace(" $^", "$^")
-        text = text.replace("{[}", "[").replace("{]}", "]")
+        text = re.sub(r"\+(?=\d)", r"$+$", text).replace(" {*}", "$^*$").replace(" $^", "$^")
+        text = text.replace("{[}", "[").replace("{]}", "]").replace(r" $\approx$", r"$^\approx$")
+        text = text.replace(r"$^*$$\approx$", r"$^{*\approx}$")
     return rf"\textbf{{{text}}}" if getattr(cell, "best", False) else text

@@ -1,10 +1,11 @@
 """`report.md`, as GitHub shows it."""
 
+import html
 import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from ablatory.analysis.cells import Grid
+from ablatory.analysis.cells import Grid, GroupName
 from ablatory.reports import document
 from ablatory.reports.document import Pieces
 
@@ -28,7 +29,8 @@ def render(blocks: Iterable[document.Block]) -> str:
 
 def table(grid: Grid, words: int = 1) -> str:
     def cell(text: str) -> str:
-        return f"**{escape(text)}**" if getattr(text, "best", False) else escape(text)
+        stars = "**" if getattr(text, "best", False) else "*" * isinstance(text, GroupName)
+        return f"{stars}{escape(text)}{stars}"
 
     lines = ["| " + " | ".join(map(cell, row)) + " |" for row in grid]
     lines.insert(1, "|" + ":--|" * words + "--:|" * (len(grid[0]) - words))
@@ -48,6 +50,9 @@ def _write(block: document.Block) -> str:
             return escape(text)
         case document.Bullets(items):
             return "\n".join(f"- {escape(item)}" for item in items)
+        case document.Folded(title, blocks):
+            summary = html.escape(" ".join(title.split()))
+            return f"<details>\n<summary>{summary}</summary>\n\n{render(blocks)}\n</details>"
         case document.Links(targets):
             return "\n".join(
                 f"- [{_spelt_out(text)}]({quote(folder)}/report.md)"

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from functools import partial
 from typing import Any, cast
 
 from ablatory.analysis.documents import Comparison, Summary
@@ -11,6 +12,7 @@ Sheet = list[list[Any]]
 """The header, then the rows. What was not measured is None."""
 
 TESTED = ("delta", "low", "high", "p", "p_adjusted", "significant")
+EQUIVALENCE = ("p_equivalent", "equivalent")
 SPEEDS = ("batch_1_ms", "sentences_per_second")
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -22,10 +24,12 @@ def sheets(results: Summary) -> dict[str, Sheet]:
 
 
 def _summary(results: Summary) -> Sheet:
-    """A line for each metric of each row, contrast, main effect and quoted figure."""
+    """A line for each metric of each row, contrast, effect and quoted figure."""
     names = ["label", "column", "kind", "against", "metric", "seeds", "missing", "mean", "sd"]
     sizes = [x for x in ("parameters", "trainable_parameters") if x in results["rows"][0]]
-    sheet: Sheet = [[*names, *TESTED, *sizes, *SPEEDS, "signature"]]
+    tested = [*TESTED, *EQUIVALENCE * bool(results["margin"])]
+    _tested = partial(_values, tested)
+    sheet: Sheet = [[*names, *tested, *sizes, *SPEEDS, "signature"]]
     baselines: dict[str | None, str] = {}
     for row in results["rows"]:
         against = baselines.setdefault(row["column"], row["label"])
@@ -41,6 +45,10 @@ def _summary(results: Summary) -> Sheet:
     for x in results["main_effects"]:
         named = [x["level"], x["column"], "main effect", x["against"], results["metric"]]
         sheet.append([*named, *[None] * 4, *_tested(x)])
+    for pair in results["interactions"]:
+        for one in pair["tests"]:
+            named = [" × ".join(one["levels"]), pair["column"], "interaction", None]
+            sheet.append([*named, results["metric"], *[None] * 4, *_tested(one)])
     for quoted in results["quoted"]:
         for metric, value in quoted["metrics"].items():
             sheet.append(
@@ -85,6 +93,6 @@ def render(sheet: Sheet) -> str:
     return text.getvalue()
 
 
-def _tested(cell: Comparison) -> list[Any]:
+def _values(keys: list[str], cell: Comparison) -> list[Any]:
     low, high = cell["interval"] or (None, None)
-    return [{**cell, "low": low, "high": high}[key] for key in TESTED]
+    return [{**cell, "low": low, "high": high}[key] for key in keys]

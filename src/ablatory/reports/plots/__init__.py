@@ -7,7 +7,7 @@ from pathlib import Path
 from ablatory.analysis.curves import curve_panels
 from ablatory.analysis.documents import Summary
 from ablatory.analysis.table import StudyTable
-from ablatory.reports.plots import costs, curves, effects, interactions, lengths
+from ablatory.reports.plots import costs, curves, effects, interactions, lengths, trends
 
 Drawing = Callable[[Path], None]
 
@@ -18,7 +18,9 @@ def available(table: StudyTable, results: Summary) -> dict[str, Drawing]:
         "effects": (effects.draw, effects.of_rows(results)),
         "main_effects": (effects.draw, effects.of_factors(results)),
         "interactions": (interactions.draw, results["interactions"]),
-        "speed": (costs.draw_speed, costs.timed(results)),
+        "trends": (trends.draw, trends.panels(table)),
+        "speed": (partial(costs.draw_speed, costs.searched(table)), costs.timed(results)),
+        "training_time": (costs.draw_training_time, costs.trained(results)),
         "parameters": (costs.draw_size, costs.sized(results)),
         "lengths": (lengths.draw, lengths.panels(results)),
         "curves": (curves.draw, curve_panels(table)),

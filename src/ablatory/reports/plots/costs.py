@@ -1,11 +1,13 @@
-"""Quality against latency, and against size."""
+"""Quality against latency, size and training time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ablatory.analysis.cells import Scale
 from ablatory.analysis.documents import RowSummary, Summary
-from ablatory.reports.figures import figure, plain_ticks
+from ablatory.analysis.series import series_of
+from ablatory.analysis.table import StudyTable, training_of
+from ablatory.reports.figures import COLOURS, figure, plain_ticks
 from ablatory.reports.plots.panels import add_legend, height_of, looks, name_panel, stack
 from ablatory.reports.tables import columns
 
@@ -18,18 +20,36 @@ def timed(results: Summary) -> Panels:
 
 
 def sized(results: Summary) -> Panels:
-    """Only where sizes differ enough to tell something."""
-    panels = _panels(results, lambda row: (row["parameters"] or 0) / 1e6)
-    costs = {column: [cost for cost, _ in points] for column, points in panels.items()}
-    return {column: panels[column] for column, x in costs.items() if max(x) > 1.01 * min(x)}
+    return _unequal(_panels(results, lambda row: (row["parameters"] or 0) / 1e6), 1.01)
 
 
-def draw_speed(panels: Panels, results: Summary, path: Path) -> None:
-    _draw(panels, results, path, "Median latency at batch 1, ms")
+def trained(results: Summary) -> Panels:
+    return _unequal(_panels(results, lambda row: row["train_seconds"]), 1.25)
+
+
+def searched(table: StudyTable) -> list[list[str]]:
+    """Return the labels of each set of rows that differ in one number and share their training."""
+    lines = ([row for _, row in series.points] for series in series_of(table))
+    shared = (x for x in lines if len({training_of(row.results[0]) for row in x}) == 1)
+    return [[row.label for row in rows] for rows in shared]
+
+
+def draw_speed(lines: list[list[str]], panels: Panels, results: Summary, path: Path) -> None:
+    _draw(panels, results, path, "Median latency at batch 1, ms", lines)
 
 
 def draw_size(panels: Panels, results: Summary, path: Path) -> None:
     _draw(panels, results, path, "Parameters, millions")
+
+
+def draw_training_time(panels: Panels, results: Summary, path: Path) -> None:
+    _draw(panels, results, path, "Seconds of training")
+
+
+def _unequal(panels: Panels, ratio: float) -> Panels:
+    """Keep those whose costs differ enough to tell something."""
+    costs = {column: [cost for cost, _ in points] for column, points in panels.items()}
+    return {column: panels[column] for column, x in costs.items() if max(x) > ratio * min(x)}
 
 
 def _panels(results: Summary, cost: Callable[[RowSummary], float | None]) -> Panels:
@@ -43,7 +63,10 @@ def _panels(results: Summary, cost: Callable[[RowSummary], float | None]) -> Pan
     return panels
 
 
-def _draw(panels: Panels, results: Summary, path: Path, cost_name: str) -> None:
+def _draw(
+    panels: Panels, results: Summary, path: Path, cost_name: str, lines: Sequence[list[str]] = ()
+) -> None:
+    """`lines` has the labels of rows to join."""
     scale, styles, heights = (
         Scale.of(results, results["metric"]),
         looks(results),
@@ -52,6 +75,11 @@ def _draw(panels: Panels, results: Summary, path: Path, cost_name: str) -> None:
     with figure(path, 4.2, height_of(heights)) as drawn:
         for axes, (column, points) in zip(stack(drawn, heights).flat, panels.items(), strict=True):
             marks = {}
+            places = {x["label"]: (cost, x["metrics"][scale.metric]["mean"]) for cost, x in points}
+            for joined in filter(
+                None, ([places[x] for x in line if x in places] for line in lines)
+            ):
+                axes.plot(*zip(*joined, strict=True), color=COLOURS[-1], linewidth=1, zorder=1)
             for cost, row in points:
                 cell, style = row["metrics"][scale.metric], styles[row["line"]]
                 style = style | {"linestyle": "none", "markersize": 6}

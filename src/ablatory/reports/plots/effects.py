@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ablatory.analysis.cells import Scale
 from ablatory.analysis.documents import Comparison, RowSummary, Summary
+from ablatory.analysis.table import SCREENING
 from ablatory.reports.figures import COLOURS, figure
 from ablatory.reports.plots.panels import height_of, name_panel, stack, wrapped
 
@@ -51,8 +52,10 @@ def of_rows(results: Summary) -> Panels:
 def of_factors(results: Summary) -> Panels:
     panels = Panels()
     for each in filter(lambda each: each["interval"], results["main_effects"]):
-        name = ", ".join(filter(None, [f"Against {each['against']}", each["column"]]))
-        panels.setdefault(name, []).append(Effect(each["level"], each, []))
+        against = f"Against {each['against']}" * (results["design"] != SCREENING)
+        panels.setdefault(", ".join(filter(None, [against, each["column"]])), []).append(
+            Effect(each["level"], each, [])
+        )
     return panels
 
 

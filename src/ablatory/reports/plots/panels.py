@@ -21,13 +21,25 @@ def height_of(heights: Sequence[float]) -> float:
     return sum(heights) + GAP * (len(heights) - 1)
 
 
-def stack(drawn: "Figure", heights: Sequence[float], across: int = 1, **options: Any) -> Any:
+def stack(
+    drawn: "Figure", heights: Sequence[float], across: int = 1, gap: float = 0.1, **options: Any
+) -> Any:
     """(panels, across) axes of those heights in inches. Labels stand outside the figure's size."""
-    room = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.1}
+    room = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": gap}
     spacing = {"hspace": GAP * len(heights) / sum(heights), "height_ratios": heights}
     return drawn.subplots(
         len(heights), across, squeeze=False, gridspec_kw=room | spacing, **options
     )
+
+
+def tiles(drawn: "Figure", count: int, across: int) -> list[Any]:
+    """Return that many axes, each as tall as the figure was."""
+    heights = [drawn.get_figheight()] * -(-count // across)
+    drawn.set_figheight(height_of(heights))
+    found = list(stack(drawn, heights, across, gap=0.35).flat)
+    for spare in found[count:]:
+        spare.remove()
+    return found[:count]
 
 
 def looks(results: Summary) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 
 from ablatory.analysis.documents import Speed
 from ablatory.config.overrides import Override, parse_override, parse_sweep, parse_value
-from ablatory.config.settings import Count, Natural, validate
+from ablatory.config.settings import Count, Natural, Seed, validate
 from ablatory.config.tree import flatten
 from ablatory.engine.result import Result
 from ablatory.errors import InputError, unknown
@@ -95,6 +95,8 @@ class Options(Directions):
     startup: Natural = 3
     grace: Count = 1
     seed: Natural = 0
+    seeds: list[Seed] = []
+    """With several, a trial's value is the mean over its runs of those seeds."""
     confirm: Natural = 0
     storage: str | None = None
     reuse: str | None = None
@@ -137,8 +139,14 @@ def design_sweep(words: Sequence[str], recipe: Recipe) -> Sweep:
     path = find_file("sweep", words[0]) if words and names_a_file(words[0]) else None
     file = read_file(path, SweepFile, EXAMPLE_KEYS["sweep"]) if path else SweepFile()
     typed = [re.sub(r"^study\.(?=(max|min)imize=)", "sweep.", x) for x in words[bool(path) :]]
-    options = _options(file, [word for word in typed if word.startswith("sweep.")])
-    drawn, fixed = _split([word for word in typed if not word.startswith("sweep.")])
+    own = list(map(_as_option, typed))
+    options = _options(file, [word for word in own if word.startswith("sweep.")])
+    drawn, fixed = _split([word for word in own if not word.startswith("sweep.")])
+    if len(set(options.seeds)) < len(options.seeds):
+        raise InputError("the sweep's seeds repeat; a repeat is the same run, not a replicate")
+    if any(each.key == "seed" for each in fixed):
+        options = options.model_copy(update={"seeds": []})
+    fixed += [Override("seed", seed) for seed in options.seeds[:1]]
 
     space, when, fixed = _merge(file, drawn, fixed)
     base = settle(overrides_of(file.base), fixed, composer)
@@ -170,6 +178,11 @@ def design_sweep(words: Sequence[str], recipe: Recipe) -> Sweep:
     return sweep
 
 
+def _as_option(word: str) -> str:
+    listed = re.fullmatch(r"(?:sweep\.seeds|seed(?==.*,))=(\d+(?:,\d+)*)", word)
+    return f"sweep.seeds=[{listed[1]}]" if listed else word
+
+
 def _options(file: SweepFile, words: list[str]) -> Options:
     values = file.model_dump(include=set(Options.model_fields), exclude_unset=True)
     for word in words:
@@ -188,7 +201,7 @@ def _split(words: list[str]) -> tuple[Json, list[Override]]:
     for word in words:
         key, _, text = word.partition("=")
         if key == "seed" and parse_sweep(key, text):
-            raise InputError("a sweep has one seed; sweep.confirm=3 tries its winner on three more")
+            raise InputError("a seed is not searched for; list some, as seed=1,2,3, for their mean")
         if text and parse_sweep(key, text):
             drawn[key] = text
         else:

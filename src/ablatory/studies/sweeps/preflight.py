@@ -32,7 +32,7 @@ class SweepPreflight:
                 {"name": x.name, "direction": x.direction} for x in self.sweep.objectives
             ],
             "grid": self.sweep.options.sampler == "grid",
-            "runs": digest([run.id for run in self.runs]),
+            "runs": digest([*(run.id for run in self.runs), *self.sweep.options.seeds[1:]]),
         }
 
     @property

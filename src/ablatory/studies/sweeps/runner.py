@@ -147,6 +147,8 @@ class SweepRunner:
             "steps": search.scheduler.steps(),
             "notes": with_warnings(search.scheduler.notes),
         }
+        if len(options.seeds) > 1:
+            about["seeds"] = options.seeds
         return assignment.folder.write(
             tabulate(about, list(map(describe, trials)), self.recipe.reporter), figures
         )

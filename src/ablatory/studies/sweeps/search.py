@@ -2,12 +2,14 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Any
 
 from optuna.trial import FrozenTrial, TrialState
 
 from ablatory.analysis.documents import Speed
+from ablatory.config.overrides import Override
 from ablatory.engine.planner import Run
 from ablatory.engine.scheduler import RunScheduler
 from ablatory.engine.store import Failure
@@ -38,6 +40,12 @@ class Attempt:
     numbers: list[int]
     starts: int = 1
     validations: int = 0
+    more: list[Run] = field(default_factory=list)
+    """The same run with the sweep's further seeds. Pruning follows the first alone."""
+
+    @property
+    def names(self) -> dict[Run, str]:
+        return {self.run: self.name} | {x: f"{self.name}, seed {x.config.seed}" for x in self.more}
 
 
 class Search:
@@ -94,7 +102,9 @@ class Search:
         name = f"{self.label}trial {trial.number}"
         overrides = self.sweep.overrides(self._draw(trial, history))
         try:
-            run = self.scheduler.planner.plan_run(overrides, self.sweep.shared)
+            plan, seeds = self.scheduler.planner.plan_run, self.sweep.options.seeds[1:]
+            run = plan(overrides, self.sweep.shared)
+            more = [plan([*overrides, Override("seed", x)], self.sweep.shared) for x in seeds]
         except InputError as error:
             say(f"{name}: impossible: {error}")
             self._end([trial.number], TrialState.FAIL, reason=without_folders(str(error)))
@@ -105,34 +115,36 @@ class Search:
         elif attempt := self.attempts.get(run.id):
             attempt.numbers.append(trial.number)
         else:
-            self.attempts[run.id] = Attempt(run, name, [trial.number])
+            self.attempts[run.id] = attempt = Attempt(run, name, [trial.number], more=more)
             self.scheduler.to_load |= {run} if self.is_timed else set()
-            self.scheduler.add({run: name})
+            self.scheduler.add(attempt.names)
         return True
 
     def follow(self) -> bool:
         """Act on the news of each attempt, and say whether any has ended."""
         scheduler, before = self.scheduler, len(self.attempts)
-        for run_id, attempt in list(self.attempts.items()):
-            validated = self._report(attempt)
-            if run_id in scheduler.results:
+        for attempt in list(self.attempts.values()):
+            validated, waiting = self._report(attempt), self._waiting(attempt)
+            if not waiting:
                 if not self.is_timed:
                     self.complete(attempt, speed=Speed())
-            elif failure := scheduler.failures.get(run_id):
-                self._fail(attempt, failure)
-            elif run_id not in scheduler.open:  # another row has pruned the same run
-                scheduler.add({attempt.run: attempt.name})
+            elif failures := [x for run in waiting if (x := scheduler.failures.get(run.id))]:
+                self._fail(attempt, failures[0])
+            elif lost := {run: x for run, x in waiting.items() if run.id not in scheduler.open}:
+                scheduler.add(lost)  # another row has pruned the same run
             elif validated and self._is_unpromising(attempt):
                 self._prune(attempt)
         return len(self.attempts) < before
 
     def untimed(self) -> list[Attempt]:
-        return [each for each in self.attempts.values() if each.run.id in self.scheduler.results]
+        return [each for each in self.attempts.values() if not self._waiting(each)]
 
     def complete(self, attempt: Attempt, speed: Speed) -> None:
-        result = self.scheduler.results[attempt.run.id]
+        result, *_ = results = [self.scheduler.results[run.id] for run in attempt.names]
         try:
-            values = [objective.value(result, speed) for objective in self.sweep.objectives]
+            values = [
+                fmean(x.value(each, speed) for each in results) for x in self.sweep.objectives
+            ]
         except InputError as error:
             self._stop_at(attempt, str(error))
             return
@@ -140,6 +152,13 @@ class Search:
             warn(f"Nothing is pruned unless runs log {self.sweep.objectives[0].name} as they go.")
         updates = dict.fromkeys(["updates", "planned_updates"], result.cost.updates)
         self._close(attempt, TrialState.COMPLETE, values, hardware=speed.get("hardware"), **updates)
+
+    def _waiting(self, attempt: Attempt) -> dict[Run, str]:
+        return {run: x for run, x in attempt.names.items() if run.id not in self.scheduler.results}
+
+    def _drop(self, attempt: Attempt, reason: str) -> None:
+        for run in (run for run in attempt.names if run.id in self.scheduler.open):
+            self.scheduler.drop(run, reason)
 
     def _draw(self, trial: FrozenTrial, history: list[FrozenTrial]) -> Json:
         """A resumed trial keeps what it has drawn, and one queued in Optuna what it was given."""
@@ -184,7 +203,7 @@ class Search:
         reason = f"pruned at update {progress['update']}"
         reason += f" of {progress['total']}" if progress["total"] else ""
         say(f"{attempt.name}: {reason}")
-        self.scheduler.drop(attempt.run, reason)
+        self._drop(attempt, reason)
         notes = {"updates": progress["update"], "planned_updates": progress["total"]}
         self._close(attempt, TrialState.PRUNED, None, reason=reason, **notes)
 
@@ -192,13 +211,15 @@ class Search:
         if failure["status"] == "killed" and attempt.starts < MOST_STARTS:
             attempt.starts += 1
             say(f"{attempt.name}: resuming")
-            self.scheduler.add({attempt.run: attempt.name})
+            waiting = self._waiting(attempt).items()
+            self.scheduler.add({x: name for x, name in waiting if x.id not in self.scheduler.open})
             return
         reason = without_folders(failure["reason"])
         shared = not self.preflight.shared_steps.isdisjoint(self.scheduler.board.failed)
         if shared or failure["status"] in ("cancelled", "blocked"):
             self._stop_at(attempt, reason)
         else:
+            self._drop(attempt, "another seed of its trial failed")
             self._close(attempt, TrialState.FAIL, None, reason=reason)
             self._failures.append(reason)
 

@@ -63,7 +63,7 @@ class Scorer:
 
 def ablate(loaded: LoadedRun, most: int | None, work: Path) -> Json:
     """On at most `most` sentences of each split. The folder `work` lasts until it is done."""
-    name, (valid, test) = next(iter(loaded.config.metrics)), _scorers(loaded, most, work)
+    name, (valid, test) = next(iter(loaded.config.text_metrics)), _scorers(loaded, most, work)
     heads = _ranked(loaded, _validation_pairs(loaded, most), valid)
     order = sorted(heads, key=lambda head: -heads[head]["rank"])
     result = {
@@ -138,7 +138,9 @@ def _scorers(loaded: LoadedRun, most: int | None, work: Path) -> list[Scorer]:
         raise InputError(f"{valid.name} is no longer the validation set of run {stored.id}")
     splits = [(valid.sides()[0], valid.references()), loaded.test_set]
     translator = loaded.translator  # it finds the user's code, which the metric may be
-    metric = next(iter(loaded.config.metrics.values())).build(Conventions(**scoring["conventions"]))
+    metric = next(iter(loaded.config.text_metrics.values())).build(
+        Conventions(**scoring["conventions"])
+    )
     system = [file_sha256(stored.trained() / WEIGHTS_FILE), loaded.config.search.identity()]
     scorers = []
     for sources, references in splits:

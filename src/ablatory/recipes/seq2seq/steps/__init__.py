@@ -7,6 +7,7 @@ from ablatory.recipes.seq2seq.steps.backtranslate import Backtranslate, Join
 from ablatory.recipes.seq2seq.steps.decode import Decode
 from ablatory.recipes.seq2seq.steps.distil import Distil
 from ablatory.recipes.seq2seq.steps.job import Seq2SeqStep
+from ablatory.recipes.seq2seq.steps.likelihood import Likelihood
 from ablatory.recipes.seq2seq.steps.prepare import Prepare
 from ablatory.recipes.seq2seq.steps.score import Score
 from ablatory.recipes.seq2seq.steps.train import Finetune, Train
@@ -20,6 +21,7 @@ KINDS: Sequence[type[Seq2SeqStep]] = (
     Train,
     Finetune,
     Decode,
+    Likelihood,
     Score,
 )
 """In the order in which a run takes them."""

@@ -1,13 +1,14 @@
 """Score the outputs, and gather all that a report needs of the run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from ablatory.engine.result import Result, unspelt
-from ablatory.files import Json, digest, write_json
-from ablatory.metrics import Conventions, Measurement
+from ablatory.files import Json, digest, read_json, write_json
+from ablatory.metrics import Conventions, Measurement, Perplexity
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.decode import DECODED
 from ablatory.recipes.seq2seq.steps.job import (
@@ -18,6 +19,7 @@ from ablatory.recipes.seq2seq.steps.job import (
     final_weights,
     training_pairs,
 )
+from ablatory.recipes.seq2seq.steps.likelihood import LOSSES_FILE, Likelihood
 from ablatory.recipes.seq2seq.steps.train import Finetune, Train
 from ablatory.recipes.seq2seq.stored import SAMPLES_FILE
 from ablatory.text.lines import read_lines
@@ -38,6 +40,7 @@ class Score(Seq2SeqStep):
     def inputs_for(config: RunConfig) -> dict[str, str]:
         upstream = {**(Train.inputs_for(config) or {}), **(Finetune.inputs_for(config) or {})}
         upstream.pop("teacher", None)  # it may be a run of another store
+        upstream |= {"likelihood": "likelihood"} if Likelihood.inputs_for(config) else {}
         return {**upstream, "train": final_weights(config), "decode": "decode"}
 
     @staticmethod
@@ -53,7 +56,9 @@ class Score(Seq2SeqStep):
     @staticmethod
     def make(job: Job) -> Result:
         conventions = Conventions(**job.settings["conventions"])
-        metrics = {name: metric.build(conventions) for name, metric in job.config.metrics.items()}
+        metrics = {
+            name: metric.build(conventions) for name, metric in job.config.text_metrics.items()
+        }
         outputs = {name: list(read_lines(job.inputs["decode"] / f"{name}.txt")) for name in DECODED}
         texts = {name: job.split(name).sides() for name in DECODED}
         wanted = {name: job.split(name).references() for name in DECODED}
@@ -64,8 +69,13 @@ class Score(Seq2SeqStep):
             }
             for split in DECODED
         }
-        valid = {name: each.score for name, each in measured["valid"].items()}
         records = {kind: job.record(kind) for kind in job.inputs}
+        if "likelihood" in records:
+            vocabulary = records["likelihood"]["summary"]["vocabulary"]
+            for split, losses in read_json(job.inputs["likelihood"] / LOSSES_FILE).items():
+                found = Perplexity.of(losses, vocabulary)
+                measured[split] = {x: measured[split].get(x, found) for x in job.config.metrics}
+        valid = {name: each.score for name, each in measured["valid"].items()}
         prepared = records["prepare"]["summary"] | records[job.pairs]["summary"]
         training = dict(records["train"]["summary"])
         sources, references = texts["test"]
@@ -73,6 +83,7 @@ class Score(Seq2SeqStep):
         run = {
             "data": {"train": prepared["pairs"], **{name: len(outputs[name]) for name in DECODED}},
             "test_sources": digest(sources),
+            "valid_set": digest([texts["valid"][0], wanted["valid"]]),
             "vocabulary": prepared["vocabulary"],
             "dropped": prepared["dropped"],
             "one_token_targets": prepared.get("one_token_targets"),
@@ -100,7 +111,8 @@ class Score(Seq2SeqStep):
         digests = digest(outputs["test"]), digest(wanted["test"])
         samples = zip(*texts["valid"], outputs["valid"][:SAMPLES], strict=False)
         write_json(job.work.output / SAMPLES_FILE, list(samples))
-        return Result(measured["test"], *digests, lengths=lengths).with_saved_run(run)
+        result = Result(measured["test"], *digests, lengths=lengths).with_saved_run(run)
+        return replace(result, valid_measurements=measured["valid"])
 
 
 def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) -> Json:

@@ -1,0 +1,2 @@
+ppl:
+  _target_: ablatory.metrics.Perplexity

@@ -1,0 +1,39 @@
+"""How a user wants a table shown. It changes no run."""
+
+from collections.abc import Collection, Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ablatory.config.settings import Natural, Settings
+from ablatory.errors import InputError, unknown
+
+OWN_COLUMNS = "row settings seeds delta p params trainable matched tuned".split()
+"""The columns that are no metrics."""
+Digits = Annotated[Natural, Field(le=8)]
+
+
+def _headed(keys: Any) -> Any:
+    listed = [keys] if isinstance(keys, str) else keys
+    return {str(key): str(key) for key in listed} if isinstance(listed, list) else keys
+
+
+class Layout(Settings):
+    """The keys of `report` that a folder keeps."""
+
+    split: Literal["test", "valid"] = "test"
+    settings: Annotated[dict[str, str], BeforeValidator(_headed)] = {}
+    """The heading of each key's column."""
+    columns: Annotated[list[str], BeforeValidator(lambda x: list(_headed(x)))] = []
+    digits: Digits | dict[str, Digits] | None = None
+    latex: dict[str, str] = {}
+    """What `table.tex` has in place of a label or a heading."""
+
+    def mistakes(self, metrics: Collection[str]) -> Iterator[InputError]:
+        """Yield an error for each column or metric that a table of those metrics lacks."""
+        for name in self.columns:
+            if name not in (*OWN_COLUMNS, *metrics):
+                yield unknown("name in report.columns:", name, [*OWN_COLUMNS, *metrics])
+        for name in self.digits if isinstance(self.digits, dict) else ():
+            if name not in metrics:
+                yield unknown("metric in report.digits:", name, metrics)

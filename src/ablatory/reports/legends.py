@@ -1,0 +1,128 @@
+"""What stands below a table: how to read it, and how it was measured."""
+
+from collections.abc import Iterable
+
+from ablatory.analysis.cells import Scale
+from ablatory.analysis.documents import Comparison, Summary
+from ablatory.analysis.table import SCREENING
+from ablatory.reports.tables import columns, timed
+
+WITHHELD = {
+    "no spread": "the seeds gave the same result",
+    "faulty outputs": "some outputs look unfinished or out of order",
+    "not learnt": "the row compared with has hardly learnt",
+    "seeds failed": "seeds failed",
+    "collapsed": "a row collapsed, perhaps only from the shared learning rate",
+}
+
+
+def split_name(results: Summary) -> str:
+    return "validation" if results["layout"].get("split") == "valid" else "test"
+
+
+def legend(results: Summary) -> str:
+    is_wide, split = len(columns(results)) > 1, split_name(results)
+    name = Scale.of(results, results["metric"]).name
+    what = f"{name} on the {split} sets" if is_wide else f"{split.capitalize()} scores"
+    spread = ": mean ± standard deviation over seeds" * any(
+        row["metrics"][results["metric"]]["sd"] is not None for row in results["rows"]
+    )
+    return f"{what}{spread}. {method(results)}".strip()
+
+
+def method(results: Summary) -> str:
+    """Explain the tests and the marks."""
+    cells, rows, shown = _tests(results), results["rows"], results["layout"].get("columns")
+    sentences = [_training_length(results)]
+    if split_name(results) == "validation":
+        sentences.append("Checkpoints may have been chosen on this split.")
+    if results["layout"].get("settings"):
+        sentences.append("A blank setting is the first row's.")
+    if results["design"] != SCREENING and any(cell["interval"] for cell in cells):
+        in_column = " in its column" * (len(columns(results)) > 1)
+        if not shown or "delta" in shown:
+            sentences.append(f"Δ is the difference from the first row{in_column}.")
+        sentences.append(the_test(results))
+    if any(cell["best"] for row in rows for cell in row["metrics"].values()):
+        sentences.append("Bold: the best, and what cannot be told from it.")
+    if any(row["matched"] for row in rows):
+        sentences.append("Parameter counts were matched to the first row's.")
+    if results["quoted"]:
+        sentences.append("‡ Quoted, and neither measured nor tested here.")
+    if counts := sorted({row["tuned"]["trials"] for row in rows if row["tuned"]}):
+        trials = " or ".join(map(str, counts))
+        sentences.append(
+            f"Each row was tuned in {trials} trials on validation data, with a seed of their own."
+        )
+    if not any(cell["interval"] for cell in cells):
+        sentences += _marks(results)
+    return " ".join(filter(None, sentences))
+
+
+def the_test(results: Summary) -> str:
+    noise = "the seeds"
+    if results["metric"] in results["by_example"]:
+        noise = f"both the seeds and the {split_name(results)} {results['wording']['example']}s"
+    sentences = [
+        f"Intervals and p come from a t test that counts the noise of {noise}.",
+        "p is Holm-corrected over the comparisons and the interval is not; * marks p < 0.05.",
+    ]
+    if results["design"] == SCREENING and any(len(x["runs"]) == 1 for x in results["rows"]):
+        sentences.append("The seeds' noise is what the main effects leave unexplained.")
+    if any(cell["paired"] for cell in _tests(results)):
+        sentences.append("Rows that share a trained model are paired by seed.")
+    if margin := results["margin"]:
+        sentences.append(f"≈ Within ± {margin:g}, by two one-sided tests.")
+    return " ".join([*sentences, *_marks(results)])
+
+
+def _marks(results: Summary) -> list[str]:
+    cells, marks = _tests(results), []
+    if any(cell["counts_seeds"] is False for cell in cells):
+        only = f": the noise of the {results['wording']['example']}s only"
+        marks.append(f"† One seed{only * (results['metric'] in results['by_example'])}.")
+    marked = [x["withheld"]["verdict"] for x in cells if x["withheld"] and x["counts_seeds"]]
+    if reasons := dict.fromkeys(WITHHELD.get(x, "the test set is too small") for x in marked):
+        marks.append(f"§ No verdict, since {', or '.join(reasons)}.")
+    return marks
+
+
+def _tests(results: Summary) -> list[Comparison]:
+    return [
+        *(cell for row in results["rows"] for cell in row["metrics"].values()),
+        *(cell for each in results["contrasts"] for cell in each["metrics"].values()),
+        *results["main_effects"],
+        *(test for each in results["interactions"] for test in each["tests"]),
+    ]
+
+
+def _training_length(results: Summary) -> str:
+    known = [row["epochs"] for row in results["rows"] if row["epochs"] is not None]
+    if not known:
+        return ""
+    least, most = f"{min(known):.3g}", f"{max(known):.3g}"
+    if least != most:
+        return f"Training lasted {least} to {most} epochs, by row."
+    return f"Training lasted {most} epoch{'s' * (most != '1')}."
+
+
+def speed_legend(results: Summary) -> str:
+    hardware = "; ".join(dict.fromkeys(row["speed"]["hardware"] for row in timed(results)))
+    return (
+        f"Each row's first run, timed in turns on {hardware}. The speed-up is of the median "
+        "latency at batch 1; sentences per second are at a large batch."
+    )
+
+
+def signatures(results: Summary, metrics: Iterable[str]) -> list[str]:
+    """Where rows were scored in several ways, each way names its columns or rows."""
+    lines = []
+    for metric in metrics:
+        ways: dict[str, list[str]] = {}
+        for row in results["rows"]:
+            if signature := row["metrics"][metric]["signature"]:
+                ways.setdefault(signature, []).append(row["column"] or row["label"])
+        for signature, users in ways.items():
+            whose = f" ({'; '.join(dict.fromkeys(users))})" * (len(ways) > 1)
+            lines.append(f"{metric}{whose}: {signature}")
+    return lines
