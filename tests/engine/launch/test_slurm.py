@@ -16,6 +16,7 @@ from torch.testing import assert_close
 import ablatory
 from ablatory import InputError
 from ablatory.engine.launch.slurm import queue, requests
+from ablatory.engine.launch.slurm.jobs import SlurmWorkers
 from ablatory.engine.launch.slurm.requests import options_for
 from ablatory.engine.store import Store
 from ablatory.errors import RunError
@@ -104,6 +105,20 @@ def test_the_queue_is_capped_and_can_be_cancelled(slurm):
     assert (len(pruning["removed"]), len(pruning["in_use"])) == (1, 2)
     assert len(ablatory.runs("cancel", "all")["cancelled"]) == 2
     assert [job.state for job in jobs("train")] == ["CANCELLED"] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("presses", [1, 2])
+def test_a_job_submitted_during_a_stop_is_counted(slurm, monkeypatch, capsys, presses):
+    def submit(*_):
+        for _ in range(presses):
+            signal.raise_signal(signal.SIGINT)
+        return "17"
+
+    monkeypatch.setattr(SlurmWorkers, "_submit", submit)
+    with pytest.raises(KeyboardInterrupt):
+        ablatory.train(*toy(*SLURM))
+    assert ("goes on with 1 jobs" in capsys.readouterr().err) == (presses == 1)
 
 
 @pytest.mark.slow

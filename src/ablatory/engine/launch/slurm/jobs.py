@@ -1,9 +1,11 @@
 """Submits steps, or attaches to the jobs that make them already, and follows them to their end."""
 
+import signal
 import sys
+import threading
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -76,10 +78,13 @@ class SlurmWorkers:
 
     def start(self, step: Step, task: Task) -> None:
         def attempt() -> str:
-            with self.store.lock("submitting"):
-                return self._attach(step) or self._submit(step, task)
+            # A stop in between would leave a job in the queue uncounted, or without its task.
+            with self.store.lock("submitting"), _stops_put_off():
+                job = Job(self._attach(step) or self._submit(step, task), step, task)
+                self._jobs[step.id] = job
+            return job.id
 
-        self._jobs[step.id] = Job(patiently(attempt, self.launcher.poll_seconds), step, task)
+        patiently(attempt, self.launcher.poll_seconds)
 
     def stop(self, step: Step) -> None:
         with suppress(RunError):  # it has just ended
@@ -174,3 +179,31 @@ class SlurmWorkers:
         elif not told:
             return Ending(job.step.id, cause, "killed", log)
         return Ending(job.step.id, cause, log=log)
+
+
+@contextmanager
+def _stops_put_off() -> Iterator[None]:
+    """Hold SIGINT or SIGTERM back until the block ends. A second one acts at once."""
+    is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
+    held: list[int] = []
+
+    def release() -> None:
+        for stop, handler in handlers.items():
+            signal.signal(stop, handler)
+        if held:
+            signal.raise_signal(held.pop())
+
+    def hold(number: int, _: object) -> None:
+        if held:
+            release()
+        else:
+            held.append(number)
+
+    stops = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    handlers = {stop: signal.getsignal(stop) for stop in stops}
+    try:
+        for stop in stops:
+            signal.signal(stop, hold)
+        yield
+    finally:
+        release()
