@@ -11,6 +11,7 @@ import pytest
 from ablatory.engine.store import Work
 from ablatory.engine.working_folder import MOST_IN_A_FOLDER, own_working_folder
 from ablatory.errors import RunError
+from ablatory.reports.owned import LEDGER_FILE
 
 
 @pytest.fixture
@@ -55,6 +56,17 @@ def test_a_large_folder_is_seen_whole(work):
     with own_working_folder(work):
         assert len(files_in(Path("data"))) == MOST_IN_A_FOLDER
     assert not os.listdir(work.output)
+
+
+def test_a_report_is_linked_whole_and_leaves_its_neighbours_private(work):
+    for folder in ("reports/study", "reports/figures"):
+        Path(folder).mkdir(parents=True)
+    for name in (LEDGER_FILE, *range(MOST_IN_A_FOLDER)):
+        Path(f"reports/study/{name}").touch()
+    with own_working_folder(work):
+        assert Path("reports/study").is_symlink()
+        Path("reports/figures/curve.txt").write_text("mine")
+    assert files_in(work.output) == {"files/reports/figures/curve.txt": "mine"}
 
 
 @pytest.mark.parametrize("caught", [(), (RunError,)])

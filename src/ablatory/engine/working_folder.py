@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import sys
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import chdir, contextmanager, suppress
 from functools import cache
 from itertools import islice
@@ -20,6 +20,8 @@ LEVELS_ABOVE = 2
 MOST_IN_A_FOLDER, MOST_IN_ALL = 500, 2000
 """Entries. A larger folder is taken for data, and is linked whole."""
 LARGEST_COPY = 2**26
+REPORT_MARK = ".rendered.json"
+"""The folder of a report has that file. It grows with every run, and is linked whole."""
 SAVED_WEIGHTS = set(".bin .ckpt .h5 .joblib .keras .npy .npz .pkl .pt .pth .safetensors".split())
 
 
@@ -43,9 +45,10 @@ class WorkingFolder:
 
     def protect(self, names: Container[str]) -> None:
         """Copy the files of those names, and watch any other that the program may write over."""
-        for link in [Path(x.path) for x in _walk(self.top) if x.is_symlink()]:
-            is_named = link.name in names
-            if (is_named or link.suffix in SAVED_WEIGHTS) and os.path.isfile(link):
+        for entry in [x for x in _walk(self.top) if x.is_symlink()]:
+            is_named = entry.name in names
+            is_at_risk = is_named or os.path.splitext(entry.name)[1] in SAVED_WEIGHTS
+            if is_at_risk and os.path.isfile(link := Path(entry)):
                 if is_named and link.stat().st_size <= LARGEST_COPY and os.access(link, os.R_OK):
                     self.copy_in(link.resolve(), link)
                 elif link.is_relative_to(Path.cwd()):
@@ -89,12 +92,12 @@ def _mirror(project: Path, top: Path) -> Path:
     for name, entries in trees.items():
         (here / name).mkdir()
         for entry in entries:
-            place = here / os.path.relpath(entry.path, project)
-            place.mkdir() if entry.is_dir(follow_symlinks=False) else place.symlink_to(entry.path)
+            place = f"{here}/{entry.path.removeprefix(str(project))}"  # Path is slower than a link
+            os.mkdir(place) if _is_rebuilt(entry) else os.symlink(entry.path, place)
     for source, place in zip(levels, [here, *here.parents], strict=False):
         with suppress(PermissionError):  # a folder above may not be listed
             for name in set(os.listdir(source)) - set(os.listdir(place)):
-                os.symlink(source / name, place / name)
+                os.symlink(os.path.join(source, name), f"{place}/{name}")
     return here
 
 
@@ -105,18 +108,28 @@ def _small_trees(project: Path, top: Path) -> dict[str, list[os.DirEntry[str]]]:
         if folder.is_symlink() or top.is_relative_to(folder):
             continue
         with suppress(PermissionError):
-            entries = list(islice(_walk(folder), MOST_IN_A_FOLDER + 1))
+            entries = list(islice(_walk(folder, _is_rebuilt), MOST_IN_A_FOLDER + 1))
             if len(entries) <= min(room, MOST_IN_A_FOLDER):
                 trees[folder.name], room = entries, room - len(entries)
     return trees
 
 
-def _walk(folder: Path) -> Iterator[os.DirEntry[str]]:
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    return entry.is_dir(follow_symlinks=False)
+
+
+def _is_rebuilt(entry: os.DirEntry[str]) -> bool:
+    return _is_folder(entry) and not os.path.exists(os.path.join(entry, REPORT_MARK))
+
+
+def _walk(
+    folder: os.PathLike[str], enters: Callable[[os.DirEntry[str]], bool] = _is_folder
+) -> Iterator[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         for entry in entries:
             yield entry
-            if entry.is_dir(follow_symlinks=False):
-                yield from _walk(Path(entry.path))
+            if enters(entry):
+                yield from _walk(entry, enters)
 
 
 def _remove_links(top: Path) -> list[Path]:
@@ -125,7 +138,7 @@ def _remove_links(top: Path) -> list[Path]:
     for entry in reversed(list(_walk(top)) if top.exists() else []):
         if entry.is_file(follow_symlinks=False) and not entry.name.endswith(".pyc"):
             written.append(Path(entry.path).parent)
-        elif not entry.is_dir(follow_symlinks=False):
+        elif not _is_folder(entry):
             os.unlink(entry.path)
         elif not os.listdir(entry.path):
             os.rmdir(entry.path)
