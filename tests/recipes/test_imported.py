@@ -49,10 +49,38 @@ def test_seeds_get_welchs_test_and_the_folder_opens_alone():
         [f"{at - 1 if at else ''},{x}" for at, x in enumerate(CLEAN)],
         [f"{x},{f'out/{at}' if at else 'folder'}" for at, x in enumerate(CLEAN)],
         [CLEAN[0], CLEAN[1].replace("2,", "2.0,", 1), *CLEAN[2:]],
+        [CLEAN[0], "\uff12,\uff11,\uff10.\uff17\uff11", *CLEAN[2:]],
+        [*CLEAN, "Total,12,4.55"],
+        [*CLEAN, "Average:,2,0.758"],
+        [*CLEAN, "Mean,,0.758"],
     ],
 )
 def test_a_file_as_it_is_really_saved_gives_the_same_table(lines):
     assert table(report(lines)) == table(report(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "cell", ["1,876.25", "1.876,25", "1 876,25", "1\u202f876,25", "1'876.25", "1,876.250"]
+)
+def test_marks_between_thousands_are_read(cell):
+    assert table(report(["row;seed;loss", f"a;1;{cell}", "a;2;12 000"])) == {"a": [1876.25, 12000]}
+
+
+def test_a_setting_called_mean_is_no_total():
+    lines = ["pooling,seed,f1", "max,1,5", "first,1,7", "mean,1,6"]
+    assert table(report(lines))["pooling=mean"] == [6]
+
+
+@pytest.mark.parametrize(
+    ("lines", "warning"),
+    [
+        (["a,1,5,1", "A.,2,6,2", "b,1,7,3"], "'a' in line 2 make different rows"),
+        (["a,1,5,1 ± 2", "a,2,6,2 ± 1"], "'1 ± 2' is no number, so loss is left out"),
+        (["a,1,5,1", "a,2,6,2", "Total,3,11,3"], "line 4 sums up the others"),
+    ],
+)
+def test_what_may_be_a_slip_is_named(lines, warning):
+    assert any(warning in each for each in report(["row,seed,f1,loss", *lines])["warnings"])
 
 
 def test_a_list_of_examples_gives_what_the_same_function_gives():
@@ -86,7 +114,7 @@ def test_rows_with_other_examples_are_not_compared():
     ]
     results = report(["row,seed,example,score", *lines])
     assert results["rows"][1]["metrics"]["score"]["p"] is None
-    with pytest.raises(InputError, match="seeds 1 and 2 have different examples"):
+    with pytest.raises(InputError, match="only seed 2 has example 0 .line 21"):
         report(["row,seed,example,score", *lines[1:]])
 
 

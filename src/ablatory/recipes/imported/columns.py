@@ -1,10 +1,12 @@
 """Tells a table's settings from its metrics, by what the user typed and by their values."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from ablatory.errors import InputError, unknown
+from ablatory.notices import warn
 from ablatory.recipes.imported.records import (
     Record,
     Value,
@@ -47,6 +49,10 @@ def sort_columns(
             metrics.append(name)
         elif follows_rows and not (labels or typed) and len(_distinct(records, [name])) > 1:
             settings.append(name)
+        elif is_named and not follows_rows:
+            _warn_of_text(records, name, source)
+    for name in settings:
+        _warn_of_twins(records, name, source)
     if not metrics:
         raise InputError(f"{source} has no column of scores; name one as report.metric=KEY")
     return Columns([name for name in names if name in settings], metrics)
@@ -126,6 +132,26 @@ def _holds_numbers(records: Sequence[Record], name: str, source: str, is_named: 
         cell = texts[0].values[name]
         raise InputError(f"{source}, {texts[0].place}: '{cell}' under {name} is no number")
     return bool(filled) and not texts
+
+
+def _warn_of_text(records: Sequence[Record], name: str, source: str) -> None:
+    if isinstance(cell := records[0].values.get(name), str) and any(map(str.isdigit, cell)):
+        warn(f"{source}, {records[0].place}: '{cell}' is no number, so {name} is left out.")
+
+
+def _warn_of_twins(records: Sequence[Record], name: str, source: str) -> None:
+    """Name values that differ only as a slip of typing would, and so make two rows of one."""
+    first: dict[str, Record] = {}
+    seen: set[str] = set()
+    for each in records:
+        if isinstance(text := each.values.get(name), str) and text not in seen:
+            seen.add(text)
+            plain = " ".join(unicodedata.normalize("NFKC", text).casefold().rstrip(".").split())
+            if (twin := first.setdefault(plain, each)) is not each:
+                warn(
+                    f"{source}: '{text}' in {each.place} and '{twin.values[name]}' in {twin.place} "
+                    "make different rows. Spell them alike if they are one."
+                )
 
 
 def _refuse_repeats(records: Sequence[Record], settings: Sequence[str], source: str) -> None:

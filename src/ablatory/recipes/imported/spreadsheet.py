@@ -2,11 +2,13 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 
 from ablatory.errors import InputError
+from ablatory.notices import warn
 from ablatory.recipes.imported.records import STATES, Record, Value, seed_column, words_of
 from ablatory.text.reading.file import File
 from ablatory.text.settings import Reading
@@ -15,6 +17,8 @@ Line = tuple[int, list[str]]
 NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?|[+-]?(inf|infinity)", re.IGNORECASE)
 WITH_COMMA = re.compile(r"[+-]?\d*,\d+(e[+-]?\d+)?", re.IGNORECASE)
 THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*")
+GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([.,' \u2019])\d{3}(?:\2\d{3})*)(?!\2)([.,]\d+)?")
+TOTALS = {"total", "totals", "grand total", "sum", "mean", "average", "avg"}
 MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "none", "null", "#div/0!", "#num!"}
 ABOUT_THE_RUN = {"name", "id", "notes", "user", "tags", "created", "updated", "runtime", "sweep"}
 ABOUT_THE_RUN |= {
@@ -41,6 +45,8 @@ def read_records(name: str, reading: Reading) -> list[Record]:
     known = {" ".join(words_of(column)): column for column in header}
     seed, example = str(seed_column(header, str(file))), known.get("example")
     tables = {number: _by_name(cells, header, f"{file}, line {number}") for number, cells in lines}
+    if _ends_in_a_total(list(tables.values()), seed):
+        warn(f"{file}, line {tables.popitem()[0]} sums up the others, and is left out.")
     state = known.get("state") or known.get("status")
     if not (state and all(x[state].casefold() in {*STATES, ""} for x in tables.values())):
         state = None
@@ -97,6 +103,18 @@ def _by_name(cells: list[str], header: list[str], where: str) -> dict[str, str]:
     return dict(zip(header, [*cells, *[""] * len(header)], strict=False))
 
 
+def _ends_in_a_total(lines: Sequence[dict[str, str]], seed: str) -> bool:
+    """A setting may be called `mean` too, but its seed is not computed from the others."""
+    *others, last = lines
+    name, label = next(((name, cell) for name, cell in last.items() if cell), ("", ""))
+    if " ".join(words_of(label)) not in TOTALS or any(x[name] == label for x in others):
+        return False
+    seeds = [int(x[seed]) for x in others if x[seed].isdecimal()]
+    if not isinstance(found := _value(last[seed], ","), float):
+        return bool(others)
+    return len(set(seeds)) > 1 and found in (sum(seeds), sum(seeds) / len(seeds))
+
+
 def _decimal_mark(cells: Sequence[str], file: File) -> str:
     """Go by the numbers that can be read in one way only, which `1,250` cannot."""
     cells = [_bare(cell) for cell in cells]
@@ -115,7 +133,12 @@ def _decimal_mark(cells: Sequence[str], file: File) -> str:
 
 
 def _bare(cell: str) -> str:
-    return cell.removesuffix("%").strip().replace("\N{MINUS SIGN}", "-")
+    """Drop a percent sign, and any marks between thousands that cannot be taken for decimal."""
+    text = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    text = text.removesuffix("%").strip()
+    if (grouped := GROUPED.fullmatch(text)) and (grouped[3] or grouped[2] not in ".,"):
+        return grouped[1].replace(grouped[2], "") + (grouped[3] or "")
+    return text
 
 
 def _value(cell: str, mark: str) -> Value:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -95,9 +95,13 @@ def _row(records: Sequence[Record], columns: Columns, lead: str, source: str) ->
     results = [(each.seed, each.result) for each in seeds if each.result]
     for seed, result in results[1:]:
         if not result.has_test_of(results[0][1]):
+            both = by_seed[results[0][0]] + by_seed[seed]
+            counts = Counter(each.example for each in both if each.state == "finished")
+            odd = next(each for each in both if counts[each.example] == 1)
             raise InputError(
                 f"{source}: in '{label}', seeds {results[0][0]} and {seed} have different "
-                "examples; give each the same ones, or one score for each seed"
+                f"examples: only seed {odd.seed} has example {odd.example} ({odd.place}); "
+                "give each the same ones, or one score for each seed"
             )
     return Row(label, seeds, levels=levels)
 
