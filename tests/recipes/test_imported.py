@@ -114,7 +114,7 @@ def test_rows_with_other_examples_are_not_compared():
     ]
     results = report(["row,seed,example,score", *lines])
     assert results["rows"][1]["metrics"]["score"]["p"] is None
-    with pytest.raises(InputError, match="only seed 2 has example 0 .line 21"):
+    with pytest.raises(InputError, match=r"only seed 2 has example 0 \(line 21"):
         report(["row,seed,example,score", *lines[1:]])
 
 

@@ -92,8 +92,9 @@ def _mirror(project: Path, top: Path) -> Path:
     for name, entries in trees.items():
         (here / name).mkdir()
         for entry in entries:
-            place = f"{here}/{entry.path.removeprefix(str(project))}"  # Path is slower than a link
-            os.mkdir(place) if _is_rebuilt(entry) else os.symlink(entry.path, place)
+            # As text, since a Path takes longer to make than the link.
+            twin = f"{here}/{entry.path.removeprefix(str(project))}"
+            os.mkdir(twin) if _is_rebuilt(entry) else os.symlink(entry.path, twin)
     for source, place in zip(levels, [here, *here.parents], strict=False):
         with suppress(PermissionError):  # a folder above may not be listed
             for name in set(os.listdir(source)) - set(os.listdir(place)):

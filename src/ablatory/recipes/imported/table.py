@@ -95,7 +95,7 @@ def _row(records: Sequence[Record], columns: Columns, lead: str, source: str) ->
     results = [(each.seed, each.result) for each in seeds if each.result]
     for seed, result in results[1:]:
         if not result.has_test_of(results[0][1]):
-            both = by_seed[results[0][0]] + by_seed[seed]
+            both = [each for each in records if each.seed in (results[0][0], seed)]
             counts = Counter(each.example for each in both if each.state == "finished")
             odd = next(each for each in both if counts[each.example] == 1)
             raise InputError(
