@@ -137,12 +137,27 @@ def test_the_id_covers_code_and_data_but_no_folder_of_outputs():
         ("+model.paws=1", "did you mean 'model.pause'"),
         ("model._target_=lab.line.Linee", "did you mean 'Line'"),
         ("model.optimizer._target_=troch.optim.SGD", "cannot be found"),
+        ("+trainer.max_epoch=1", "did you mean 'trainer.max_epochs'"),
+        ("+model.optimizer.momentun=1", "did you mean 'model.optimizer.momentum'"),
+        ("+callbacks.best.save_top=1", "save_top_k"),
         ("+trainer.accelerator=tpu", "unknown trainer.accelerator"),
     ],
 )
 def test_a_mistake_is_refused_before_any_run(word, fault):
     with pytest.raises(InputError, match=fault):
         train(word, dry_run=True)
+
+
+def test_a_sweep_searches_by_what_the_checkpoint_monitors(inline):
+    line = Path("lab/line.py")
+    line.write_text(line.read_text().replace("val/loss", "val/gap"))
+    words = "model.optimizer.lr=0.001,0.1", "trainer.max_epochs=1", "callbacks.best.monitor=val/gap"
+    sweep = partial(ablatory.sweep, *words, "logger=none", lightning=True, config_name="train")
+    results = sweep()
+    gaps = [ablatory.runs("show", x["run"])["valid"]["gap"] for x in results["trials"]]
+    assert results["best"]["value"] == min(gaps) < max(gaps)
+    with pytest.raises(InputError, match="name the validation metric"):
+        sweep("callbacks.best.monitor=train/loss")
 
 
 @pytest.mark.slow

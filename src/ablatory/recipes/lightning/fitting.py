@@ -26,10 +26,10 @@ from ablatory.errors import RunError
 from ablatory.files import Json
 from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.lightning import hooks
+from ablatory.recipes.lightning.step import SPLIT
 from ablatory.training.environment import launched
 
 PACKAGES = ("lightning.pytorch", "pytorch_lightning")
-SPLIT = re.compile(r"^(val|valid|validation|test)[_/.]|[_/.](val|valid|validation|test)$|_epoch$")
 EVALUATION = {"precision", "limit_val_batches", "limit_test_batches", "inference_mode"}
 """The trainer's settings that also act in validation and test."""
 

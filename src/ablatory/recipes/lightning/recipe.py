@@ -2,22 +2,26 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from ablatory.config.environment import nodes
-from ablatory.config.schema import SHARED_GROUPS
+from ablatory.config.overrides import Override
+from ablatory.config.schema import SHARED_GROUPS, Config
 from ablatory.config.signatures import check_keywords
 from ablatory.config.sources import find_source, find_top, names_own_code
+from ablatory.engine.planner import Run
 from ablatory.engine.step import Accelerator, Resources, Step
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
-from ablatory.recipes.lightning.step import PARTS, Fit, parts_of
+from ablatory.recipes.lightning.step import PARTS, SPLIT, Fit, parts_of
 from ablatory.recipes.own.base import OwnRecipe, sparing
 from ablatory.recipes.own.config import OwnComposer, OwnConfig, as_values
 
 ACCELERATORS: dict[str, Accelerator] = {"cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
+TRAINER = "pytorch_lightning.Trainer"
 
 
 class LightningComposer(OwnComposer):
@@ -37,7 +41,8 @@ class LightningRecipe(OwnRecipe):
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._is_own = cache(self._find)
+        self._is_own, self._has_source = cache(self._find), cache(self._find_source)
+        self._check = cache(self._check_keys)
 
     @property
     def name(self) -> str:
@@ -62,14 +67,35 @@ class LightningRecipe(OwnRecipe):
         own = []
         for where, component in _components(parts):
             if self._is_own(target := str(component["_target_"])):
-                given = {key: x for key, x in component.items() if not key.startswith("_")}
-                check_keywords(target, given, where, 0, self.composer.import_roots)
                 own.append(target)
+            if where != "trainer" and self._has_source(target):
+                self._check(target, json.dumps(component), where)
+        self._check(TRAINER, json.dumps(parts["trainer"]), "trainer")
         fitted = {"_target_": model["_target_"], "config": as_values(parts)}
         fitted["with"] = [{"_target_": target} for target in sorted(set(own))]
         fitted |= {"depends": self.depends} if self.depends else {}
         settings = {"seed": config.seed, "lightning": fitted}
         return [self.step(Fit, config, settings, resources=self._asked(parts["trainer"], config))]
+
+    def usual_objective(self, base: Sequence[Override]) -> str:
+        """Search by the validation metric that chooses the best checkpoint."""
+        monitored = _monitored(self.composer.compose(base))
+        return next(iter(monitored), None) or super().usual_objective(base)
+
+    def lower_is_better(self, metric: str, run: Run) -> bool | None:
+        known = super().lower_is_better(metric, run)
+        return _monitored(run.config).get(metric) if known is None else known
+
+    def _check_keys(self, target: str, written: str, where: str) -> None:
+        """The component comes as JSON, so that it is checked once for all runs that have it."""
+        given = {key: x for key, x in json.loads(written).items() if not key.startswith("_")}
+        check_keywords(target, given, where, 0, self.composer.import_roots)
+
+    def _find_source(self, target: str) -> bool:
+        """A library's class may be compiled, or made when it is imported."""
+        with suppress(InputError):
+            return bool(find_source(target, self.composer.import_roots))
+        return False
 
     def _find(self, target: str) -> bool:
         """Say whether the class is the user's, and refuse one that cannot be found."""
@@ -90,6 +116,16 @@ class LightningRecipe(OwnRecipe):
         wanted = config.launcher.accelerator if is_typed else ACCELERATORS.get(accelerator, "auto")
         key = "launcher.accelerator" if is_typed else "trainer.accelerator"
         return Resources(sparing(wanted, config), count, trainer.get("num_nodes", 1), key)
+
+
+def _monitored(config: Config) -> dict[str, bool]:
+    """Return the validation metrics that checkpoints are chosen by, and whether lower is better."""
+    return {
+        SPLIT.sub("", name): each.get("mode", "min") == "min"
+        for _, each in _components(parts_of(config.variant()))
+        if str(each["_target_"]).endswith("Checkpoint")
+        and re.search(r"(^|[_/.])val(id|idation)?($|[_/.])", name := str(each.get("monitor")))
+    }
 
 
 def _components(parts: Json) -> Iterator[tuple[str, Json]]:

@@ -1,5 +1,6 @@
 """The step that fits a LightningModule, and the parts of a config that it reads."""
 
+import re
 from importlib.util import find_spec
 
 from ablatory.engine.result import Result
@@ -9,6 +10,8 @@ from ablatory.files import Json
 from ablatory.recipes.own.base import OwnStep
 
 PARTS = ("model", "data", "datamodule", "trainer", "callbacks", "ckpt_path", "train", "test")
+SPLIT = re.compile(r"^(val|valid|validation|test)[_/.]|[_/.](val|valid|validation|test)$|_epoch$")
+"""What a logged name has beside the metric's own."""
 
 
 class Fit(OwnStep):
@@ -23,6 +26,7 @@ class Fit(OwnStep):
     sources = (
         "recipes/lightning/fitting.py",
         "recipes/lightning/hooks.py",
+        "recipes/lightning/step.py",
         "training/environment.py",
     )
     libraries = ("torch", "pytorch-lightning")
