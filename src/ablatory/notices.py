@@ -43,6 +43,10 @@ def without_passwords(text: str) -> str:
     return PASSWORD.sub(r"\1\2***", text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def duration(seconds: float) -> str:
     minutes = round(seconds / 60)
     if seconds < 90:

@@ -84,12 +84,13 @@ def test_named_rows_cross_with_a_typed_factor():
 
 
 def test_a_trial_at_the_keyboard_gets_its_own_folder():
-    trials = [[], ["seed=1"], ["study.metric=ter"], ["data.test=a/t"], ["data.test=b/t"]]
+    trials = [[], ["report.split=valid"], ["data.test=a/t"], ["data.test=b/t"]]
     trials += [[f"data.source={'x' * 300}{end}"] for end in "ab"]
     names = [design(ROWS, *words).name for words in trials]
     assert len(set(names)) == len(names)
     assert all("/" not in name and len(name) < 130 for name in names)
     assert design(ROWS, "launcher.workers=1", "logger=none").name == "mine"
+    assert design(ROWS, "seed=1", "study.metric=ter", "metrics=[ter]").name == "mine"
     assert design(ROWS, "seed=1", "study.name=3.10").name == "3.10"
 
 

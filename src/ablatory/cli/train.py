@@ -16,6 +16,7 @@ from ablatory.cli.console import (
 from ablatory.cli.flags import add_run_flags, recipe_flags, run_flags
 from ablatory.errors import InputError
 from ablatory.files import Json
+from ablatory.notices import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -63,7 +64,7 @@ def show_run(described: Json) -> None:
             trained = training.get("trainable_parameters", total)
             size = f"{total:,} parameters" + f", {trained:,} of them trained" * (trained < total)
             print_line(
-                f"{size}; {training['updates']:,} updates in "
+                f"{size}; {counted(training['updates'], 'update')} in "
                 f"{training['seconds']:.0f} s ({rate:,.0f} target tokens/s); "
                 f"weights from update {', '.join(map(str, training['checkpoints']))}"
             )

@@ -9,6 +9,7 @@ from ablatory.engine.provenance import other_libraries
 from ablatory.engine.result import Provenance, Result
 from ablatory.engine.step import Step
 from ablatory.engine.store import RECORD_FILE, Circumstances, Store, find_damage, has_weights
+from ablatory.notices import counted
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,7 @@ def stale_steps(steps: Sequence[Step], store: Store) -> Iterator[str]:
         makers = (other_makers(x, made["context"]) for x in steps if (made := store.record(x.id)))
         kinds = ", ".join(dict.fromkeys(step.name for step in steps))
         yield (
-            f"Reused {len(steps)} steps that {_listed(makers)} made ({kinds}); "
+            f"Reused {counted(len(steps), 'step')} that {_listed(makers)} made ({kinds}); "
             "--fresh remakes them."
         )
 
@@ -110,7 +111,7 @@ def stale_runs(borrowed: Mapping[Run, Result]) -> Iterator[str]:
     """Warn of the results that a report supplies in place of runs."""
     makers = [_makers_of_run(run, x.provenance) for run, x in borrowed.items() if x.provenance]
     if count := sum(map(bool, makers)):
-        yield f"Reused {count} runs from a report, which {_listed(makers)} made."
+        yield f"Reused {counted(count, 'run')} from a report, which {_listed(makers)} made."
 
 
 def _makers_of_run(run: Run, made: Provenance) -> list[str]:

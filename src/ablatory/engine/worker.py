@@ -101,6 +101,7 @@ def warm_up(target: str) -> None:
         kind = pkgutil.resolve_name(target)
         provenance.step_fingerprint(kind)
         provenance.libraries(kind)
+        OpenConfig.model_rebuild()
 
 
 def _lead(task: Task, store: Store, work: Work) -> None:

@@ -118,7 +118,7 @@ def test_a_job_submitted_during_a_stop_is_counted(slurm, monkeypatch, capsys, pr
     monkeypatch.setattr(SlurmWorkers, "_submit", submit)
     with pytest.raises(KeyboardInterrupt):
         ablatory.train(*toy(*SLURM))
-    assert ("goes on with 1 jobs" in capsys.readouterr().err) == (presses == 1)
+    assert ("goes on with 1 job:" in capsys.readouterr().err) == (presses == 1)
 
 
 @pytest.mark.slow

@@ -57,6 +57,16 @@ class LightningRecipe(OwnRecipe):
     def flags(self) -> list[str]:
         return ["--lightning", *self.own_flags]
 
+    def count_parameters(self, run: Run) -> int | None:
+        """Build the module here. One that cannot be built yet, or builds itself later, has none."""
+        from hydra.errors import InstantiationException
+        from hydra.utils import instantiate
+
+        with self.own_code.importable(), suppress(InstantiationException, AttributeError):
+            module = instantiate(parts_of(run.config.variant())["model"])
+            return sum(each.numel() for each in module.parameters()) or None
+        return None
+
     def plan(self, config: OwnConfig) -> list[Step]:
         parts = parts_of(config.variant())
         if not isinstance(model := parts.get("model"), dict) or "_target_" not in model:

@@ -23,7 +23,7 @@ from ablatory.engine.step import Step
 from ablatory.engine.store import Store, read_if_whole
 from ablatory.engine.worker import Task
 from ablatory.errors import RunError, unknown
-from ablatory.notices import say, warn
+from ablatory.notices import counted, say, warn
 
 RESUBMITTED = ("PREEMPTED", "NODE_FAIL", "BOOT_FAIL")
 """Slurm requeues most such jobs itself. They end only where it is set up not to."""
@@ -108,7 +108,7 @@ class SlurmWorkers:
     def close(self) -> None:
         if self._jobs:
             say(
-                f"Slurm goes on with {len(self._jobs)} jobs: the same command attaches to them, "
+                f"Slurm goes on with {counted(len(self._jobs), 'job')}: the same command attaches, "
                 "and `ablatory runs cancel all` stops them"
             )
 
