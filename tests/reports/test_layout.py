@@ -77,9 +77,8 @@ def test_a_tiny_but_clear_difference_shows_its_digits():
     scale, cell = Scale.of(results, "bleu"), results["rows"][1]["metrics"]["bleu"]
     tiny = cell | {"delta": 0.0012, "interval": [0.0011, 0.0013]}
     assert scale.delta(tiny) == "+0.0012 [+0.0011, +0.0013]"
-    assert (
-        scale.delta(cell | {"delta": -0.001, "interval": [-1, 1], "p": 0.9})[:12] == "+0.00 [−1.00"
-    )
+    noisy = cell | {"delta": -0.001, "interval": [-1, 1], "p": 0.9}
+    assert scale.delta(noisy) == "+0.00 [−1.00, +1.00]"
     assert scale.delta(cell | {"delta": 0, "interval": [0, 0], "p": 1}) == "0"
 
 

@@ -99,9 +99,8 @@ def _one_seed(table: StudyTable) -> Iterator[str]:
     single = [row for row in rows if len(row.results) == 1 and not row.is_fixed]
     if single and len(rows) > 1 and table.design != SCREENING:
         by_example = any(x.examples for y in single[0].results for x in y.measurements.values())
-        counts = (
-            f"the noise of the test {table.reporter.example}s alone" if by_example else "no noise"
-        )
+        alone = f"the noise of the test {table.reporter.example}s alone"
+        counts = alone if by_example else "no noise"
         yield (
             f"Only one seed in {row_names(single, rows)}: comparisons there count {counts}, "
             "and none is marked as significant."

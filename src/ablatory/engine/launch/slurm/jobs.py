@@ -108,8 +108,8 @@ class SlurmWorkers:
     def close(self) -> None:
         if self._jobs:
             say(
-                f"Slurm goes on with {counted(len(self._jobs), 'job')}: the same command attaches, "
-                "and `ablatory runs cancel all` stops them"
+                f"Slurm goes on with {counted(len(self._jobs), 'job')}: the same command attaches "
+                "to them, and `ablatory runs cancel all` stops them"
             )
 
     @cached_property
