@@ -2,5 +2,6 @@ kind: run
 id: null  # a trained run: its id, a prefix of that, or its folder
 distil: true  # train on the outputs of the teacher, in place of the references
 beam_size: 1  # for those outputs
+engine: torch  # or ctranslate2, ctranslate2_int8
 init_encoder: false  # true starts from its encoder and embeddings
 word_weight: 0.0  # the share of the token loss that imitates its probabilities

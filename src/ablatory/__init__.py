@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ablatory.commands.compare import compare
     from ablatory.commands.data import data
     from ablatory.commands.doctor import doctor
+    from ablatory.commands.export import export
     from ablatory.commands.generate import generate
     from ablatory.commands.inspect import inspect
     from ablatory.commands.report import report
@@ -46,6 +47,7 @@ __all__ = [
     "context",
     "data",
     "doctor",
+    "export",
     "generate",
     "inspect",
     "log",

@@ -34,6 +34,8 @@ COMBINED = [
     "data=delaunay decoder=pointer encoder=lstm decoder.body=gru decoder.glimpse=false search=beam",
     "data=tsp decoder=pointer search=beam",
     "data=convex_hull decoder=gru",
+    "decoder=nat_dag search=viterbi decoder.copy_source=false decoder.glancing=false",
+    "decoder=diffusion decoder.objective=llada search=threshold search.block=2",
     "encoder=none decoder.prefix=true positions=t5 model.tied_embeddings=none",
     "encoder=none positions=rope attention.qk_norm=true attention.kv_heads=1 search=beam",
     "encoder=none positions=relative attention.value_width=6 model.bias=false",

@@ -1,8 +1,10 @@
+from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
 from builders import TOY_MODEL, config_of, options, small_model
@@ -26,6 +28,8 @@ class Prefixes:
 class Table:
     """A decoder whose probabilities are an arbitrary function of the source and the prefix."""
 
+    tally = Counter()
+
     def logits(self, prefix):
         return 2 * torch.randn(6, generator=torch.Generator().manual_seed(hash(prefix) % 2**31))
 
@@ -45,7 +49,7 @@ class Table:
         return list(max((w for n in range(limit + 1) for w in product(WORDS, repeat=n)), key=score))
 
 
-TABLE = SimpleNamespace(encoder=lambda source: source, decoder_as=lambda _: Table())
+TABLE = SimpleNamespace(encoder=lambda x: x, decoder_as=lambda _: Table(), decoder=Table)
 KEYS = torch.tensor([[key, EOS, PAD] if key % 2 else [key, 4, EOS] for key in range(4, 24)])
 
 
@@ -65,7 +69,17 @@ def test_a_beam_of_one_is_greedy(penalty):
 
 PAIRINGS = [
     *(f"search={x} positions={y}" for x in ("greedy", "beam") for y in options("positions")),
-    *(f"search=argmax decoder={x}" for x in options("decoder") if x.startswith(("nat", "cmlm"))),
+    *(
+        f"search=argmax decoder={x}"
+        for x in "nat_ctc nat_end nat_fertility nat_length cmlm".split()
+    ),
+    *(f"search={x} decoder=nat_dag" for x in ("lookahead", "viterbi search.length_penalty=3")),
+    *(
+        f"search={x} decoder=diffusion search.block={y}"
+        for x in ("denoise", "threshold")
+        for y in (0, 2)
+    ),
+    *(f"search={x}" for x in ("sample", "mbr", "speculative")),
     *(f"search=beam decoder={x}" for x in ("lstm", "gru", "cnn", "pointer_generator")),
     "search=beam decoder=rnn encoder=rnn",
     *(f"search=npd decoder={x} teacher=at" for x in ("nat_fertility", "nat_length", "cmlm")),
@@ -80,15 +94,22 @@ def decode(request):
     overrides = request.param.split()
     if "decoder=nat_fertility" in overrides:
         overrides.append("decoder.max_fertility=3")
-    elif {"decoder=nat_length", "decoder=cmlm"} & set(overrides):
+    elif {"decoder=nat_length", "decoder=cmlm", "decoder=diffusion"} & set(overrides):
         overrides += ["decoder.max_offset=9", "data.max_length=9"]
     search = config_of(*overrides).search
-    teachers = [small_model(seed=1)] if "teacher_model" in search.needs else []
-    return partial(translate, small_model(*overrides), search.build(*teachers))
+    given = {"teacher_model": small_model(seed=1), "drafter": None, "utility": shared_tokens}
+    built = search.build(*(given[need] for need in search.needs if need in given))
+    return partial(translate, small_model(*overrides), built)
+
+
+def shared_tokens(sources, candidates):
+    return [np.array([[len({*x} & {*y}) for y in own] for x in own]) for own in candidates]
 
 
 def test_every_search_is_in_the_contract():
-    assert {x.split()[0] for x in PAIRINGS} == {f"search={x}" for x in options("search")}
+    assert {x.split()[0] for x in PAIRINGS} == {f"search={x}" for x in options("search")} - {
+        "search=ctranslate2"  # an extra, which has to write what greedy search does
+    }
 
 
 def test_the_batch_size_changes_nothing(decode):

@@ -45,7 +45,13 @@ class Speed(TypedDict, total=False):
     batch_1_p95_ms: float
     sentences_per_second: float
     hardware: str
+    batch_1_repeats_ms: list[float]
+    batched_repeats: list[float]
+    """Sentences a second, in each repeat."""
     speed_up: float | None
+    speed_up_range: list[float] | None
+    batched_speed_up: float | None
+    batched_speed_up_range: list[float] | None
 
 
 class Tuned(TypedDict):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean, stdev
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -176,8 +176,18 @@ def _speed(row: Row, baseline: Row) -> Speed:
     theirs: Json = {**dict.fromkeys(SPEED), **(baseline.speed or {})}
     same_test = all(x.has_test_of(y) for x in row.results[:1] for y in baseline.results[:1])
     fair = ours["batch_1_ms"] and ours["hardware"] == theirs["hardware"] and same_test
-    speed_up = theirs["batch_1_ms"] / ours["batch_1_ms"] if fair else None
-    return cast(Speed, ours | {"speed_up": speed_up})
+
+    def ratios(above: Json, below: Json, middle: str, repeats: str) -> tuple[Any, Any]:
+        """The rows took turns, so each repeat gives a ratio of its own."""
+        each = [x / y for x, y in zip(above.get(repeats, []), below.get(repeats, []), strict=False)]
+        return above[middle] / below[middle], [min(each), max(each)] if each else None
+
+    found = (None,) * 4
+    if fair:
+        alone = ratios(theirs, ours, "batch_1_ms", "batch_1_repeats_ms")
+        found = (*alone, *ratios(ours, theirs, "sentences_per_second", "batched_repeats"))
+    names = ("speed_up", "speed_up_range", "batched_speed_up", "batched_speed_up_range")
+    return cast(Speed, ours | dict(zip(names, found, strict=True)))
 
 
 def quartiles(rows: list[Row]) -> list[int]:

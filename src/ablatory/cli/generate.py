@@ -15,6 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words", nargs="*", metavar="OVERRIDE", help="of `search` or `launcher`, or trainer=cpu"
     )
     parser.add_argument("--input", metavar="FILE", help="read this instead of standard input")
+    parser.add_argument(
+        "--nbest", type=int, metavar="N", help="print up to N candidates: line, score and text"
+    )
     add_read_flag(parser)
 
 
@@ -24,11 +27,14 @@ def main(arguments: Namespace) -> int:
     file = arguments.input or "-"
     lines = sources_in(file, arguments.run, arguments.read)
     at_once = 1 if file == "-" and sys.stdin.isatty() else LINES_AT_ONCE
-    outputs = stream(arguments.run, arguments.words, lines, arguments.config_dir, at_once)
+    asked = arguments.run, arguments.words, lines, arguments.config_dir
+    outputs = stream(*asked, at_once, arguments.nbest)
     if arguments.json:
         print(json.dumps({"format": 1, "outputs": list(outputs)}))
         return 0
-    for output in outputs:
-        sys.stdout.buffer.write(f"{output}\n".encode())
+    for number, output in enumerate(outputs, 1):
+        listed = (f"{number}\t{x['score']:.4f}\t{x['text']}" for x in output)
+        for line in listed if arguments.nbest else [output]:
+            sys.stdout.buffer.write(f"{line}\n".encode())
         sys.stdout.buffer.flush()
     return 0

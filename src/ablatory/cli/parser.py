@@ -23,6 +23,7 @@ SUMMARIES = {
     "compare": "set quality against decoding speed, timed side by side",
     "report": "render reports again, or make one from reports, runs and output files",
     "generate": "translate lines with a trained run",
+    "export": "write a trained run as a model of CTranslate2",
     "inspect": "show a run's attention on a sentence, or rank and prune its heads",
     "score": "make the same table from any toolkit's output files",
     "data": "show how a corpus is read, before anything trains",
@@ -46,7 +47,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     module = import_module(f"ablatory.cli.{command}")
     parser = Parser(prog=f"ablatory {command}", description=SUMMARIES[command], allow_abbrev=False)
     module.add_arguments(parser)
-    if command != "runs":
+    if command not in ("runs", "export"):
         where = "a folder of config groups, searched first"
         parser.add_argument(
             "-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where

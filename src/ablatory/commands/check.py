@@ -22,8 +22,10 @@ def check(*overrides: str, config_dir: Paths = ()) -> Json:
     if is_pretrained(composer.groups(composer.choices(parsed))["model"]):
         raise InputError("`check` tests a model's parts, and model=pretrained has none to swap")
     config = composer.compose(parsed)
-    if "teacher_model" in config.search.needs:
-        raise InputError("`check` has no teacher; choose a search that needs none")
+    if not {"teacher_model", "drafter", "utility"}.isdisjoint(config.search.needs):
+        raise InputError(
+            "`check` has no teacher, drafter or metric; choose a search that needs none"
+        )
     code = OwnCode(composer.import_roots)
     code.packages(
         component.target for component in config.components().values() if component.is_own

@@ -45,9 +45,10 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
 
     rows = []
     for (run, overrides), each, speed in zip(cases, loaded, time_runs(loaded), strict=True):
-        changed = each.config.search.identity() != run.config.search.identity()
+        ours, theirs = (x.search.identity() | x.search.drafter for x in (each.config, run.config))
+        changed = ours != theirs
         result = _decoded_again(each) if changed else run.result()
-        run_id = f"f{digest([run.id, each.config.search.identity()])}" if changed else run.id
+        run_id = f"f{digest([run.id, ours])}" if changed else run.id
         replicate = Replicate(run_id, run.config.seed, portable_config(each.config), result)
         rows.append(
             Row(_label(run, overrides), [replicate], list(map(str, overrides)), speed=speed)

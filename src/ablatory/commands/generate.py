@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from ablatory.config.overrides import parse_override
 from ablatory.engine.store import Store
@@ -28,15 +29,19 @@ def generate(
     file: str | Path | None = None,
     read: str | Sequence[str] = (),
     config_dir: Paths = (),
-) -> list[str]:
-    """One output for each of `lines`, or for each source in `file`, from a trained run."""
+    nbest: int | None = None,
+) -> list[Any]:
+    """Return an output for each of `lines`, or for each source in `file`, from a trained run.
+
+    With `nbest`, each is a list of up to that many candidates, each with its `text` and `score`.
+    """
     if isinstance(lines, str):
         raise InputError("`lines` should be a list of sentences, not one string")
     if file is not None and lines is None:
         lines = sources_in(file, run, read)
     elif file is not None or lines is None:
         raise InputError("give either `lines` or `file`")
-    return list(stream(run, overrides, lines, config_dir))
+    return list(stream(run, overrides, lines, config_dir, nbest=nbest))
 
 
 def sources_in(file: str | Path, run: str | Path, read: str | Sequence[str]) -> Iterator[str]:
@@ -53,7 +58,10 @@ def stream(
     lines: Iterable[str],
     config_dir: Paths = (),
     at_once: int = LINES_AT_ONCE,
-) -> Iterator[str]:
+    nbest: int | None = None,
+) -> Iterator[Any]:
+    if nbest is not None and nbest < 1:
+        raise InputError(f"--nbest {nbest} asks for no candidate; give 1 or more")
     parsed, composer = list(map(parse_override, overrides)), Seq2SeqComposer(listed(config_dir))
     loaded = LoadedRun.with_overrides(find_trained(run, Store()), parsed, composer)
     translator = loaded.translator
@@ -63,7 +71,7 @@ def stream(
     while chunk := list(islice(remaining, at_once)):
         if cut := translator.count_too_long(chunk):
             say(f"{cut} lines were cut to the run's data.max_length={translator.max_length} tokens")
-        yield from translator(chunk)
+        yield from translator.candidates(chunk, nbest) if nbest else translator(chunk)
 
 
 def _checked_points(lines: Iterable[str], most: int) -> Iterator[str]:

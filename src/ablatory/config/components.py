@@ -78,3 +78,14 @@ def own_components(tree: Any) -> Iterator[Json]:
 
 def own_targets(tree: Any) -> Iterator[str]:
     return (str(component["_target_"]) for component in own_components(tree))
+
+
+def commands_in(tree: Any) -> Iterator[str]:
+    """Yield the command of each component that has one, at any depth."""
+    is_packaged = isinstance(tree, dict) and str(tree.get("_target_")) in packaged_targets()
+    if is_packaged and "command" in tree:
+        yield str(tree["command"])
+    for branch in (
+        tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    ):
+        yield from commands_in(branch)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-from ablatory.config.components import own_components
+from ablatory.config.components import commands_in, own_components
 from ablatory.config.environment import Place, key_of, leaves
 from ablatory.config.fingerprint import fingerprint
 from ablatory.config.sources import find_source, imported_modules, names_own_code
@@ -51,6 +51,9 @@ class OwnInputs:
                     files[name] = digest([files[name], found]) if name in files else found
                 elif key_of(place) != "_target_":
                     imports |= self._named_code(text.replace(":", "."))
+        for word in (word for command in commands_in(settings) for word in command.split()[1:]):
+            if found := self.contents(None, "command", word.strip("'\"")):
+                files[Path(word).name] = found
         found_by_key = zip(KEYS, (modules, imports, files), strict=True)
         return {key: fingerprints for key, fingerprints in found_by_key if fingerprints}
 

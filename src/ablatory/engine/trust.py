@@ -10,17 +10,17 @@ from typing import Any
 
 import platformdirs
 
-from ablatory.config.components import own_targets
+from ablatory.config.components import commands_in, own_targets
 from ablatory.files import digest
 
 
 def hazards(*trees: Any) -> list[str]:
-    """What building from these configs would run: others' classes, and `${resolvers:…}`.
+    """What building from these configs would run: others' classes, commands and `${resolvers:…}`.
 
     A stored run's launcher is never used, and its set-up lines may hold the shell's `${…}`.
     """
     loaded = [{key: x for key, x in tree.items() if key != "launcher"} for tree in trees]
-    return sorted({*map(str, own_targets(loaded)), *_interpolations(loaded)})
+    return sorted({*map(str, own_targets(loaded)), *_interpolations(loaded), *commands_in(loaded)})
 
 
 def allow(folder: Path, names: Iterable[str], roots: Sequence[str]) -> None:

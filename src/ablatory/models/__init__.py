@@ -8,9 +8,10 @@ from ablatory.models.encoders import (
 )
 from ablatory.models.parallel.base import ParallelDecoder, SinglePass
 from ablatory.models.parallel.ctc import CtcDecoder
+from ablatory.models.parallel.dag import DagDecoder
 from ablatory.models.parallel.end import EndDecoder
 from ablatory.models.parallel.fertility import FertilityDecoder
-from ablatory.models.parallel.length import LengthDecoder, MaskedDecoder
+from ablatory.models.parallel.length import DiffusionDecoder, LengthDecoder, MaskedDecoder
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import EmbeddingStack, Parts
 from ablatory.models.protocols import (
@@ -18,6 +19,8 @@ from ablatory.models.protocols import (
     Batch,
     Decoder,
     Draft,
+    Graph,
+    Graphing,
     Loss,
     Memory,
     Parallel,
@@ -49,11 +52,15 @@ __all__ = [
     "ConvolutionalDecoder",
     "ConvolutionalEncoder",
     "CtcDecoder",
+    "DagDecoder",
     "Decoder",
+    "DiffusionDecoder",
     "Draft",
     "EmbeddingStack",
     "EndDecoder",
     "FertilityDecoder",
+    "Graph",
+    "Graphing",
     "LengthDecoder",
     "Loss",
     "MaskedDecoder",

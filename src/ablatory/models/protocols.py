@@ -145,3 +145,21 @@ class Averaging(Parallel, Protocol):
 class Refining(Proposing, Protocol):
     def refill(self, memory: Memory, plan: Tensor, tokens: Tensor, masked: Tensor) -> Draft:
         """Predict the `masked` slots again, given the `tokens` in the others."""
+
+
+class Graph(NamedTuple):
+    """Each vertex has its likeliest token. The first stands for the start, the last for the end."""
+
+    scores: Tensor  # (rows, vertices) log-probabilities of those tokens
+    tokens: Tensor  # (rows, vertices)
+    links: Tensor  # (rows, vertices, vertices) log-probabilities of going from one to another
+    sizes: Tensor  # (rows,)
+
+
+@runtime_checkable
+class Graphing(Protocol):
+    """A decoder whose outputs are paths through a graph that it lays out in one pass."""
+
+    def graph(self, memory: Memory) -> Graph: ...
+
+    def read(self, labels: list[int]) -> list[int]: ...

@@ -7,13 +7,17 @@ from torch import nn
 from ablatory.errors import InputError
 from ablatory.hyperparameters import Architecture
 from ablatory.models.parts import Parts
-from ablatory.models.protocols import Batch, Decoder, Loss, Parallel, Stepwise
+from ablatory.models.protocols import Batch, Decoder, Graphing, Loss, Parallel, Stepwise
 from ablatory.models.sequential.decoder_only import DecoderOnly
 from ablatory.nn import Shape
 from ablatory.nn.embedding import Points, TokenEmbedding
 
 D = TypeVar("D")
-PROTOCOLS: dict[str, Callable[..., object]] = {"stepwise": Stepwise, "parallel": Parallel}
+PROTOCOLS: dict[str, Callable[..., object]] = {
+    "stepwise": Stepwise,
+    "parallel": Parallel,
+    "graph": Graphing,
+}
 
 
 class Seq2Seq(nn.Module):

@@ -32,6 +32,13 @@ def likeliest(logits: Tensor) -> Tensor:
     return best_of(logits.flatten(0, -2), 1)[1].view(logits.shape[:-1])
 
 
+def surest(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each slot's greatest log-probability, and its token."""
+    rows, slots = logits.flatten(0, -2), logits.shape[:-1]
+    best, tokens = best_of(rows, 1)
+    return (best[:, 0] - log_partition(rows)).view(slots), tokens.view(slots)
+
+
 def log_partition(logits: Tensor) -> Tensor:
     """Return for each row what turns its logits into log-probabilities."""
     # Subtracting each row's peak takes longer than the rest, and only extreme logits need it.

@@ -110,7 +110,9 @@ def speed_legend(results: Summary) -> str:
     hardware = "; ".join(dict.fromkeys(row["speed"]["hardware"] for row in timed(results)))
     return (
         f"Each row's first run, timed in turns on {hardware}. The speed-up is of the median "
-        "latency at batch 1; sentences per second are at a large batch."
+        "latency at batch 1, and the batched one of the sentences per second at a large batch."
+        + " In brackets, the least and the most over the repeats."
+        * any(row["speed"]["speed_up_range"] for row in timed(results))
     )
 
 

@@ -26,6 +26,8 @@ class _Speed(_Part):
     batch_1_p95_ms: float | None = None
     sentences_per_second: float | None
     hardware: str | None = None
+    batch_1_repeats_ms: list[float] = []
+    batched_repeats: list[float] = []
 
 
 class _Row(_Part):

@@ -70,22 +70,32 @@ def aliases(results: Summary) -> list[str]:
 
 
 def speed(results: Summary) -> Grid:
-    scale = Scale.of(results, results["metric"])
-    grid = [["Row", scale.title, "Batch 1, ms", "95th pct.", "Speed-up", "Sentences/s"]]
-    for row in timed(results):
-        found = row["speed"]
-        faster, rate = found["speed_up"], found["sentences_per_second"]
+    scale, rows = Scale.of(results, results["metric"]), timed(results)
+    counts = {"passes": "Passes", "accepted": "Tokens a pass"}
+    counts = {key: x for key, x in counts.items() if any(key in (y["outputs"] or {}) for y in rows)}
+    grid = [["Row", scale.title, *counts.values()]]
+    grid[0] += ["Batch 1, ms", "95th pct.", "Speed-up", "Sentences/s", "Batched speed-up"]
+    for row in rows:
+        found, rate = row["speed"], row["speed"]["sentences_per_second"]
         grid.append(
             [
                 row["label"],
                 scale.plain(row["metrics"][scale.metric]["mean"]),
+                *(number((row["outputs"] or {}).get(key), 1) for key in counts),
                 number(found["batch_1_ms"], 1),
                 number(found["batch_1_p95_ms"], 1),
-                Cell(f"{faster:.1f}×" if faster else NOTHING, faster),
+                _times(found["speed_up"], found["speed_up_range"]),
                 Cell(f"{rate:,.0f}", rate),
+                _times(found["batched_speed_up"], found["batched_speed_up_range"]),
             ]
         )
     return grid
+
+
+def _times(ratio: float | None, ends: list[float] | None) -> Cell:
+    digits = 2 if ratio and ratio < 2 else 1
+    spread = f" ({ends[0]:.{digits}f}–{ends[1]:.{digits}f})" if ends and ends != [1, 1] else ""
+    return Cell(f"{ratio:.{digits}f}×{spread}" if ratio else NOTHING, ratio)
 
 
 def by_length(results: Summary) -> list[Grid]:

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from itertools import groupby
 
 import torch
 from torch import Tensor
@@ -19,8 +18,9 @@ from ablatory.models import (
     Seq2Seq,
 )
 from ablatory.models.batching import pad
-from ablatory.nn.ranking import best_of, likeliest, log_partition
+from ablatory.nn.ranking import likeliest, surest
 from ablatory.nn.watching import show_choice
+from ablatory.search.translate import Candidate, count_passes, distinct, without_repeats
 from ablatory.text.symbols import BLANK, EOS, PAD
 
 
@@ -30,9 +30,7 @@ def read_rows(
     """The output that each row of slot labels stands for."""
     rows = zip(labels.tolist(), (~padding).sum(1).tolist(), strict=True)
     outputs = [decoder.read(row[:length]) for row, length in rows]
-    if dedup:
-        outputs = [[token for token, _ in groupby(output)] for output in outputs]
-    return [output[:max_length] for output in outputs]
+    return [output[:max_length] for output in (without_repeats(outputs) if dedup else outputs)]
 
 
 def _read(decoder: Parallel, draft: Draft, dedup: bool, max_length: int) -> list[list[int]]:
@@ -50,6 +48,7 @@ class Argmax:
         decoder, memory = model.decoder_as(Parallel), model.encoder(source)
         draft = decoder.fill(memory, decoder.plan(memory, max_length + 1))
         draft.logits[..., BLANK] -= self.blank_penalty
+        count_passes(model, len(source))
         return _read(decoder, draft, self.dedup, max_length)
 
 
@@ -62,21 +61,35 @@ class Average:
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         decoder, memory = model.decoder_as(Averaging), model.encoder(source)
         draft = decoder.fill(memory, decoder.mean_plan(memory, max_length + 1))
+        count_passes(model, len(source))
         return _read(decoder, draft, self.dedup, max_length)
 
 
-class _OverCandidates(ABC):
+class OverCandidates(ABC):
+    """Fills several plans for each source, and keeps the output of the best mean score."""
+
     samples: int
 
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
+        return [best.tokens for [best] in self.ranked(model, source, max_length, 1)]
+
+    def ranked(
+        self, model: Seq2Seq, source: Tensor, max_length: int, count: int
+    ) -> list[list[Candidate]]:
         memory = model.encoder(source)
         plans = model.decoder_as(Proposing).plans(memory, max_length + 1, self.samples)
         memory = memory.repeat(self.samples)
-        candidates, log_probs, padding = self.candidates(model, memory, plans, max_length)
+        count_passes(model, len(source))
+        outputs, log_probs, padding = self.candidates(model, memory, plans, max_length)
         means = log_probs.masked_fill(padding, 0).sum(1) / (~padding).sum(1)
-        best = means.view(-1, self.samples).argmax(1)
-        show_choice(model, best)
-        return [candidates[row * self.samples + x] for row, x in enumerate(best.tolist())]
+        scores, order = means.view(-1, self.samples).sort(dim=1, descending=True, stable=True)
+        show_choice(model, order[:, 0])
+        return [
+            distinct(
+                Candidate(outputs[row * self.samples + x], y) for x, y in zip(*own, strict=True)
+            )[:count]
+            for row, own in enumerate(zip(order.tolist(), scores.tolist(), strict=True))
+        ]
 
     @abstractmethod
     def candidates(
@@ -86,7 +99,7 @@ class _OverCandidates(ABC):
 
 
 @dataclass(frozen=True)
-class LengthBeam(_OverCandidates):
+class LengthBeam(OverCandidates):
     """The decoder picks among its own candidates, by mean log-probability."""
 
     samples: Count
@@ -97,12 +110,12 @@ class LengthBeam(_OverCandidates):
     ) -> tuple[list[list[int]], Tensor, Tensor]:
         decoder = model.decoder_as(Proposing)
         logits, padding = decoder.fill(memory, plans)
-        scores, tokens = _surest(logits)
+        scores, tokens = surest(logits)
         return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
 
 
 @dataclass(frozen=True)
-class NoisyParallel(_OverCandidates):
+class NoisyParallel(OverCandidates):
     """Gu et al. 2018: the teacher picks, by mean log-probability, in one pass."""
 
     teacher: Seq2Seq
@@ -123,7 +136,7 @@ class NoisyParallel(_OverCandidates):
 
 
 @dataclass(frozen=True)
-class MaskPredict(_OverCandidates):
+class MaskPredict(OverCandidates):
     """Ghazvininejad et al. 2019: each pass predicts the least certain tokens again, and fewer."""
 
     iterations: Count
@@ -135,24 +148,15 @@ class MaskPredict(_OverCandidates):
     ) -> tuple[list[list[int]], Tensor, Tensor]:
         decoder = model.decoder_as(Refining)
         logits, padding = decoder.fill(memory, plans)
-        scores, tokens = _surest(logits)
+        scores, tokens = surest(logits)
         lengths = (~padding).sum(1, keepdim=True)
-        passes = lengths.new_ones(len(lengths) // self.samples)
         for done in range(1, self.iterations):
             ranks = scores.masked_fill(padding, torch.inf).argsort(dim=1, stable=True).argsort(1)
             masked = ranks < lengths * (self.iterations - done) // self.iterations
             if not masked.any():
                 break
-            passes += masked.view(len(passes), -1).any(1)
+            count_passes(model, masked.view(len(masked) // self.samples, -1).any(1).sum())
             # A token that stays keeps its old score too.
             logits = decoder.refill(memory, plans, tokens, masked).logits
-            scores[masked], tokens[masked] = _surest(logits[masked])
-        model.decoder.tally["passes"] = model.decoder.tally["passes"] + passes.sum()
+            scores[masked], tokens[masked] = surest(logits[masked])
         return read_rows(decoder, tokens, padding, self.dedup, max_length), scores, padding
-
-
-def _surest(logits: Tensor) -> tuple[Tensor, Tensor]:
-    """Each slot's greatest log-probability, and its token."""
-    rows, slots = logits.flatten(0, -2), logits.shape[:-1]
-    best, tokens = best_of(rows, 1)
-    return (best[:, 0] - log_partition(rows)).view(slots), tokens.view(slots)

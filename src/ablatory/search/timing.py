@@ -13,7 +13,7 @@ from ablatory.search.translate import Search, translate
 from ablatory.text.symbols import Tokens
 
 WARM_UP_SENTENCES = 10
-SINGLE_SENTENCES = 200
+SINGLE_SENTENCES = 100
 BATCHED_SENTENCES = 1000
 ROUNDS = 3
 
@@ -46,7 +46,7 @@ class System:
 def time_systems(systems: Sequence[System]) -> list[Json]:
     singly = _take_turns(
         systems,
-        [[[x] for x in each.sample(SINGLE_SENTENCES)] for each in systems],
+        [[[x] for x in each.sample(SINGLE_SENTENCES)] * ROUNDS for each in systems],
         WARM_UP_SENTENCES,
     )
     samples = [system.sample(BATCHED_SENTENCES) for system in systems]
@@ -56,6 +56,8 @@ def time_systems(systems: Sequence[System]) -> list[Json]:
             "batch_1_ms": 1000 * float(np.median(alone)),
             "batch_1_p95_ms": 1000 * float(np.percentile(alone, 95)),
             "sentences_per_second": len(sample) / float(np.median(together)),
+            "batch_1_repeats_ms": (1000 * np.median(np.reshape(alone, (ROUNDS, -1)), 1)).tolist(),
+            "batched_repeats": [len(sample) / seconds for seconds in together],
         }
         for alone, together, sample in zip(singly, batched, samples, strict=True)
     ]

@@ -1,8 +1,8 @@
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import deepcopy
-from itertools import chain
-from typing import Protocol, TypeVar
+from itertools import chain, groupby
+from typing import NamedTuple, Protocol, TypeVar, runtime_checkable
 
 import numpy as np
 import torch
@@ -36,6 +36,37 @@ def in_batches(
     return dict(zip(order, chain(*found), strict=True))
 
 
+class Candidate(NamedTuple):
+    tokens: list[int]
+    score: float
+    """What its search ranks by. Higher is better."""
+
+
+@runtime_checkable
+class Ranking(Protocol):
+    def ranked(
+        self, model: Seq2Seq, source: Tensor, max_length: int, count: int
+    ) -> list[list[Candidate]]:
+        """For each row of the padded source, up to `count` candidates, the best first."""
+
+
+def distinct(candidates: Iterable[Candidate]) -> list[Candidate]:
+    """Keep the first of each output."""
+    found: dict[tuple[int, ...], Candidate] = {}
+    for each in candidates:
+        found.setdefault(tuple(each.tokens), each)
+    return list(found.values())
+
+
+def count_passes(model: Seq2Seq, passes: Tensor | int) -> None:
+    """Note how often the decoder has run, summed over sentences."""
+    model.decoder.tally["passes"] = model.decoder.tally["passes"] + passes
+
+
+def without_repeats(outputs: list[list[int]]) -> list[list[int]]:
+    return [[token for token, _ in groupby(output)] for output in outputs]
+
+
 class Search(Protocol):
     def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
         """For each row of the padded source, at most `max_length` tokens, without the end token."""
@@ -44,18 +75,18 @@ class Search(Protocol):
 @torch.inference_mode()
 def translate(
     model: Seq2Seq,
-    search: Search,
+    search: Callable[[Seq2Seq, Tensor, int], list[list[Result]]],
     sources: Sequence[Tokens],
     max_length: int,
     batch_tokens: int | None = None,
     team: ProcessGroup = ALONE,
-) -> list[list[int]]:
+) -> list[list[Result]]:
     """Return an output for each source, in the sources' order. An empty source gives an empty one.
 
     A batch holds at most `batch_tokens` padded source tokens, counted for each hypothesis.
     """
 
-    def search_rows(rows: Sequence[int]) -> list[list[int]]:
+    def search_rows(rows: Sequence[int]) -> list[list[Result]]:
         counted = deepcopy(model.decoder.tally)
         try:
             return search(model, pad([sources[row] for row in rows]).to(model.device), max_length)
@@ -69,7 +100,7 @@ def translate(
     return [found.get(row, []) for row in range(len(sources))]
 
 
-def _hypotheses(search: Search) -> int:
+def _hypotheses(search: object) -> int:
     """Return how many the search holds for each source, going by the usual names."""
     counts = (getattr(search, name, 1) for name in ("beam_size", "samples"))
     return math.prod(count for count in counts if isinstance(count, int) and count > 0)

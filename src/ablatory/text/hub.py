@@ -29,9 +29,9 @@ class HubModel(Settings):
     tgt_lang: str | None
 
 
-def require(package: str, use: str) -> None:
+def require(package: str, use: str, extra: str = "huggingface") -> None:
     if find_spec(package) is None:
-        raise InputError(f'{use} needs {package}: pip install ".[huggingface]"')
+        raise InputError(f'{use} needs {package}: pip install ".[{extra}]"')
 
 
 def find_revision(name: str, key: str, wanted: str | None = None) -> str:
@@ -98,4 +98,4 @@ def _config_file(name: str, key: str, revision: str | None) -> Path:
 
 def _unloadable(name: str, key: str, error: Exception) -> InputError:
     reason = next(iter(str(error).strip().splitlines()), type(error).__name__)
-    return InputError(f"{key}={name} cannot be loaded: {reason}")
+    return InputError(f"{key}={name} cannot be loaded; is it spelt right? {reason}")

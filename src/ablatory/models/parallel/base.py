@@ -1,7 +1,8 @@
 """What parallel decoders share: from a plan to slots to logits, and glancing."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 import torch.nn.functional as F
@@ -72,15 +73,19 @@ class SinglePass(ParallelDecoder):
         states = self.stack(memory, slots)[:, :length]
         return token_loss(self.words, states, batch, smoothing, among=hidden)
 
-    @torch.no_grad()
     def first_pass(self, memory: Memory, slots: Slots) -> tuple[Tensor, Tensor]:
-        """States and likeliest tokens, under the dropout masks that the second pass will draw."""
-        device = slots.inputs.device
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        """Return the states and the likeliest tokens, without a gradient."""
+        with self.rehearsal(slots):
             states = self.stack(memory, slots)
-        guesses = likeliest(self.words.logits(states))
+            return states, likeliest(self.words.logits(states))
+
+    @contextmanager
+    def rehearsal(self, slots: Slots) -> Iterator[None]:
+        """Compute without a gradient, under the dropout masks that the next pass will draw."""
+        device = slots.inputs.device
+        with torch.no_grad(), torch.random.fork_rng([device] if device.type == "cuda" else []):
+            yield
         torch.clear_autocast_cache()  # weights cast without a gradient must not serve the second
-        return states, guesses
 
     def glances(self, lots: Tensor, wrong: Tensor, progress: float) -> Tensor:
         """In each row, as many positions as a share of its wrong ones."""

@@ -1,5 +1,7 @@
 """Decoders that predict the target's length: in one pass, or by filling in masks."""
 
+from typing import Literal
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,6 +14,8 @@ from ablatory.models.protocols import Batch, Draft, Loss, Memory
 from ablatory.models.token_loss import token_loss
 from ablatory.nn.shape import linear
 from ablatory.text.symbols import PAD
+
+RDM_STEPS = 50
 
 
 class LengthPredictor(nn.Module):
@@ -109,3 +113,42 @@ class MaskedDecoder(ParallelDecoder):
     def _masking(self, tokens: Tensor, masked: Tensor, lengths: Tensor) -> Slots:
         inputs = self.mask.where(masked[..., None], self.words(tokens))
         return Slots(inputs, tokens.masked_fill(masked, PAD), lengths)
+
+
+class DiffusionDecoder(MaskedDecoder):
+    """Masked diffusion: each token is masked by itself, at a rate that is drawn for its sentence.
+
+    A masked token weighs 1 - rate with `rdm` (Zheng et al. 2023), and 1 / rate with `llada`
+    (Nie et al. 2025), which bounds the likelihood.
+    """
+
+    def __init__(
+        self,
+        parts: Parts,
+        max_offset: Count,
+        length_weight: NonNegative,
+        objective: Literal["rdm", "llada"],
+    ) -> None:
+        super().__init__(parts, max_offset, length_weight)
+        self.objective = objective
+
+    def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
+        if not self.training:
+            return super().loss(memory, batch, smoothing)
+        target, rows = batch.target, len(batch.target)
+        # Rates that are spread evenly over a batch make its loss less noisy.
+        turns = torch.randperm(rows, device=target.device) + torch.rand((), device=target.device)
+        if self.objective == "rdm":
+            steps = (turns / rows * RDM_STEPS).floor().clamp(max=RDM_STEPS - 1)
+            rates, weights = (steps + 1) / RDM_STEPS, 1 - steps / RDM_STEPS
+        else:
+            rates = (turns / rows).clamp(min=1e-3)
+            weights = 1 / rates
+        masked = (torch.rand(target.shape, device=target.device) < rates[:, None]) & (target != PAD)
+        states = self.stack(memory, self._masking(target, masked, batch.lengths))
+        logits = self.words.logits(states[masked]).float()
+        losses = F.cross_entropy(
+            logits, target[masked], reduction="none", label_smoothing=smoothing
+        )
+        token = (losses * weights[:, None].expand_as(masked)[masked]).sum() / len(batch.real)
+        return self.predictor.add_loss(token, memory, batch)

@@ -6,6 +6,7 @@ from ablatory.config.settings import validate
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.hyperparameters import ROLES, Architecture
+from ablatory.recipes.seq2seq import compiled
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.unused_settings import abilities
 from ablatory.text.settings import POINT_TASKS
@@ -20,10 +21,12 @@ WAYS_OUT = {
     "tsp": "whose outputs are tours; use data=tsp",
     "teacher_model": "a teacher to score its outputs; add teacher=at or teacher=run",
     "stepwise": "a decoder that writes token by token; use decoder=at, or search=argmax",
-    "parallel": "a non-autoregressive decoder; use search=greedy or beam with this one",
+    "parallel": "a decoder that fills slots; use search=greedy or beam, or for nat_dag lookahead",
     "plans": "a choice of lengths; use decoder=nat_fertility, nat_length or cmlm",
     "fertility": "which only decoder=nat_fertility has; use search=argmax with this decoder",
-    "refinement": "a decoder trained to refine; use decoder=cmlm, or search=argmax",
+    "refinement": "a decoder trained to refine; use decoder=cmlm or diffusion, or search=argmax",
+    "graph": "which only decoder=nat_dag has; use that, or this decoder's own search",
+    "rescoring": "a decoder that scores a whole target; use decoder=at",
 }
 PIECES_UNKNOWN_TO_TEACHER = (
     "with tokenizer=pretokenized a teacher must write the same pieces, and this one writes words; "
@@ -43,6 +46,7 @@ def check_config(tree: Json) -> RunConfig:
         _check_positions(config.own_model, config.data.max_length)
         _check_decoder(config.own_model, config.data.max_length)
         _check_decoder_only(config.own_model)
+    _check_search(config)
     _check_trainer(config)
     _check_teacher(config)
     _check_rdrop(config)
@@ -73,7 +77,7 @@ def _check_pretrained(config: RunConfig) -> None:
 
 
 def _check_components(config: RunConfig) -> None:
-    provided = {"alignments"}
+    provided = {"alignments", "drafter", "utility"}
     for group in () if config.pretrained else ("encoder", "decoder"):
         provided |= abilities(config.own_model, group)
     provided |= {x for component in config.components().values() for x in component.provides}
@@ -203,6 +207,20 @@ def _check_positions(config: Architecture, longest: int) -> None:
             )
 
 
+def _check_search(config: RunConfig) -> None:
+    search = config.search
+    if search.target == compiled.SEARCH:
+        compiled.check_compilable(config, "search=ctranslate2")
+    if len(search.drafter) > 1:
+        raise InputError("give search.drafter, a stored run, or search.overrides, but not both")
+    if not isinstance(search.drafter.get("overrides", {}), dict):
+        raise InputError("search.overrides should be a mapping, such as {decoder:nat_ctc}")
+    if config.pretrained and "rescoring" in search.needs:
+        raise InputError("this search checks a whole guess at once, which model=pretrained cannot")
+    if config.utility and config.data.task in POINT_TASKS:
+        raise InputError("search=mbr compares texts, and this task has points")
+
+
 def _check_trainer(config: RunConfig) -> None:
     trainer = config.trainer
     if trainer.max_epochs is None and trainer.max_steps is None:
@@ -222,6 +240,8 @@ def _check_decoder(config: Architecture, longest: int) -> None:
             f"decoder.max_offset={offset} cannot reach every length within "
             f"data.max_length={longest}; change either"
         )
+    if decoder.target == "ablatory.models.DagDecoder" and decoder.arguments()["upsample"] < 2:
+        raise InputError("decoder.upsample=1 leaves a graph no room for its start; use 2 or more")
     covered = config.positions.arguments().get("max_length", math.inf)
     if (
         decoder.target == "ablatory.models.EndDecoder"

@@ -15,6 +15,8 @@ from ablatory.files import Json
 from ablatory.hyperparameters import Pretrained, TrainingConfig
 from ablatory.text.settings import Files
 
+DRAFTER_KEYS = ("drafter", "overrides")
+
 
 class Teacher(Settings):
     """Each kind's YAML file has only the keys that apply to it."""
@@ -30,6 +32,7 @@ class Teacher(Settings):
     tgt_lang: str | None = None
     distil: bool = True
     beam_size: Count = 1
+    engine: Literal["torch", "ctranslate2", "ctranslate2_int8"] = "torch"
     init_encoder: bool = False
     word_weight: Annotated[float, Field(ge=0, le=1)] = 0.0
 
@@ -43,9 +46,25 @@ class Teacher(Settings):
         return self.kind in ("at", "run")
 
 
+class Search(Component):
+    """Its class is given the drafter's model, in place of the keys that name that."""
+
+    @property
+    def drafter(self) -> Json:
+        """The stored run that drafts or the overrides that make it, by key, if there is one."""
+        given = (self.model_extra or {}) if "drafter" in self.needs else {}
+        return {key: given[key] for key in DRAFTER_KEYS if given.get(key) is not None}
+
+    def arguments(self, where: str = "", *, for_id: bool = False) -> Json:
+        if "drafter" not in self.needs:
+            return super().arguments(where, for_id=for_id)
+        own = validate(Component, self.model_dump(exclude=set(DRAFTER_KEYS)))
+        return own.arguments(where, for_id=for_id)
+
+
 class RunConfig(Config, TrainingConfig):
     teacher: Teacher
-    search: Component
+    search: Search
     metrics: Annotated[dict[str, Component], Field(min_length=1)]
 
     def components(self) -> dict[str, Component]:
@@ -87,6 +106,17 @@ class RunConfig(Config, TrainingConfig):
             raise InputError(f"{error} (a metric of your own must be in `metrics` too)")
         return self.metrics[name]
 
+    @property
+    def utility(self) -> Component | None:
+        """The metric by which the search chooses among its candidates, if it does."""
+        if "utility" not in self.search.needs:
+            return None
+        name = str(self.search.arguments().get("metric"))
+        usable = {*packaged_metrics(), *self.metrics} - {"ppl"}
+        if name not in usable:
+            raise unknown("search.metric", name, usable)
+        return self.metrics.get(name) or packaged_metric(name, self.data.target)
+
     def variant(self) -> Json:
         groups = ("data", "tokenizer", "teacher", "optim", "trainer", "search")
         # Which metrics were measured makes no other row, but another way to measure one does.
@@ -96,6 +126,7 @@ class RunConfig(Config, TrainingConfig):
             if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
         }
         chosen = {x: getattr(self, x).identity() for x in groups}
+        chosen["search"] |= self.search.drafter
         return self.architecture() | chosen | self.callbacks_identity() | ways
 
     def callbacks_identity(self) -> Json:

@@ -23,6 +23,7 @@ from ablatory.files import Json
 from ablatory.notices import say, warn
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.drafter import OTHER_VOCABULARY, drafting_search
 from ablatory.recipes.seq2seq.outputs import HeldOut
 from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
 from ablatory.text.corpus import corpus_of
@@ -70,10 +71,17 @@ class LoadedRun:
     @cached_property
     def translator(self) -> "Translator":
         trained = self.stored.trained()
-        teacher = self.stored.teacher() if "teacher_model" in self.config.search.needs else None
+        teacher = (
+            self.stored.helper("teacher") if "teacher_model" in self.config.search.needs else None
+        )
         if teacher and load_vocabulary(teacher).model != load_vocabulary(trained).model:
             raise InputError("this search needs the teacher's vocabulary, which is not this run's")
-        self._find_own_code(teacher)
+        if (drafter := self._drafter()) and load_vocabulary(drafter[0]).model != load_vocabulary(
+            trained
+        ).model:
+            raise InputError(OTHER_VOCABULARY)
+        helpers = [settings_in(teacher)] if teacher else []
+        self._find_own_code([*helpers, *([settings_in(drafter[0]), drafter[1]] if drafter else [])])
 
         from ablatory.recipes.seq2seq.translator import Translator
         from ablatory.training.hardware import choose_device
@@ -82,7 +90,18 @@ class LoadedRun:
             device = choose_device(self.config.trainer.accelerator)
         except SetupError as error:
             raise InputError(f"trainer=gpu, but {error}; or use trainer=cpu") from None
-        return Translator.of_run(self.config, trained, teacher, device)
+        return Translator.of_run(self.config, trained, teacher, device, drafter)
+
+    def _drafter(self) -> tuple[Path, Json] | None:
+        """Return the folder of the drafter's weights, and its search."""
+        if not (named := self.config.search.drafter):
+            return None
+        if named == self.stored.config.search.drafter:
+            return self.stored.helper("drafter"), self.stored.settings("decode")["drafts_by"]
+        if "drafter" not in named:
+            raise InputError("search.overrides would train a drafter; name one as search.drafter")
+        run = find_trained(str(named["drafter"]), Store())
+        return run.trained(), drafting_search(run.config)
 
     @cached_property
     def test_set(self) -> tuple[list[str], list[list[str | None]]]:
@@ -108,13 +127,12 @@ class LoadedRun:
         sides = self.test_set if split == "test" else corpus_of(self.config).valid.sides()
         return sides[0]
 
-    def _find_own_code(self, teacher: Path | None) -> None:
+    def _find_own_code(self, helpers: list[Json]) -> None:
         config, stored = self.config, self.stored
         # Trust in a run's components is trust in its folders. One that has none brings none.
         roots = [*self.roots, *(stored.manifest["import_roots"] if stored.hazards else [])]
         built = [config.architecture(), *(x.identity() for x in config.components().values())]
-        taught = settings_in(teacher) if teacher else {}
-        for target in own_targets([*built, taught]):
+        for target in own_targets([*built, *helpers]):
             find_source(target, roots)
             sys.path.extend(root for root in roots if root not in sys.path)
         trained = stored.settings("train")

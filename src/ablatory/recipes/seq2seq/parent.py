@@ -16,7 +16,7 @@ from ablatory.text.overlap import MARKS_FILE, count_seen
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
 
-TRAINING_ONLY = re.compile("^glancing|_weight$")
+TRAINING_ONLY = re.compile("^glancing|_weight$|^objective$")
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """From overrides to a run's steps and their ids. Whatever can be refused is refused here."""
 
+import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -17,12 +18,14 @@ from ablatory.engine.step import Step
 from ablatory.engine.store import WEIGHTS_FILE, StepRecord, Store
 from ablatory.errors import InputError
 from ablatory.files import Json, digest, file_sha256
+from ablatory.metrics import Command, Metric
 from ablatory.metrics.conventions import Conventions, conventions_of
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq import budget
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
+from ablatory.recipes.seq2seq.drafter import OTHER_VOCABULARY, drafters_overrides, drafting_search
 from ablatory.recipes.seq2seq.loading import TIMING
 from ablatory.recipes.seq2seq.parent import find_parent, seen_by
 from ablatory.recipes.seq2seq.pretrained import Preflight
@@ -32,6 +35,7 @@ from ablatory.recipes.seq2seq.steps.job import (
     Request,
     Seq2SeqStep,
     content,
+    final_weights,
     training_text,
     translates_back,
 )
@@ -52,6 +56,9 @@ from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
 from ablatory.text.vocabulary import resolve_vocab_size
 
+GIVEN_TO_A_SEARCH = frozenset(["teacher_model", "drafter", "utility"])
+CHECKED = ("tokenize", "model", "command")
+"""A packaged metric with one of these settings is built once, to try it."""
 UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
 
 
@@ -124,9 +131,18 @@ class Seq2SeqPlanner(Planner):
         steps = {"prepare": self._step(Prepare, request, {}, from_parent)}
         teacher = self._teacher(config, spelt, steps["prepare"], corpus)
         reverse = self._reverse(config, spelt, corpus)
-        request = replace(request, teacher=teacher.identity, reverse=reverse.identity)
-        steps, stored = steps | teacher.steps | reverse.steps, teacher.outside | reverse.outside
+        drafter = self._drafter(config, spelt, shared, steps["prepare"])
+        helpers = {"teacher": teacher, "reverse": reverse, "drafter": drafter}
+        request = replace(request, **{role: x.identity for role, x in helpers.items()})  # type: ignore[arg-type]
+        steps = steps | teacher.steps | reverse.steps
+        stored = teacher.outside | reverse.outside | drafter.outside
         for kind in KINDS:
+            if kind.name == "decode":  # after the training, which may be the drafter's teacher
+                steps |= {
+                    x: y
+                    for x, y in drafter.steps.items()
+                    if x == "drafter" or y not in steps.values()
+                }
             if (name := kind.name) not in steps and (wanted := kind.inputs_for(config)) is not None:
                 roles = {role: steps[source] for role, source in wanted.items() if source in steps}
                 outside = {role: stored[wanted[role]] for role in wanted.keys() - roles}
@@ -152,6 +168,7 @@ class Seq2SeqPlanner(Planner):
             warn(note)
         labels = dict.fromkeys(["prepare", "teacher_prepare"], f"data={config.data.name}")
         labels |= {"teacher": "the teacher of {}", "reverse": "the reverse model of {}"}
+        labels |= {"drafter": "the drafter of {}"}
         return Seq2SeqRun(config, spelt, steps, notes, labels, sized, is_fixed=config.ignores_seed)
 
     def relative_cost(
@@ -208,11 +225,7 @@ class Seq2SeqPlanner(Planner):
         if student.teacher.kind == "run":
             run = find_trained(str(student.teacher.id), self.store)
             trained = run.trained()
-            adopted = prepare.settings["tokenizer"] == file_sha256(trained / TOKENIZER_FILE)[:16]
-            learnt_alike = vocabulary_settings(run.settings("prepare")) == vocabulary_settings(
-                prepare.settings
-            )
-            check_fit(student, run.config, same_vocabulary=adopted or learnt_alike)
+            check_fit(student, run.config, same_vocabulary=_shares_vocabulary(run, prepare))
             identity = self._weights(run, "teacher")
             leaks = self._leaks(f"the teacher {run.id}", run, corpus)
             return PlannedModel({}, {"teacher": trained}, identity, list(leaks))
@@ -251,6 +264,31 @@ class Seq2SeqPlanner(Planner):
         leaks = self._leaks(f"the reverse run {run.id}", run, turned, "references")
         return PlannedModel({}, {"reverse": run.trained()}, identity, list(leaks))
 
+    def _drafter(
+        self,
+        config: RunConfig,
+        overrides: Sequence[Override],
+        shared: Sequence[Override] | None,
+        prepare: Step,
+    ) -> PlannedModel:
+        if not (named := config.search.drafter):
+            return PlannedModel()
+        if "drafter" in named:
+            run = find_trained(str(named["drafter"]), self.store)
+            if not _shares_vocabulary(run, prepare):
+                raise InputError(OTHER_VOCABULARY)
+            identity = {"drafts_by": drafting_search(run.config), **self._weights(run, "drafter")}
+            return PlannedModel({}, {"drafter": run.trained()}, identity)
+        try:
+            planned = self.plan_run(drafters_overrides(config, overrides), shared)
+        except InputError as error:
+            raise InputError(f"the drafter: {error}") from None
+        theirs = planned.named_steps["prepare"].settings
+        if vocabulary_settings(theirs) != vocabulary_settings(prepare.settings):
+            raise InputError(OTHER_VOCABULARY)
+        steps = _up_to_training(planned, "drafter", but=prepare)
+        return PlannedModel(steps, {}, {"drafts_by": drafting_search(planned.config)})
+
     def _monolingual(self, config: RunConfig, corpus: Corpus) -> Split:
         key = config.data.model_dump_json()
         if key not in self._texts:
@@ -269,12 +307,12 @@ class Seq2SeqPlanner(Planner):
         for key, component in config.components().items():
             if component.is_own:
                 takes_none = key.startswith(("search", "decoder.", "callbacks.", "optim.schedule"))
-                given = int(not takes_none or "teacher_model" in component.needs)
+                given = int(not takes_none) + len(GIVEN_TO_A_SEARCH.intersection(component.needs))
                 check_keywords(
                     component.target, component.arguments(), key, given, self.composer.import_roots
                 )
-            elif key.startswith("metrics.") and component.arguments().get("tokenize"):
-                component.build(conventions)
+            elif key.startswith("metrics.") and any(map(component.arguments().get, CHECKED)):
+                _find_program(key, component.build(conventions))
 
     def corpus(self, config: RunConfig) -> tuple[Corpus, Conventions]:
         key = config.data.model_dump_json(), config.tokenizer.kind == "pretokenized"
@@ -286,9 +324,22 @@ class Seq2SeqPlanner(Planner):
 
 def _up_to_training(run: Seq2SeqRun, role: str, but: Step | None = None) -> dict[str, Step]:
     """Return the steps that make the run's model, named after its role in another run."""
-    before = takewhile(lambda named: named[0] != "train", run.named_steps.items())
+    last = final_weights(run.config)
+    before = takewhile(lambda named: named[0] != last, run.named_steps.items())
     earlier = {f"{role}_{name}": step for name, step in before if step is not but}
-    return earlier | {role: run.named_steps["train"]}
+    return earlier | {role: run.named_steps[last]}
+
+
+def _shares_vocabulary(run: TrainedRun, prepare: Step) -> bool:
+    """Say whether the step adopts the stored run's tokenizer, or learns the same."""
+    adopted = prepare.settings["tokenizer"] == file_sha256(run.trained() / TOKENIZER_FILE)[:16]
+    learnt = (vocabulary_settings(x) for x in (run.settings("prepare"), prepare.settings))
+    return adopted or next(learnt) == next(learnt)
+
+
+def _find_program(key: str, metric: Metric) -> None:
+    if isinstance(metric, Command) and not shutil.which(name := metric.words[0]):
+        raise InputError(f"{key}: there is no program {name}; put its path in {key}.command")
 
 
 def _sized_to(train: Split) -> Json:

@@ -30,6 +30,8 @@ TITLES = {
     "chrfpp": "chrF++",
     "ter": "TER",
     "ppl": "PPL",
+    "bertscore": "BERTScore",
+    "comet": "COMET",
     **{f"rouge{kind}": f"ROUGE-{kind}" for kind in ("1", "2", "L", "Lsum")},
     "accuracy": "Accuracy",
     "coverage": "Coverage",
@@ -45,6 +47,8 @@ OUTPUTS = {
     "empty": "Empty",
     "zero_fertilities": "All-zero plans",
     "passes": "Passes",
+    "accepted": "Tokens a pass",
+    "empty_drafts": "Empty drafts",
 }
 
 

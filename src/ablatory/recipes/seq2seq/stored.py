@@ -17,6 +17,7 @@ from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.released import with_released_defaults
 
 SAMPLES_FILE = "samples.json"
+HELPERS = ("teacher", "drafter")
 CORPUS_FORMULAS = {
     **FORMULAS,
     "bleu": translation.bleu,
@@ -37,7 +38,7 @@ class TrainedRun(StoredRun):
     Config = RunConfig
     formulas = CORPUS_FORMULAS
     required_steps = ("prepare", "train", "decode", "score")
-    costly_steps = ("reverse", "backtranslate", "teacher", "distil", "train", "score")
+    costly_steps = ("drafter", "reverse", "backtranslate", "teacher", "distil", "train", "score")
     config: RunConfig
 
     def register(self, manifest: Manifest, settings: Sequence[Json]) -> None:
@@ -69,8 +70,10 @@ class TrainedRun(StoredRun):
 
     @property
     def hazards(self) -> list[str]:
-        models = filter(None, (self.store.folder(self._final_training), self._teachers_folder))
-        return trust.hazards(self.manifest["config"], *map(settings_in, models))
+        folders = self.store.folder(self._final_training), *map(self._folder_of, HELPERS)
+        drafting = [self.settings("decode")] if self._folder_of("drafter") else []
+        models = map(settings_in, filter(None, folders))
+        return trust.hazards(self.manifest["config"], *models, *drafting)
 
     def variant(self) -> str:
         return digest([self.config.variant(), self.steps["prepare"]])
@@ -96,13 +99,13 @@ class TrainedRun(StoredRun):
             raise InputError(f"run {self.id} has no trained weights (its status is {self.status})")
         return self._loadable(self.store.folder(self._final_training), "weights")
 
-    def teacher(self) -> Path:
-        """Return the folder of its teacher's weights."""
-        if self._teachers_folder is None:
+    def helper(self, role: str) -> Path:
+        """Return the folder of the weights of its `teacher` or its `drafter`."""
+        if (folder := self._folder_of(role)) is None:
             raise InputError(
-                f"run {self.id} has no teacher's weights; `train` with this search makes them"
+                f"run {self.id} has no {role}'s weights; `train` with this search makes them"
             )
-        return self._loadable(self._teachers_folder, "teacher's weights")
+        return self._loadable(folder, f"{role}'s weights")
 
     def samples(self) -> list[list[str]]:
         """Return the source, reference and output for the first validation sentences."""
@@ -112,11 +115,10 @@ class TrainedRun(StoredRun):
     def _final_training(self) -> str:
         return self.steps.get("finetune") or self.steps["train"]
 
-    @property
-    def _teachers_folder(self) -> Path | None:
-        if "teacher" in self.steps:
-            return self.store.folder(self.steps["teacher"])
-        if (then := self.manifest.get("outside", {}).get("teacher")) is None:
+    def _folder_of(self, role: str) -> Path | None:
+        if role in self.steps:
+            return self.store.folder(self.steps[role])
+        if (then := self.manifest.get("outside", {}).get(role)) is None:
             return None
         beside = self.store.folder(Path(then).name)  # the store may have moved
         return (

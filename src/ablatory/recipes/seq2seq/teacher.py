@@ -7,6 +7,7 @@ from ablatory.config.tree import flatten
 from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.recipes.seq2seq.checks import PIECES_UNKNOWN_TO_TEACHER
+from ablatory.recipes.seq2seq.compiled import check_compilable
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.hub import OF_FILES, find_revision, require
 from ablatory.text.settings import Data
@@ -47,6 +48,8 @@ def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> 
     in_other_pieces = student.tokenizer.kind == "pretokenized" != teacher.tokenizer.kind
     if student.teacher.distils and in_other_pieces:
         raise InputError(PIECES_UNKNOWN_TO_TEACHER)
+    if student.teacher.distils and student.teacher.engine != "torch":
+        check_compilable(teacher, f"teacher.engine={student.teacher.engine}")
     ours, theirs = student.data, teacher.data
     if student.teacher.distils and (ours.tags or theirs.tags) and not _has_tags(theirs, ours):
         raise InputError(

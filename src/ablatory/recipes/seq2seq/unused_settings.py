@@ -99,9 +99,13 @@ def _of_parts(config: Architecture) -> dict[str, str]:
             "decoder.coverage is false",
             ["decoder.coverage_weight", "decoder.coverage_from"],
         ),
-        (decoder.get("glancing") is False, "decoder.glancing is false", ["decoder.glancing_ratio"]),
         (
-            "glimpse" in decoder or "blanks" in config.decoder.provides,
+            decoder.get("glancing") is False,
+            "decoder.glancing is false",
+            ["decoder.glancing_ratio", "decoder.glancing_pins"],
+        ),
+        (
+            "glimpse" in decoder or not {"blanks", "graph"}.isdisjoint(config.decoder.provides),
             "this decoder has no label smoothing",
             ["optim.label_smoothing"],
         ),

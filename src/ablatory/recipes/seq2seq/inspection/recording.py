@@ -43,7 +43,7 @@ def record(model: Seq2Seq, search: Search, source: list[int], max_length: int) -
         _noting_calls(model.decoder, "step") as stepped,
     ):
         [output] = translate(model, search, [source], max_length)
-        if stepped:
+        if stepped or (isinstance(model.decoder, Stepwise) and not candidates):
             return _replay(model, source, output, log)
         return _of_winner(source, output, log, candidates)
 

@@ -33,7 +33,8 @@ class Decode(Seq2SeqStep):
     @staticmethod
     def inputs_for(config: RunConfig) -> dict[str, str]:
         rescored = "teacher_model" in config.search.needs
-        return {"train": final_weights(config), **({"teacher": "teacher"} if rescored else {})}
+        helpers = ["teacher"] * rescored + ["drafter"] * bool(config.search.drafter)
+        return {"train": final_weights(config), **{role: role for role in helpers}}
 
     @staticmethod
     def settings_for(request: Request) -> Json:
@@ -41,6 +42,8 @@ class Decode(Seq2SeqStep):
         return {
             **({"tags": {name: data.tag_of(name) for name in DECODED}} if data.tags else {}),
             "search": request.config.search.identity(),
+            **({"utility": x.identity()} if (x := request.config.utility) else {}),
+            **request.drafter,
             **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
             **(request.teacher if "teacher" in Decode.inputs_for(request.config) else {}),
         }
@@ -49,9 +52,9 @@ class Decode(Seq2SeqStep):
     def make(job: Job) -> Json:
         from ablatory.recipes.seq2seq.translator import Translator
 
-        translator = Translator.of_run(
-            job.config, job.inputs["train"], job.inputs.get("teacher"), job.device
-        )
+        drafter = (x, job.settings["drafts_by"]) if (x := job.inputs.get("drafter")) else None
+        models = job.inputs["train"], job.inputs.get("teacher")
+        translator = Translator.of_run(job.config, *models, job.device, drafter)
         cut, tally = {}, {}
         for name in DECODED:
             sources, translator.tag = job.split(name).sides()[0], job.config.data.tag_of(name)

@@ -68,6 +68,7 @@ class Distil(Seq2SeqStep):
         return {
             "train": content(request.training_text, "source"),
             "beam_size": teacher.beam_size,
+            **teacher.model_dump(include={"engine"}, exclude_defaults=True),
             **({"prefix": teacher.prefix} if teacher.kind == "huggingface" else {}),
             **request.teacher,
         }
@@ -147,10 +148,12 @@ def _hub_teacher(job: Job) -> "HubTeacher":
 def translator_of(job: Job, role: str) -> Translate:
     """Return the translator of the input in that role, with the step's `beam_size`."""
     from ablatory.recipes.seq2seq.translator import Translator
-    from ablatory.search import Beam, Greedy
+    from ablatory.search import Beam, CTranslate2, Greedy, Search
 
     beam, lengths = job.settings["beam_size"], {"max_ratio": 2, "max_extra": 10}
-    search = Greedy(**lengths) if beam == 1 else Beam(beam, 1.0, **lengths)
+    search: Search = Greedy(**lengths) if beam == 1 else Beam(beam, 1.0, **lengths)
+    if engine := job.settings.get("engine"):
+        search = CTranslate2(beam, 1.0, "int8" if engine.endswith("int8") else "float32", **lengths)
     limit, tag = job.config.data.max_length, job.settings.get("tag")
     translator = Translator(job.inputs[role], search, limit, job.device, tag=tag)
     if isinstance(translator.tokenizer, Pieces):

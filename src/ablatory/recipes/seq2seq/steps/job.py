@@ -54,6 +54,8 @@ class Request:
     training_text: Split
     reverse: Json = field(default_factory=dict)
     """What names the text to translate back and its translator, beside the id of an input."""
+    drafter: Json = field(default_factory=dict)
+    """The same for the run that drafts, with its search."""
 
 
 @dataclass(frozen=True)

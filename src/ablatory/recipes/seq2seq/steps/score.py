@@ -120,7 +120,7 @@ def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) 
     written, wanted = (
         [WORD.findall(line or "") for line in lines] for lines in (outputs, references)
     )
-    words = sum(map(len, written))
+    words, passes = sum(map(len, written)), tally.get("passes")
     repeats = sum(first == second for line in written for first, second in pairwise(line))
     return {
         "repeated": 100 * repeats / max(1, words),
@@ -129,9 +129,6 @@ def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) 
             not ours and bool(theirs) for ours, theirs in zip(written, wanted, strict=True)
         ),
         **tally,
-        **(
-            {"passes": tally["passes"] / max(1, sum(map(bool, wanted)))}
-            if "passes" in tally
-            else {}
-        ),
+        **({"passes": passes / max(1, sum(map(bool, wanted)))} if passes else {}),
+        **({"accepted": tally["accepted"] / passes} if passes and "accepted" in tally else {}),
     }

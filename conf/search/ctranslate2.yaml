@@ -1,0 +1,7 @@
+_target_: ablatory.search.CTranslate2
+needs: [stepwise]
+beam_size: 1
+length_penalty: 1.0
+compute_type: float32  # or int8
+max_ratio: ${oc.select:data.max_ratio,2.0}
+max_extra: 10

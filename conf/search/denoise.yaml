@@ -1,0 +1,7 @@
+_target_: ablatory.search.Denoise
+needs: [refinement]
+iterations: 10  # passes for each block
+samples: 3  # lengths for each sentence
+block: 0  # slots that are finished before the next ones, from the left; 0 takes all at once
+refresh: true  # a filled slot gets a new confidence in each pass, and may be masked again
+dedup: false  # true drops a token that repeats the one before it
