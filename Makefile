@@ -4,7 +4,7 @@ RESULTS ?= gpu-check.json
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test quick gpu-check lint install lock
+.PHONY: demo test quick gpu-check lint docs reference install lock
 
 demo: $(INSTALLED)  ## Run a small study on generated data, to its report
 	$(BIN)/ablatory study quickstart
@@ -23,6 +23,12 @@ lint: $(INSTALLED)  ## Check style, types and the order of imports
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)  ## Build the manual into site/, and refuse a broken link
+	$(BIN)/mkdocs build --strict
+
+reference: $(INSTALLED)  ## Write docs/reference from the code
+	$(BIN)/python docs/site/reference.py
 
 install: $(INSTALLED)
 

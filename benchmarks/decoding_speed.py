@@ -5,25 +5,23 @@ tokens, and their greedy outputs must agree. The peers come with the `benchmark`
 """
 
 import argparse
-import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from importlib.util import find_spec
 from itertools import chain
-from pathlib import Path
 from statistics import median
 from typing import Any
 
 import torch
 from tables import print_table
 from torch import Tensor
-from twins import as_ctranslate2, as_pegasus
+from twins import as_pegasus
 from workload import VOCABULARY, config_of, pin_to_one_core
 
 from ablatory.models import Seq2Seq, build_model
-from ablatory.search import Beam, Greedy
+from ablatory.search import Beam, CTranslate2, Greedy
 from ablatory.search.translate import translate
 from ablatory.text.symbols import BOS, EOS, PAD, RESERVED
 from ablatory.training.hardware import choose_device, name_of, tune_process
@@ -39,6 +37,12 @@ def ours(model: Seq2Seq, source: Tensor, beam: int) -> list[list[int]]:
     limits = {"max_ratio": 0, "max_extra": LENGTH - 1}
     search = Greedy(**limits) if beam == 1 else Beam(beam, 1.0, **limits)
     return translate(model, search, source.tolist(), LENGTH)
+
+
+def compiled(
+    searches: dict[int, CTranslate2], model: Seq2Seq, source: Tensor, beam: int
+) -> list[list[int]]:
+    return translate(model, searches[beam], source.tolist(), LENGTH)
 
 
 def transformers(model: Any, source: Tensor, beam: int) -> list[list[int]]:
@@ -58,11 +62,9 @@ def transformers(model: Any, source: Tensor, beam: int) -> list[list[int]]:
 
 def ctranslate2(translator: Any, source: Tensor, beam: int) -> list[list[int]]:
     found = translator.translate_batch(
-        [list(map(str, row)) for row in source.tolist()],
+        [list(map(str, row[:-1])) for row in source.tolist()],  # it adds the end token
         beam_size=beam,
-        min_decoding_length=LENGTH,
         max_decoding_length=LENGTH,
-        suppress_sequences=[[str(PAD)], [str(BOS)]],
     )
     return [list(map(int, each.hypotheses[0])) for each in found]
 
@@ -85,7 +87,7 @@ def check_agreement(systems: dict[str, System], most_differing: int) -> None:
     expected = systems["ablatory"](source, 1)
     if len(set(map(tuple, expected))) < 32 or {len(row) for row in expected} != {LENGTH - 1}:
         raise SystemExit("the outputs are too much alike, or too short")
-    for name, system in systems.items():
+    for name, system in ((x, y) for x, y in systems.items() if not x.endswith("int8")):
         pairs = zip(system(source, 1), expected, strict=True)
         if sum(row[: LENGTH - 1] != wanted for row, wanted in pairs) > most_differing:
             raise SystemExit(f"{name} decodes other tokens")
@@ -113,9 +115,12 @@ def main() -> None:
     if find_spec("transformers"):
         systems["transformers"] = partial(transformers, as_pegasus(model, config).to(device))
     if find_spec("ctranslate2") and on_cpu:
-        with tempfile.TemporaryDirectory() as folder:
-            twin = as_ctranslate2(model, config, Path(folder))
-        systems["CTranslate2"] = partial(ctranslate2, twin)
+        for kind in ("float32", "int8"):
+            searches = {x: CTranslate2(x, 1.0, kind, 0, LENGTH) for x in (1, 4)}
+            systems[f"`search=ctranslate2`, {kind}"] = partial(compiled, searches, model)
+            systems[f"CTranslate2 alone, {kind}"] = partial(
+                ctranslate2, searches[1].engine(model, LENGTH)
+            )
     model.to(device)
     check_agreement(systems, most_differing=0 if on_cpu else 2)  # a GPU may turn a near tie
 

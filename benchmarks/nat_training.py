@@ -3,6 +3,7 @@
 The decoders take turns at every batch, on one pinned core. Needs Multi30k and a quiet machine.
 """
 
+import resource
 import tempfile
 import time
 from pathlib import Path
@@ -20,7 +21,8 @@ BATCHES = 8
 DECODERS = [
     "decoder=at",
     *(f"decoder={kind}" for kind in ("nat_fertility", "nat_length", "nat_end", "nat_ctc", "cmlm")),
-    *(f"decoder={kind} decoder.glancing=true" for kind in ("nat_fertility", "nat_ctc")),
+    *("decoder=diffusion", "decoder=nat_dag decoder.glancing=false"),
+    *(f"decoder={kind} decoder.glancing=true" for kind in ("nat_fertility", "nat_ctc", "nat_dag")),
 ]
 
 
@@ -42,7 +44,8 @@ def main() -> None:
             step(batch)
             seconds[name] += time.perf_counter() - started
     tokens = sum(len(batch.real) for batch in batches)
-    print(f"{processor()}, {BATCHES} batches\n")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"{processor()}, {BATCHES} batches; {peak:,.0f} MB at the peak, for all together\n")
     print_table(
         ["decoder", "target tokens/s", "time, of AT's"],
         [

@@ -13,6 +13,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
+from typing import Any
 
 from handover import hand_over
 from tables import print_table
@@ -33,6 +34,13 @@ def time_peer(home: str, files: list[str], mode: str) -> tuple[float, float]:
     return announce(PEERS[mode], time.perf_counter() - started, bleu)
 
 
+def time_study(home: str, words: list[str]) -> tuple[list[Any], float, float]:
+    """Return the rows, the seconds, and the mean BLEU."""
+    started = time.perf_counter()
+    rows = call(home, "-m", "ablatory", "study", *RUN, *words, "--json")["rows"]
+    return rows, time.perf_counter() - started, mean(x["metrics"]["bleu"]["mean"] for x in rows)
+
+
 def announce(system: str, seconds: float, bleu: float) -> tuple[float, float]:
     print(f"{system}: {seconds:.0f} s, {bleu:.2f} BLEU", file=sys.stderr, flush=True)
     return seconds, bleu
@@ -42,7 +50,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=6)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["tuned", "shipped"])
+    parser.add_argument("--peers", nargs="+", choices=PEERS, default=["shipped", "tuned"])
+    parser.add_argument("--preset", action="store_true", help="also time preset=fast, as it comes")
     asked = parser.parse_args()
     study = [
         f"attention.heads={','.join(map(str, HEADS))}",
@@ -52,17 +61,24 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[-2:])
     precision = best_precision()
     with tempfile.TemporaryDirectory() as home:
-        started = time.perf_counter()
-        rows = call(home, "-m", "ablatory", "study", *RUN, *study, "--json")["rows"]
-        ours, bleu = time.perf_counter() - started, mean(x["metrics"]["bleu"]["mean"] for x in rows)
+        rows, ours, bleu = time_study(home, study)
         systems = {f"ablatory, {precision}": announce("ablatory", ours, bleu)}
         files = [hand_over(Path(home, "runs", run), home) for row in rows for run in row["runs"]]
         systems |= {PEERS[mode]: time_peer(home, files, mode) for mode in asked.peers}
+    if asked.preset:
+        with tempfile.TemporaryDirectory() as home:
+            _, *fast = time_study(home, [*study[:2], "preset=fast"])
+        systems["ablatory with preset=fast, a gain of the recipe"] = announce("the preset", *fast)
     print(f"trainer.max_epochs={asked.epochs}, on {processor()}\n")
     print_table(
-        [f"{len(files)} runs", "seconds", "mean test BLEU", "ablatory's speed-up"],
+        [f"{len(files)} runs", "seconds", "mean test BLEU", "speed, of the last peer's"],
         [
-            [name, f"{seconds:.0f}", f"{score:.1f}", f"{seconds / ours:.2f}×"]
+            [
+                name,
+                f"{seconds:.0f}",
+                f"{score:.1f}",
+                f"{systems[PEERS[asked.peers[-1]]][0] / seconds:.2f}×",
+            ]
             for name, (seconds, score) in systems.items()
         ],
     )

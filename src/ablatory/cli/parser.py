@@ -3,34 +3,50 @@
 import argparse
 from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 from ablatory import __version__
 from ablatory.errors import InputError, unknown
 
-EXAMPLES = """examples:
-  ablatory study quickstart
-  ablatory study data=multi30k attention.heads=4,1,8 positions=sinusoidal,none seed=1,2,3
-  ablatory study --function train.main hidden=64,256 seed=1,2,3
-  ablatory sweep lr_dropout sweep.trials=40
-  ablatory train data=multi30k search=beam
-  ablatory train --cfg job        (every key, with its value)
-"""
-SUMMARIES = {
-    "train": "make one run, and score it",
-    "study": "run rows by seeds, and write the ablation table",
-    "sweep": "search for settings with Optuna, and write the report",
-    "compare": "set quality against decoding speed, timed side by side",
-    "report": "render reports again, or make one from reports, runs and output files",
-    "generate": "translate lines with a trained run",
-    "export": "write a trained run as a model of CTranslate2",
-    "inspect": "show a run's attention on a sentence, or rank and prune its heads",
-    "score": "make the same table from any toolkit's output files",
-    "data": "show how a corpus is read, before anything trains",
-    "check": "test components against the contract that the packaged ones pass",
-    "doctor": "say what a run would use on this machine, and what is wrong",
-    "runs": "list, show, compare, cancel or prune the store's runs",
+
+class Command(NamedTuple):
+    summary: str
+    example: str
+    """The words after its name."""
+
+
+COMMANDS = {
+    "study": Command(
+        "run rows by seeds, and write the ablation table",
+        "data=multi30k attention.heads=4,1,8 seed=1,2,3",
+    ),
+    "train": Command("make one run, and score it", "data=multi30k preset=fast search=beam"),
+    "sweep": Command(
+        "search for settings with Optuna, and write the report",
+        "'optim.lr=tag(log, interval(1e-4, 1e-2))' sweep.trials=20",
+    ),
+    "report": Command("make a report again, or one of results that exist", "results.csv"),
+    "compare": Command("set quality against decoding speed", "RUN search=greedy,beam"),
+    "generate": Command("translate lines with a trained run", "RUN search=beam --input test.en"),
+    "export": Command("write a trained run as a model of CTranslate2", "RUN --output model"),
+    "inspect": Command("show a run's attention, or rank its heads", "RUN --line 1"),
+    "score": Command(
+        "make the same table from any toolkit's output files",
+        "--ref test.de --system old=a1,a2,a3 --system new=b1,b2,b3",
+    ),
+    "data": Command("show how a corpus is read", "data=files data.train=corpus.tsv"),
+    "check": Command("test components against the contract", "positions=mine"),
+    "doctor": Command("say what a run would use here, and what is wrong", "launcher=slurm"),
+    "runs": Command("list, show, compare, cancel or prune the store's runs", "show RUN"),
+    "completion": Command("print the line that makes bash complete words", ">> ~/.bashrc"),
 }
+WITHOUT_CONFIG = ("runs", "export", "completion")
+FIRST_STEPS = """to begin:
+  ablatory study quickstart
+  ablatory study --function train.main hidden=64,256 seed=1,2,3
+  ablatory train --cfg job        (every key, with its value)
+  ablatory COMMAND --help
+"""
 
 
 class Parser(argparse.ArgumentParser):
@@ -40,23 +56,13 @@ class Parser(argparse.ArgumentParser):
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     command, *rest = words or ["--help"]
-    if command not in SUMMARIES:
+    if command not in COMMANDS:
         if command in ("-h", "--help", "--version"):
             _overview().parse_args([command])
-        raise unknown("command", command, SUMMARIES)
-    module = import_module(f"ablatory.cli.{command}")
-    parser = Parser(prog=f"ablatory {command}", description=SUMMARIES[command], allow_abbrev=False)
-    module.add_arguments(parser)
-    if command not in ("runs", "export"):
-        where = "a folder of config groups, searched first"
-        parser.add_argument(
-            "-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where
-        )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+        raise unknown("command", command, COMMANDS)
+    parser = parser_of(command)
     # Flags may stand between overrides, which argparse's subcommands do not allow.
-    arguments, strays = parser.parse_known_intermixed_args(
-        rest, argparse.Namespace(main=module.main)
-    )
+    arguments, strays = parser.parse_known_intermixed_args(rest)
     if strays and strays[0].startswith("-"):
         raise unknown("option", strays[0].split("=")[0], parser._option_string_actions)
     if strays:
@@ -64,15 +70,36 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     return arguments
 
 
+def parser_of(command: str) -> Parser:
+    module, (summary, example) = import_module(f"ablatory.cli.{command}"), COMMANDS[command]
+    parser = Parser(
+        prog=f"ablatory {command}",
+        description=f"{summary[0].upper()}{summary[1:]}.",
+        epilog=f"example:\n  ablatory {command} {example}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.set_defaults(main=module.main)
+    module.add_arguments(parser)
+    if command not in WITHOUT_CONFIG:
+        where = "a folder of config groups, searched first"
+        parser.add_argument(
+            "-cd", "--config-dir", action="append", default=[], metavar="DIR", help=where
+        )
+    if command != "completion":
+        parser.add_argument("--json", action="store_true", help="print one JSON document")
+    return parser
+
+
 def _overview() -> Parser:
     parser = Parser(
         prog="ablatory",
         description="Ablation studies, from question to table.",
-        epilog=EXAMPLES,
+        epilog=FIRST_STEPS,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"ablatory {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for name, summary in SUMMARIES.items():
+    for name, (summary, _) in COMMANDS.items():
         commands.add_parser(name, help=summary)
     return parser

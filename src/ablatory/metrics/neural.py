@@ -63,22 +63,20 @@ class BertScore(SentenceMean):
             raise InputError(f"{self.name} has only {config.num_hidden_layers} layers")
         spaced = {"add_prefix_space": True} if config.model_type == "roberta" else {}
         tokenizer = load_pretrained("AutoTokenizer", self.name, KEY, self.revision, **spaced)
-        return tokenizer, load_pretrained("AutoModel", self.name, KEY, self.revision).float().eval()
+        network = load_pretrained("AutoModel", self.name, KEY, self.revision)
+        return tokenizer, network.float().eval().requires_grad_(False)
 
     def _embed(self, texts: set[str]) -> dict[str, "Tensor"]:
         """Return each text's (tokens, width) states of unit length, with its two special tokens."""
-        import torch
-
         (tokenizer, network), ordered, found = self._network, sorted(sorted(texts), key=len), {}
         for start in range(0, len(ordered), BATCH):
             some = ordered[start : start + BATCH]
             inputs = tokenizer(
                 [x.strip() for x in some], padding=True, truncation=True, return_tensors="pt"
             )
-            with torch.inference_mode():
-                states = network(**inputs, output_hidden_states=True).hidden_states[self.layer]
+            states = network(**inputs, output_hidden_states=True).hidden_states[self.layer]
             for text, own, real in zip(some, states, inputs["attention_mask"].bool(), strict=True):
-                found[text] = torch.nn.functional.normalize(own[real], dim=-1)
+                found[text] = own[real] / own[real].norm(dim=-1, keepdim=True)
         return found
 
 

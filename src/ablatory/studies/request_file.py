@@ -69,14 +69,22 @@ def names_a_file(word: str) -> bool:
 
 
 def find_file(kind: str, name: str) -> Path:
-    folders = (Path(FOLDERS[kind]), packaged(FOLDERS[kind]))
-    named = [folder / f"{name}{suffix}" for folder in folders for suffix in (".yaml", ".yml", "")]
+    named = [at / f"{name}{suffix}" for at in _folders(kind) for suffix in (".yaml", ".yml", "")]
     for path in (Path(name), *named):
         if path.is_file():
             return path
     if "/" in name or name.endswith((".yaml", ".yml")):
         raise InputError(f"{name}: no such {kind} file")
-    raise unknown(kind, name, {file.stem for at in folders for file in at.glob("*.yaml")})
+    raise unknown(kind, name, files_of(kind))
+
+
+def files_of(kind: str) -> set[str]:
+    """Return the names of the studies, or of the sweeps, that can be asked for here."""
+    return {file.stem for folder in _folders(kind) for file in folder.glob("*.yaml")}
+
+
+def _folders(kind: str) -> list[Path]:
+    return [Path(FOLDERS[kind]), packaged(FOLDERS[kind])]
 
 
 def read_file(path: Path, schema: type[S], keys: str) -> S:

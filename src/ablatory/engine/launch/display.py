@@ -17,6 +17,7 @@ from ablatory.measurement import Progress
 from ablatory.notices import duration, say
 
 SECONDS_BETWEEN_LINES = 20
+FEWEST_UPDATES, FEWEST_SECONDS = 5, 5
 
 
 class Display:
@@ -64,13 +65,13 @@ class Display:
             return "queued"
         if (progress := self.board.progress.get(step)) is None:
             return step.activity
-        left = [duration(_seconds_to_go(progress))] if progress["total"] else []
+        left = [duration(_seconds_to_go(progress))] if _has_a_pace(progress) else []
         return ", ".join([step.describe(progress), *left])
 
 
 def seconds_left(board: StepStates, workers: int, unplanned: int = 0) -> float | None:
     """Estimate the training that is left, if the runs to come take as long as those so far."""
-    seen = {step: at for step, at in board.progress.items() if step.trains and at["total"]}
+    seen = {step: at for step, at in board.progress.items() if step.trains and _has_a_pace(at)}
     if not seen:
         return None
     usual = fmean((at["total"] or 0) * at["pace"] for at in seen.values())
@@ -80,6 +81,13 @@ def seconds_left(board: StepStates, workers: int, unplanned: int = 0) -> float |
     for _ in range(queued):
         busy[busy.index(min(busy))] += usual
     return max(busy, default=None)
+
+
+def _has_a_pace(progress: Progress) -> bool:
+    """The first updates are slow, and say little of the rest."""
+    done, total = progress["update"], progress["total"]
+    is_long_enough = done >= FEWEST_UPDATES and done * progress["pace"] >= FEWEST_SECONDS
+    return bool(total) and (is_long_enough or 5 * done >= (total or 0))
 
 
 def _seconds_to_go(progress: Progress) -> float:
