@@ -60,7 +60,7 @@ def python() -> Iterator[str]:
         yield f"## {name}"
         if inspect.isclass(found):
             yield _described(found)
-            members = {x: getattr(y, "__func__", y) for x, y in vars(found).items()}
+            members = {x: getattr(y, "__func__", y) for x, y in list(vars(found).items())}
             methods = {x: y for x, y in members.items() if inspect.isfunction(y) and y.__doc__}
             yield "\n".join(
                 f"- `{_called(key, x)}`: {' '.join(_described(x).partition(chr(10) * 2)[0].split())}"
