@@ -29,6 +29,10 @@ optim:  # the keys that every optimiser has
   cooldown: 0.2  # the share of all updates in which wsd falls to zero
   weight_decay: 0.0  # on matrices only
   label_smoothing: 0.1
-  batch_tokens: 700  # real target tokens
-  rdrop: 0.0  # the weight of the divergence between two passes under different dropout
-  bpe_dropout: 0.0  # the chance that a merge is skipped when a training pair is split again
+  batch_tokens: 700  # real target tokens, over all devices
+  # R-Drop (Liang et al. 2021): the weight of the mean KL divergence between two passes under
+  # different dropout. The paper's alpha is twice this. Only for a stepwise decoder with the usual loss.
+  rdrop: 0.0
+  # BPE dropout (Provilkov et al. 2020): the chance that a merge is skipped when a training pair is
+  # split again. Batches keep their sentences, and so hold more tokens. Not with nat_fertility.
+  bpe_dropout: 0.0

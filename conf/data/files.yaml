@@ -19,7 +19,7 @@ data:
 
   # What is trained on.
   fraction: 1.0  # of the training pairs; a smaller one lies within every larger one
-  mix: {}  # further corpora by name, each {train: FILES, weight: 1.0, tag: null}
+  mix: {}  # further corpora by name, each {train: FILES or corpus: NAME, weight: 1.0, tag: null}
   tag: null  # one token before the sources of this corpus
   test_tag: null  # null is the same
   backtranslation:

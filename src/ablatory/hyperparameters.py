@@ -187,6 +187,7 @@ class Trainer(Settings):
     bleu_curve: bool = True
     cuda_graphs: bool = False
     ema: Share = 0.0
+    usual_epochs: Count = 6
 
     @property
     def ranks(self) -> int:
@@ -202,6 +203,7 @@ class Trainer(Settings):
             "init_from",
             "bleu_curve",
             "cuda_graphs",
+            "usual_epochs",
         }
         return {key: value for key, value in super().identity().items() if key not in outside}
 

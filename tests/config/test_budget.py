@@ -34,6 +34,22 @@ def test_a_small_corpus_gets_more_epochs_and_dropout(pairs, epochs, dropout):
     assert budget(*corpus(pairs)) == (epochs, None, dropout)
 
 
+@pytest.mark.parametrize(
+    ("pairs", "epochs", "dropout"), [(3000, 12, 0.1), (6000, 6, 0), (20_000, 2, 0)]
+)
+def test_the_fast_preset_takes_a_third_of_the_epochs(pairs, epochs, dropout):
+    assert budget(*corpus(pairs), "preset=fast") == (epochs, None, dropout)
+
+
+def test_a_typed_size_or_tokenizer_keeps_nothing_of_the_presets():
+    typed = ["data=multi30k", "model=base", "tokenizer=pretokenized"]
+    plain, fast = run_config(*typed), run_config(*typed, "preset=fast")
+    assert (fast["model"], fast["tokenizer"]) == (plain["model"], plain["tokenizer"])
+    assert fast["optim"]["lr"] == plain["optim"]["lr"]
+    assert run_config("data=tsp", "preset=fast")["tokenizer"] == run_config("data=tsp")["tokenizer"]
+    assert run_config("data=multi30k", "preset=fast")["tokenizer"]["vocab_size"] == 8000
+
+
 def test_what_the_user_sets_stays():
     words = corpus(3000)
     assert budget(*words, "model.dropout=0") == (34, None, 0)

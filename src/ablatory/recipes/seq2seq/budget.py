@@ -11,7 +11,7 @@ EPOCHS, DROPOUT = "trainer.max_epochs", "model.dropout"
 LIMITS = (EPOCHS, "trainer.max_steps")
 USUAL: Json = {EPOCHS: 6, DROPOUT: 0.0}
 ENOUGH_TEXT = 7_500_000
-"""Bytes of targets to train on, over all epochs: about 2,000 updates of the default batch."""
+"""Bytes of targets to train on, in place of the usual six epochs: about 2,000 updates of the default batch."""
 MOST_EPOCHS = 100
 FINE_TUNING_EPOCHS = 3
 DROPOUT_FROM = ((20, 0.2), (10, 0.1), (0, 0.0))
@@ -37,25 +37,25 @@ def left_open(tree: Json) -> list[str]:
 def settle_as_usual(tree: Json) -> None:
     """Give each `auto` the value that it has for a corpus of the usual size."""
     has_limit = _has_limit(tree)
-    usual = (
-        {EPOCHS: FINE_TUNING_EPOCHS, DROPOUT: None} if is_pretrained(tree.get("model")) else USUAL
-    )
+    usual = USUAL | {EPOCHS: tree.get("trainer", {}).get("usual_epochs", USUAL[EPOCHS])}
+    if is_pretrained(tree.get("model")):
+        usual = {EPOCHS: FINE_TUNING_EPOCHS, DROPOUT: None}
     for key in (key for key in USUAL if _is_auto(tree, key)):
         group, name = key.split(".")
         tree[group][name] = None if has_limit and group == "trainer" else usual[key]
 
 
-def sized_to(targets: Iterable[str]) -> Json:
+def sized_to(targets: Iterable[str], usual_epochs: int) -> Json:
     """Return the values that differ from the usual ones for a corpus with these targets."""
     size = 0
     for target in targets:
         size += len(target.encode())
         if size * USUAL[EPOCHS] >= ENOUGH_TEXT:
             return {}
-    epochs = min(MOST_EPOCHS, math.ceil(ENOUGH_TEXT / max(1, size)))
+    epochs = min(MOST_EPOCHS, math.ceil(ENOUGH_TEXT * usual_epochs / USUAL[EPOCHS] / max(1, size)))
     dropout = next(rate for fewest, rate in DROPOUT_FROM if epochs >= fewest)
-    sized = {EPOCHS: epochs, DROPOUT: dropout}
-    return {key: value for key, value in sized.items() if value != USUAL[key]}
+    sized, usual = {EPOCHS: epochs, DROPOUT: dropout}, USUAL | {EPOCHS: usual_epochs}
+    return {key: value for key, value in sized.items() if value != usual[key]}
 
 
 def _has_limit(tree: Json) -> bool:

@@ -117,7 +117,7 @@ class Seq2SeqPlanner(Planner):
             config = self.composer.compose(spelt)
         parent = find_parent(config, spelt, self.store)
         corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
-        if sized := self._sized(spelt, corpus.train):
+        if sized := self._sized(spelt, corpus.train, config.trainer.usual_epochs):
             config = self.composer.compose(spelt := [*spelt, *sized])
         config = resolve_vocab_size(parent.adopt(config) if parent else config, corpus.whole)
         self._check_arguments(config, conventions)
@@ -185,10 +185,10 @@ class Seq2SeqPlanner(Planner):
             return []
         return [["source", "reference", "output"], *TrainedRun(self.store, run.id).samples()]
 
-    def _sized(self, overrides: Sequence[Override], train: Split) -> list[Override]:
+    def _sized(self, overrides: Sequence[Override], train: Split, epochs: int) -> list[Override]:
         """Return the overrides that fit the epochs and the dropout to a small corpus."""
         keys = self.composer.left_to_corpus(overrides)
-        values = self._sized_to(train) if keys else {}
+        values = self._sized_to(train, epochs) if keys else {}
         return [Override(key, values[key]) for key in keys if key in values]
 
     def _leaks(
@@ -342,9 +342,9 @@ def _find_program(key: str, metric: Metric) -> None:
         raise InputError(f"{key}: there is no program {name}; put its path in {key}.command")
 
 
-def _sized_to(train: Split) -> Json:
-    question = f"the budget, by {fingerprint([Path(budget.__file__)])}"
-    return dict(train.once(question, lambda: budget.sized_to(target for _, target in train)))
+def _sized_to(train: Split, epochs: int) -> Json:
+    question = f"the budget for {epochs} epochs, by {fingerprint([Path(budget.__file__)])}"
+    return dict(train.once(question, lambda: budget.sized_to((x for _, x in train), epochs)))
 
 
 def _small_corpus(train: Split, sized: Sequence[Override]) -> Iterator[str]:

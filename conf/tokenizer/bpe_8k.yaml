@@ -1,0 +1,3 @@
+defaults: [bpe, _self_]
+
+vocab_size: 8000
