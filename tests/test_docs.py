@@ -1,12 +1,15 @@
-"""The reference is current, and the tutorial works as it is written."""
+"""The reference is current, and the tutorial and the README work as they are written."""
 
+import os
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
 import reference
-from builders import REPOSITORY, write_lines
+from builders import REPOSITORY, write_lines, write_pairs
+from hub_models import from_the_hub
 
 from ablatory.cli.main import main
 
@@ -35,3 +38,23 @@ def test_the_tutorial(capsys):
     assert len(list(Path("runs/steps").glob("train-*"))) == 9
     table = Path("reports/order/table.tex").read_text()
     assert all(x in table for x in (r"\label{tab:order}", "Row & BLEU & chrF & Params", "RoPE"))
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("inline")
+@pytest.mark.parametrize(("way", "runs"), [("preset", 9), ("pretrained", 6), ("--script", 6)])
+def test_the_readmes_ways_in(way, runs, monkeypatch):
+    """Two sentences and one update take the place of Multi30k."""
+    if way == "pretrained":
+        from_the_hub("google-t5/t5-small")
+    write_pairs(
+        "pairs.tsv", [("The house is small.", "Das Haus ist klein."), ("Thanks.", "Danke.")]
+    )
+    splits = "train: pairs.tsv, valid: pairs.tsv, test: pairs.tsv, keep_overlap: true"
+    corpus = ["# @package _global_", "defaults: [files, _self_]", f"data: {{{splits}}}"]
+    write_lines("conf/data/multi30k.yaml", [*corpus, "trainer: {max_steps: 1}"])
+    write_lines("train.py", ["""print('{"test": {"accuracy": 0.5}}')"""])
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    lines = [x for _, text in blocks_of("README.md") for x in text.splitlines() if way in x]
+    assert [main([*shlex.split(x)[1:], "logger=none"]) for x in lines] == [0]
+    assert len(list(Path("reports").glob("*/runs/*.json"))) == runs
