@@ -63,7 +63,7 @@ def python() -> Iterator[str]:
             members = {x: getattr(y, "__func__", y) for x, y in list(vars(found).items())}
             methods = {x: y for x, y in members.items() if inspect.isfunction(y) and y.__doc__}
             yield "\n".join(
-                f"- `{_called(key, x)}`: {' '.join(_described(x).partition(chr(10) * 2)[0].split())}"
+                f"- `{_called(key, x)}`: {_opening(x)}"
                 for key, x in methods.items()
                 if not key.startswith(("_", "model_"))
             )
@@ -75,6 +75,10 @@ def _called(name: str, function: Any) -> str:
     given = inspect.signature(function).parameters.values()
     plain = (x.replace(annotation=x.empty) for x in given if x.name not in ("self", "cls"))
     return re.sub(r"<function .*? at \w+>", "…", f"{name}{inspect.Signature(list(plain))}")
+
+
+def _opening(found: Any) -> str:
+    return " ".join(_described(found).partition("\n\n")[0].split())
 
 
 def _described(found: Any) -> str:

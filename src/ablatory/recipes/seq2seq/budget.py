@@ -11,7 +11,7 @@ EPOCHS, DROPOUT = "trainer.max_epochs", "model.dropout"
 LIMITS = (EPOCHS, "trainer.max_steps")
 USUAL: Json = {EPOCHS: 6, DROPOUT: 0.0}
 ENOUGH_TEXT = 7_500_000
-"""Bytes of targets to train on, in place of the usual six epochs: about 2,000 updates of the default batch."""
+"""Bytes of targets that stand for six epochs: about 2,000 updates of the default batch."""
 MOST_EPOCHS = 100
 FINE_TUNING_EPOCHS = 3
 DROPOUT_FROM = ((20, 0.2), (10, 0.1), (0, 0.0))
