@@ -95,7 +95,7 @@ def imported_by(code):
 
 def test_planning_and_reporting_import_no_torch():
     commands = "[getattr(ablatory, name) for name in ablatory.__all__]"
-    planning = "ablatory.study('quickstart', dry_run=True)"
+    planning = "ablatory.train('preset=fast', dry_run=True)"  # a study's counts parameters
     code = f"import ablatory, ablatory.cli.study; {commands}; {planning}"
     assert not imported_by(code) & {"torch", "pytorch_lightning", "wandb"}
 

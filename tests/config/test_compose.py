@@ -15,6 +15,7 @@ GROUPS = "data tokenizer model attention positions encoder optim trainer launche
 @pytest.mark.parametrize("group", GROUPS.split())
 def test_every_option_composes_to_its_own_config(group):
     special = {"points": "data=tsp", "pretrained": "model=pretrained model.name=x optim.lr=1e-4"}
+    special["bpe_8k"] = "tokenizer=bpe_8k data=multi30k"  # the demo brings a size of its own
     chosen = [special.get(x, f"{group}={x}") for x in options(group)]
     configs = [config_of(*choice.split()).model_dump_json() for choice in chosen]
     assert len(set(configs)) == len(configs) > 0

@@ -58,6 +58,30 @@ def test_a_command_that_prints_as_comet_does():
         plan(*words, "metrics.comet.command='no-such {hypotheses}'")
 
 
+@pytest.mark.parametrize("command", ["./score.sh", "sh --rcfile=score.sh"])
+def test_a_commands_program_and_options_count_in_the_id(command):
+    words = toy("metrics=[bleu,comet]", f"metrics.comet.command='{command} {{hypotheses}}'")
+    write_lines("score.sh", ["#!/bin/sh"])
+    Path("score.sh").chmod(0o755)
+    before = plan(*words).id
+    write_lines("score.sh", ["#!/bin/sh", "echo 1"])
+    assert plan(*words).id != before
+
+
+def test_the_weights_of_bertscore_count_in_the_id():
+    words = toy("metrics=[bleu,bertscore]", "metrics.bertscore.model=./bert")
+    write_lines("bert/config.json", ["{}"])
+    write_lines("bert/model.safetensors", ["first"])
+    before = plan(*words, "metrics.bertscore.layer=1").id
+    write_lines("bert/model.safetensors", ["and second"])
+    assert plan(*words, "metrics.bertscore.layer=1").id != before
+
+
+def test_the_metric_of_a_search_is_checked_before_training():
+    with pytest.raises(ablatory.InputError, match="needs 'tsp'"):
+        plan(*toy("search=mbr", "search.metric=tour_length"))
+
+
 @pytest.mark.parametrize(
     ("program", "message"),
     [

@@ -8,6 +8,7 @@ import pytest
 from builders import tracked
 
 import ablatory
+from ablatory.analysis.series import series_of
 from ablatory.analysis.summary import tabulate
 from ablatory.analysis.sweep import assessed
 from ablatory.reports.folder import ReportFolder, is_sweep
@@ -74,3 +75,8 @@ def test_one_id_with_other_outputs_keeps_its_own_row(committed):
         (x["label"], pytest.approx(x["metrics"]["bleu"]["values"], rel=1e-12)) for x in apart
     ]
     assert ablatory.report(together["report"]) == together
+
+
+def test_training_all_weights_lies_on_no_curve_of_loras_rank(committed):
+    [series] = series_of(ReportFolder(committed / "reports/t5").read()[0])
+    assert [rank for rank, _ in series.points] == [4, 16]

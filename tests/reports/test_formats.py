@@ -89,7 +89,8 @@ def test_every_figure_is_there_twice_with_its_labels_as_text(report):
 def test_a_spreadsheet_gets_every_digit_and_no_formula(report):
     with (report / "results.csv").open(newline="", encoding="utf-8") as file:
         lines = [line for line in csv.DictReader(file) if line["metric"] == "bleu"]
-    labels = [f"'{LABELS[0]}", *LABELS[1:], "broken", LABELS[2], "size=_1", "kind=$1$", "'@Wu & Li"]
+    labels = [f"'{LABELS[0]}", *LABELS[1:], "broken", LABELS[2], "size=_1", "kind=$1$"]
+    labels += ["size=_1 × kind=$1$", "'@Wu & Li"]
     assert [line["label"] for line in lines] == labels
     worse = table(row("a", 0.3), row("b", 0.5))["rows"][1]["metrics"]["bleu"]
     assert (float(lines[2]["delta"]), lines[4]["mean"]) == (worse["delta"], "")

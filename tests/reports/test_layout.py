@@ -42,6 +42,13 @@ def bold(results):
     return [each["label"] for each in results["rows"] if each["metrics"]["bleu"]["best"]]
 
 
+def test_a_noisy_row_is_not_bold_below_one_that_is_not():
+    noisy = row("noisy", 0.2)
+    noisy.replicates[2] = row("noisy", 0.6).replicates[2]
+    assert bold(table(row("a", 0.2), noisy)) == ["a", "noisy"]
+    assert bold(table(row("a", 0.2), row("b", 0.27), noisy)) == ["a"]
+
+
 def test_bold_is_the_best_and_its_equals_and_nothing_with_one_seed():
     assert bold(table(*ROWS)) == ["base", "eight"]
     assert bold(table(row("a", 0.5), row("b", 0.2), row("c", 0.201))) == ["b", "c"]

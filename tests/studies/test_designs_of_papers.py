@@ -167,7 +167,7 @@ def test_a_list_applies_to_the_rows_that_have_its_key():
     ]
     one = design_study(["positions=rope,learned", "positions.max_length=300"], packaged_recipe())
     assert ([len(row.overrides) for row in one.variants], one.shared) == ([1, 2], [])
-    with pytest.raises(ablatory.InputError, match="search=mask_predict"):
+    with pytest.raises(ablatory.InputError, match="search=denoise or mask_predict"):
         ablatory.study("decoder=at,lstm", "search.iterations=1,4", dry_run=True)
 
 
@@ -201,3 +201,29 @@ def test_the_validation_split_and_the_names_of_files():
         row["valid"]["accuracy"] for row in again["rows"]
     ]
     assert "Validation scores" in Path(valid["report"], "table.tex").read_text()
+
+
+def test_a_cumulative_answer_takes_each_step_under_another_factor_too():
+    results = study("both=0,1", design="cumulative", parts=PARTS)
+    better, _, rest = results["answer"].partition(" better")
+    assert "+ A" in better
+    assert "+ C" not in better
+    assert "Base" not in results["answer"]
+    assert rest.count("+ C") == 2
+
+
+@pytest.mark.parametrize("design", ["screening", "grid"])
+def test_a_switch_that_changes_nothing_is_refused(design):
+    with pytest.raises(ablatory.InputError, match="the part 'C' changes nothing"):
+        study(design=design, parts=PARTS, base={"a": 0, "b": 0, "c": 1}, dry_run=True)
+
+
+def test_a_parts_key_is_no_factor():
+    with pytest.raises(ablatory.InputError, match="the part 'A' sets a"):
+        study("a=2,3", design="leave_one_out", parts=PARTS, dry_run=True)
+
+
+def test_a_screening_refuses_a_factor_that_some_rows_lack():
+    words = ["study.design=screening", "decoder=at,cmlm", "search.iterations=1,4", "seed=1"]
+    with pytest.raises(ablatory.InputError, match=r"some lack search\.iterations"):
+        design_study(words, packaged_recipe())

@@ -1,9 +1,9 @@
 """A plain sentence for each comparison."""
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Answer, Comparison, Score, Summary
+from ablatory.analysis.documents import SCREENING, Answer, Comparison, Score, Summary
 from ablatory.analysis.doubts import Doubts
-from ablatory.analysis.table import SCREENING, Row, StudyTable
+from ablatory.analysis.table import Row, StudyTable
 
 
 def answers(table: StudyTable, cells: list[Comparison], results: Summary) -> list[Answer]:

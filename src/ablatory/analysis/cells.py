@@ -41,6 +41,8 @@ def _with_minus(text: str) -> str:
 
 
 def millions(parameters: int | None) -> Cell:
+    if parameters is not None and parameters < 100_000:  # which would round to nearly nothing
+        return Cell(f"{parameters:,}", parameters)
     return Cell(NOTHING if parameters is None else f"{parameters / 1e6:.2f} M", parameters)
 
 

@@ -6,7 +6,7 @@ from typing import cast
 
 import numpy as np
 
-from ablatory.analysis.documents import Comparison
+from ablatory.analysis.documents import SCREENING, Comparison
 from ablatory.analysis.doubts import Doubts, Terms
 from ablatory.analysis.statistics import (
     MANY_EXAMPLES,
@@ -18,7 +18,7 @@ from ablatory.analysis.statistics import (
     holm,
     leftover_noise,
 )
-from ablatory.analysis.table import SCREENING, Row, StudyTable, families
+from ablatory.analysis.table import Row, StudyTable, families
 
 ALPHA = 0.05
 FEWEST_EXAMPLES = 10
@@ -73,7 +73,8 @@ def compare(
 def leaders(table: StudyTable, metric: str, tests: Sequence[Comparison]) -> set[str]:
     """Return the labels of each column's best row, and of those that cannot be told from it.
 
-    `tests` are those of `table.pairs`, and a pair among them keeps its result.
+    A row below one that can be told from it is left out, however noisy it is. `tests` are those
+    of `table.pairs`, and a pair among them keeps its result.
     """
     if (is_lower := table.lower_is_better(metric)) is None or table.design == SCREENING:
         return set()
@@ -98,9 +99,12 @@ def leaders(table: StudyTable, metric: str, tests: Sequence[Comparison]) -> set[
             cell["p_adjusted"] = p
         cells = {row.label: known.get(pair) or new[pair] for pair, row in pairs.items()}
         levels = {
-            x: t["p_adjusted"] or 0 for x, t in cells.items() if t["counts_seeds"] and t["interval"]
+            x: t["p_adjusted"] or 0
+            for x, t in cells.items()
+            if t["counts_seeds"] and t["interval"] and not t["withheld"]
         }
-        found |= {best.label, *(x for x, p in levels.items() if p >= ALPHA)} if levels else set()
+        beaten = max((means[x] for x, p in levels.items() if p < ALPHA), default=-np.inf)
+        found |= {best.label, *(x for x in levels if means[x] > beaten)} if levels else set()
     return found
 
 

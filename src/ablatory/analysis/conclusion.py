@@ -1,12 +1,10 @@
 """The two or three sentences with which a report answers its question."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Comparison, Summary
-from ablatory.analysis.table import CUMULATIVE, SCREENING
+from ablatory.analysis.documents import CUMULATIVE, NAMED_ROWS, SCREENING, Comparison, Summary
 
 MOST_NAMED = 3
 OPEN = "not distinguishable"
@@ -30,7 +28,10 @@ def conclusion(results: Summary) -> str:
     if not findings:
         if design == SCREENING:
             return "A screening gives its effects once every row has a score."
-        return " ".join(each["text"] for each in results["answers"][:MOST_NAMED])
+        where = {row["label"]: row["column"] for row in results["rows"]}
+        said = [": ".join(filter(None, [where[x["row"]], x["text"]])) for x in results["answers"]]
+        rest = [f"The table has {len(said) - MOST_NAMED} more."] * (len(said) > MOST_NAMED)
+        return " ".join([*said[:MOST_NAMED], *rest])
     noun = "factor" if design == SCREENING else "row"
     sentences = [
         *_differences(findings, scale, _reference(results, scale)),
@@ -50,9 +51,11 @@ def _of_rows(results: Summary) -> Iterator[Finding]:
         row: (against, cell) for (against, row), cell in cells.items() if row != against
     }
     if results["design"] == CUMULATIVE:
-        steps = {(a["label"], b["label"]) for a, b in pairwise(rows)}
-        for each in results["contrasts"]:
-            if (each["first"], each["second"]) in steps:
+        # The steps lead the contrasts. A base row under another factor's level has none.
+        parts = {row["label"]: row["levels"].get(NAMED_ROWS) for row in rows}
+        wanted = {x: y for x, y in wanted.items() if parts[x] not in (None, parts[y[0]])}
+        for each in reversed(results["contrasts"]):
+            if each["second"] in wanted:
                 wanted[each["second"]] = each["first"], each["metrics"][metric]
     verdicts = {(x["against"], x["row"]): x["verdict"] for x in results["answers"]}
     for row, (against, cell) in wanted.items():

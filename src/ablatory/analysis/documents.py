@@ -4,6 +4,10 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic checks no other before Python 3.12
 
+SCREENING, CUMULATIVE = "screening", "cumulative"
+NAMED_ROWS = "row"
+"""What the factor is called whose levels are named rows."""
+
 
 class Withheld(TypedDict):
     verdict: str

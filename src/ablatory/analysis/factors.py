@@ -9,9 +9,9 @@ from typing import cast
 import numpy as np
 
 from ablatory.analysis.comparisons import comparable, compare, screening_noise
-from ablatory.analysis.documents import Interaction, InteractionTest, MainEffect
+from ablatory.analysis.documents import SCREENING, Interaction, InteractionTest, MainEffect
 from ablatory.analysis.doubts import Terms
-from ablatory.analysis.table import SCREENING, Row, StudyTable
+from ablatory.analysis.table import Row, StudyTable
 
 Levels = dict[str, list[str]]
 

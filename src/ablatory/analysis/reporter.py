@@ -43,6 +43,8 @@ class Reporter:
     """How to go on after "the outputs", for each of a result's `faults`."""
     rate: ClassVar[str | None] = None
     """The key of the learning rate. With one, a row that collapses is tried at a lower rate."""
+    off_at_zero: ClassVar[tuple[str, ...]] = ()
+    """Keys whose 0 chooses another method, and so lies on no curve with their other values."""
     may_ignore_seed: ClassVar[bool] = True
     """Whether seeds with equal results may mean that the code never used its seed."""
 

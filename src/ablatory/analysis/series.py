@@ -26,7 +26,8 @@ def series_of(table: StudyTable) -> Iterator[Series]:
         for key in dict.fromkeys(_key(word) for each in own.values() for word in each):
             lines: defaultdict[tuple[str, ...], dict[float, Row]] = defaultdict(dict)
             for row in rows:
-                if (number := _number(table.reporter.setting(row, key))) is not None:
+                number = _number(table.reporter.setting(row, key))
+                if number or (number == 0 and key not in table.reporter.off_at_zero):
                     others = tuple(sorted(x for x in own[row.label] if _key(x) != key))
                     lines[others].setdefault(number, row)
             for others, points in lines.items():

@@ -187,6 +187,7 @@ def _speed(row: Row, baseline: Row) -> Speed:
         alone = ratios(theirs, ours, "batch_1_ms", "batch_1_repeats_ms")
         found = (*alone, *ratios(ours, theirs, "sentences_per_second", "batched_repeats"))
     names = ("speed_up", "speed_up_range", "batched_speed_up", "batched_speed_up_range")
+    ours = ours | {key: ours.get(key, []) for key in ("batch_1_repeats_ms", "batched_repeats")}
     return cast(Speed, ours | dict(zip(names, found, strict=True)))
 
 

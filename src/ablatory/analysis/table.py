@@ -6,15 +6,13 @@ from dataclasses import dataclass, field, replace
 from itertools import chain, count
 from typing import Any
 
-from ablatory.analysis.documents import LowerRate, Quoted, Speed, Tuned
+from ablatory.analysis.documents import SCREENING, LowerRate, Quoted, Speed, Tuned
 from ablatory.analysis.layout import Layout
 from ablatory.analysis.reporter import Reporter, reporter_of
 from ablatory.engine.result import Result
 from ablatory.engine.runs import FIRST_RECIPE
 from ablatory.errors import InputError
 from ablatory.files import Json, digest
-
-SCREENING, CUMULATIVE = "screening", "cumulative"
 
 
 def full_label(line: str, column: str | None) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
-from ablatory.analysis.documents import Comparison
-from ablatory.analysis.table import SCREENING, Row, StudyTable
+from ablatory.analysis.documents import SCREENING, Comparison
+from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance
 from ablatory.engine.store import Circumstances
 

@@ -3,8 +3,7 @@
 from argparse import ArgumentParser, Namespace
 
 import ablatory
-from ablatory.analysis.documents import Summary
-from ablatory.analysis.table import SCREENING
+from ablatory.analysis.documents import SCREENING, Summary
 from ablatory.cli.console import (
     print_line,
     print_result,

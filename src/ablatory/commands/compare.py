@@ -13,6 +13,7 @@ from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Conventions
 from ablatory.notices import collecting_warnings
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.loading import LoadedRun, time_runs
 from ablatory.recipes.seq2seq.steps.score import symptoms
 from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
@@ -38,14 +39,14 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
     cases = [(run, overrides) for run in runs for overrides in product(*factors)]
     loaded = [LoadedRun.with_overrides(run, overrides, composer) for run, overrides in cases]
     searches = [
-        [x.stored.id, x.config.search.identity(), x.config.launcher.threads, *_device(overrides)]
+        [x.stored.id, _search(x.config), x.config.launcher.threads, *_device(overrides)]
         for x, (_, overrides) in zip(loaded, cases, strict=True)
     ]
     folder = ReportFolder.named(name or f"compare-{digest(searches)[:8]}")
 
     rows = []
     for (run, overrides), each, speed in zip(cases, loaded, time_runs(loaded), strict=True):
-        ours, theirs = (x.search.identity() | x.search.drafter for x in (each.config, run.config))
+        ours, theirs = _search(each.config), _search(run.config)
         changed = ours != theirs
         result = _decoded_again(each) if changed else run.result()
         run_id = f"f{digest([run.id, ours])}" if changed else run.id
@@ -64,6 +65,10 @@ def _label(run: TrainedRun, overrides: tuple[Override, ...]) -> str:
     return " ".join([run.id[:7], *telling, *searches, *_device(overrides)])
 
 
+def _search(config: RunConfig) -> Json:
+    return config.search.identity() | config.search.drafter
+
+
 def _device(overrides: tuple[Override, ...]) -> list[str]:
     return [str(x) for x in overrides if x.group == "trainer"]
 
@@ -77,7 +82,7 @@ def _decoded_again(loaded: LoadedRun) -> Result:
         for name, metric in loaded.config.text_metrics.items()
     }
     # The stored validation scores are those of another search.
-    found = symptoms(outputs, references[0], loaded.translator.tally())
+    found = symptoms(outputs, sources, references[0], loaded.translator.tally())
     details = result.details | {"outputs": found}
     return replace(
         result,

@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -51,9 +52,11 @@ class OwnInputs:
                     files[name] = digest([files[name], found]) if name in files else found
                 elif key_of(place) != "_target_":
                     imports |= self._named_code(text.replace(":", "."))
-        for word in (word for command in commands_in(settings) for word in command.split()[1:]):
-            if found := self.contents(None, "command", word.strip("'\"")):
-                files[Path(word).name] = found
+        for word in (word for command in commands_in(settings) for word in shlex.split(command)):
+            for text in filter(None, [word, word.partition("=")[2]]):
+                if found := self.contents(None, "command", text):
+                    name = Path(text).name
+                    files[name] = digest([files[name], found]) if name in files else found
         found_by_key = zip(KEYS, (modules, imports, files), strict=True)
         return {key: fingerprints for key, fingerprints in found_by_key if fingerprints}
 

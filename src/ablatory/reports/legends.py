@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Comparison, Summary
-from ablatory.analysis.table import SCREENING
+from ablatory.analysis.documents import SCREENING, Comparison, Summary
 from ablatory.reports.tables import columns, timed
 
 WITHHELD = {
@@ -42,11 +41,14 @@ def method(results: Summary) -> str:
         in_column = " in its column" * (len(columns(results)) > 1)
         if not shown or "delta" in shown:
             sentences.append(f"Δ is the difference from the first row{in_column}.")
-        sentences.append(the_test(results))
+        if not shown or {"delta", "p"} & set(shown):
+            sentences.append(the_test(results))
+        else:
+            sentences.append(f"Rows are compared by a t test that counts {_noise(results)}.")
     if any(cell["best"] for row in rows for cell in row["metrics"].values()):
-        sentences.append("Bold: the best, and what cannot be told from it.")
+        sentences.append("Bold: the best, and the next rows that cannot be told from it.")
     if any(row["matched"] for row in rows):
-        sentences.append("Parameter counts were matched to the first row's.")
+        sentences.append(_matching(results))
     if results["quoted"]:
         sentences.append("‡ Quoted, and neither measured nor tested here.")
     if counts := sorted({row["tuned"]["trials"] for row in rows if row["tuned"]}):
@@ -59,12 +61,24 @@ def method(results: Summary) -> str:
     return " ".join(filter(None, sentences))
 
 
+def _matching(results: Summary) -> str:
+    sizes = [(row["column"], row["parameters"]) for row in results["rows"] if row["parameters"]]
+    firsts = dict(reversed(sizes))
+    miss = max((abs(size / firsts[column] - 1) for column, size in sizes), default=0)
+    within = f", to within {miss:.1%}" * (miss > 0.01)
+    return f"Parameter counts were matched to the first row's{within}."
+
+
+def _noise(results: Summary) -> str:
+    if results["metric"] not in results["by_example"]:
+        return "the noise of the seeds"
+    examples = f"{split_name(results)} {results['wording']['example']}s"
+    return f"the noise of both the seeds and the {examples}"
+
+
 def the_test(results: Summary) -> str:
-    noise = "the seeds"
-    if results["metric"] in results["by_example"]:
-        noise = f"both the seeds and the {split_name(results)} {results['wording']['example']}s"
     sentences = [
-        f"Intervals and p come from a t test that counts the noise of {noise}.",
+        f"Intervals and p come from a t test that counts {_noise(results)}.",
         "p is Holm-corrected over the comparisons and the interval is not; * marks p < 0.05.",
     ]
     if results["design"] == SCREENING and any(len(x["runs"]) == 1 for x in results["rows"]):
@@ -113,6 +127,8 @@ def speed_legend(results: Summary) -> str:
         "latency at batch 1, and the batched one of the sentences per second at a large batch."
         + " In brackets, the least and the most over the repeats."
         * any(row["speed"]["speed_up_range"] for row in timed(results))
+        + " A drafter's time counts, but not its passes."
+        * any("accepted" in (row["outputs"] or {}) for row in timed(results))
     )
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ablatory.analysis.cells import NOTHING, Cell, Grid, GroupName, Scale, millions, p_value
-from ablatory.analysis.documents import Quoted, RowSummary, Summary
-from ablatory.analysis.table import SCREENING
+from ablatory.analysis.documents import SCREENING, Quoted, RowSummary, Summary
 from ablatory.reports.tables import DELTA, columns, other_metrics, scores, seeds
 
 TUNED = "Tuned to"

@@ -4,8 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import chain
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Summary
-from ablatory.analysis.table import SCREENING
+from ablatory.analysis.documents import SCREENING, Summary
 from ablatory.reports import legends, tables
 from ablatory.reports.document import (
     Block,

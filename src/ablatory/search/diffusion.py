@@ -65,7 +65,9 @@ class Denoise(_Unmasking):
     dedup: bool
 
     def masks_after(self, passes: Tensor, scores: Tensor, block: Tensor, masked: Tensor) -> Tensor:
-        left = (block.sum(1, keepdim=True) * (passes * math.pi / 2 / self.iterations).cos()).long()
+        size = block.sum(1, keepdim=True)
+        rounds = size.clamp(1, self.iterations) if self.block else self.iterations
+        left = (size * (passes * math.pi / 2 / rounds).cos()).long()
         rivals = block if self.refresh else block & masked
         return scores.masked_fill(~rivals, torch.inf).argsort(dim=1, stable=True).argsort(1) < left
 

@@ -41,6 +41,7 @@ class Study:
     tune: Sequence[str] = ()
     """The words of the sweep that each row gets first, if there is one."""
     layout: Layout = field(default_factory=Layout)
+    parts: dict[str, Json] = field(default_factory=dict)
 
     def seeds_of(self, variant: Variant, seeds: Sequence[int]) -> list[int]:
         """Move the seeds into the row's own block."""
@@ -55,11 +56,10 @@ def design_study(words: Sequence[str], recipe: Recipe) -> Study:
     own = [word for word in words[bool(path) :] if word not in of_sweep]
     typed = {choices[0].key: choices for choices in map(_parse, own)}
     options = validate(TypedOptions, _values(typed, "study"), "study")
-    report = validate(
-        ReportOptions,
-        file.report.model_dump(exclude_unset=True) | _values(typed, "report"),
-        "report",
-    )
+    in_file, layout = file.report.model_dump(exclude_unset=True), _values(typed, "report")
+    if all(isinstance(each.get("digits"), dict) for each in (in_file, layout)):
+        layout["digits"] = in_file["digits"] | layout["digits"]
+    report = validate(ReportOptions, in_file | layout, "report")
     settled = file.model_copy(update=options.model_dump(exclude_unset=True, exclude={"reuse"}))
     if of_sweep and not settled.tune:
         raise InputError("sweep.* settings need a sweep to tune the rows; add study.tune=NAME")
@@ -79,6 +79,7 @@ def design_study(words: Sequence[str], recipe: Recipe) -> Study:
         shared=shared,
         seeds=seeds,
         options=settled,
+        parts=file.parts,
         examples=report.examples,
         reuse=options.reuse,
         words=[*map(relative, words[: bool(path)]), *told],
@@ -111,6 +112,8 @@ def _values(typed: dict[str, Choices], group: str) -> Json:
             name, value = key.removeprefix(f"{group}."), first.value
             value = str(value) if name in TEXTS and value is not None else value
             if name.startswith("digits."):
+                if "report.digits" in typed:
+                    raise InputError(f"give report.digits or {key}, and not both")
                 values.setdefault("digits", {})[name.removeprefix("digits.")] = value
             else:
                 values[name] = value

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ablatory.analysis.comparisons import FEWEST_EXAMPLES
-from ablatory.analysis.table import CUMULATIVE, SCREENING
+from ablatory.analysis.documents import CUMULATIVE, NAMED_ROWS, SCREENING
+from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 from ablatory.engine.planner import Run
 from ablatory.errors import InputError, unknown
 from ablatory.notices import warn
 from ablatory.studies.design import Study
 from ablatory.studies.recipe import Recipe
+from ablatory.studies.request_file import overrides_of, settle
 from ablatory.studies.rows import OF_PARTS, varied_keys
-from ablatory.studies.variants import NAMED_ROWS
 
 ONE_SIDED = 1.645
 """Standard errors by which a difference must stay inside the margin."""
@@ -29,6 +30,8 @@ def check_design(
         raise InputError(f"study.speed cannot time {recipe.stem}; return a time as a metric")
     if study.options.design in OF_PARTS:
         _check_parts(study, firsts)
+    else:
+        _check_switches(study, recipe)
     if study.options.margin:
         _check_margin(study, runs, recipe, metric)
     metrics = [name for run in firsts for name in recipe.metrics(run.config) or ()]
@@ -58,10 +61,32 @@ def _check_parts(study: Study, runs: Sequence[Run]) -> None:
     first, *others = by_part
     for before, name in zip([first, *others], others, strict=False):
         if by_part[name] == by_part[before if study.options.design == CUMULATIVE else first]:
-            raise InputError(
-                f"the part '{name[2:]}' changes nothing: its values are the defaults, or `base` or "
-                "the command line sets them too; `base` should be the model without any part"
-            )
+            raise _idle(name[2:])
+
+
+def _check_switches(study: Study, recipe: Recipe) -> None:
+    """Refuse a part of a grid or a screening that would change no row that lacks it."""
+
+    def changes(row: list[Override], part: list[Override]) -> bool:
+        try:
+            both = row, settle(row, part, recipe.composer)
+            return len({recipe.plan_run(x, study.shared).id for x in both}) > 1
+        except InputError:  # the part does not apply to that row
+            return True
+
+    for name, part in study.parts.items():
+        keys = {x.key for x in overrides_of(part)}
+        on = [row.overrides for row in study.variants if row.levels.get(name) == name]
+        off = [row.overrides for row in study.variants if row.levels.get(name) != name]
+        if not any(changes(row, [x for x in on[0] if x.key in keys]) for row in off):
+            raise _idle(name)
+
+
+def _idle(part: str) -> InputError:
+    return InputError(
+        f"the part '{part}' changes nothing: its values are the defaults, or `base` or "
+        "the command line sets them too; `base` should be the model without any part"
+    )
 
 
 def _check_margin(

@@ -32,6 +32,10 @@ def design_rows(
     added = {key: _factor(choices) for key, choices in keyboard.items() if len(choices) > 1}
     fixed = [choices[0] for choices in keyboard.values() if len(choices) == 1]
     pinned = [x for only, *others in in_file.values() if not others for x in only.overrides]
+    for name, part in file.parts.items():
+        factors = {key for key, factor in (in_file | added).items() if len(factor) > 1}
+        for key in sorted(factors & {x.key for x in overrides_of(part)}):
+            raise InputError(f"the part '{name}' sets {key}, so that cannot be a factor too")
     columns = _take_columns(file, in_file, added, keyboard)
     lines = _lines(file, list(in_file.values()), list(added.values()), "study.design" in typed)
     rows = len(columns) * len(lines)
@@ -50,6 +54,11 @@ def design_rows(
         )
     optional = {x.key for x in fixed} | {key for x in variants for key in x.levels}
     variants, dropped = _where_they_apply(variants, optional, composer)
+    for key in sorted(dropped - {x.key for x in fixed}) if file.design == "screening" else ():
+        raise InputError(
+            f"a screening needs each factor in every row, and some lack {key}; "
+            "vary it in a study of its own"
+        )
     return variants, settle(base, [x for x in (*fixed, *pinned) if x.key not in dropped], composer)
 
 

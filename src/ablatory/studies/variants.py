@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import combinations, product
 
-from ablatory.analysis.documents import Tuned
+from ablatory.analysis.documents import NAMED_ROWS, Tuned
 from ablatory.analysis.table import full_label
 from ablatory.config.ceilings import RUNS
 from ablatory.config.overrides import Override
@@ -13,8 +13,6 @@ from ablatory.errors import InputError
 from ablatory.files import Json
 from ablatory.studies.request_file import overrides_of
 
-NAMED_ROWS = "row"
-"""What the factor is called whose levels are named rows."""
 MOST_SCREENED = 16
 
 

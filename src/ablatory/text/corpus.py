@@ -102,7 +102,9 @@ def open_corpus(data: Data) -> Corpus:
     for part in further.values():
         its = _for_part(data, part)
         split = open_files(part.train, its) if part.train else _named_split(its, "train")
-        parts.append(Part(corpus.without_leaks(for_training(split, data)), part.weight, part.tag))
+        split = for_training(split, data)
+        split = without_sources_of(apart, split, any_side=True) if apart else split
+        parts.append(Part(split, part.weight, part.tag))
     return replace(corpus, whole_parts=parts)
 
 

@@ -30,9 +30,15 @@ def mark(sentence: str) -> int:
     return int.from_bytes(hashlib.blake2b(sentence.encode(), digest_size=8).digest())
 
 
-def without_sources_of(held_out: Sequence[Split], train: Split) -> Split:
-    """Return the training split without the pairs whose sources stand in the others."""
-    taken = {source_key(source) for split in held_out for source, _ in split} - {""}
+def without_sources_of(held_out: Sequence[Split], train: Split, any_side: bool = False) -> Split:
+    """Return the training split without the pairs whose sources stand in the others.
+
+    With `any_side`, neither side may be a held-out source or reference, as it could be in another
+    language pair or direction.
+    """
+    sides = slice(None if any_side else 1)
+    found = (x for split in held_out for row in split.read() for x in row[sides] if x)
+    taken = set(map(source_key, found)) - {""}
     left_out: Counter[str] = Counter()
 
     def keeps(source: str) -> bool:
@@ -41,7 +47,7 @@ def without_sources_of(held_out: Sequence[Split], train: Split) -> Split:
     def rows() -> Iterator[Sequence[str]]:
         kept = dropped = 0
         for row in train.read():
-            if keeps(row[0]):
+            if all(map(keeps, row[: 1 + any_side])):
                 kept += 1
                 yield row
             else:

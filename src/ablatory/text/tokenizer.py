@@ -30,6 +30,7 @@ class Tokenizer:
         spelt = {self._pieces.id_to_piece(token): token for token in reserved}
         self._tags = {name: token for name, token in spelt.items() if not name.startswith("<unk")}
         self._placeholders = [token for name, token in spelt.items() if name not in self._tags]
+        self.first_of_text = RESERVED + len(spelt)
 
     @classmethod
     def train(
@@ -102,8 +103,7 @@ class Tokenizer:
 
     def spellings(self) -> dict[int, str]:
         """Of the tokens that stand for text."""
-        first = RESERVED + len(self._placeholders) + len(self._tags)
-        return {token: self._pieces.id_to_piece(token) for token in range(first, len(self))}
+        return {x: self._pieces.id_to_piece(x) for x in range(self.first_of_text, len(self))}
 
     def decode(self, tokens: Sequence[int], source: str = "") -> str:
         if set(tokens).isdisjoint(self._placeholders):

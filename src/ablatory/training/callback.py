@@ -21,6 +21,7 @@ from ablatory.notices import say
 from ablatory.training.checkpoints import Checkpoints
 from ablatory.training.data_module import MicroBatch, TrainDataModule
 from ablatory.training.learner import Learner
+from ablatory.training.own_callbacks import states_of
 from ablatory.training.validation import Validation
 
 CURVE_POINTS = 100
@@ -82,6 +83,7 @@ class ValidateAndCheckpoint(pl.Callback):
         self.sign = 1 if watched is None or watched.lower_is_better else -1
         self.history = History()
         self.interrupted = False
+        self._callback_states: dict[str, Any] = {}
         # Losses stay on the device until they are needed, so that no update waits for the host.
         self._unread: defaultdict[str, list[Tensor]] = defaultdict(list)
         self._started = self._resumed = self._saved = self._reported = time.perf_counter()
@@ -96,8 +98,7 @@ class ValidateAndCheckpoint(pl.Callback):
             self.learner.load_moments(state["moments"])
             trainer.precision_plugin.load_state_dict(state["precision"])
             self.learner.average.load(state.get("average", {}))
-            for name, callback in self.learner.own_callbacks.items():
-                callback.load_state_dict(state["callbacks"][name])
+            self._callback_states = state.get("callbacks", {})
             self.history = History(**state["history"])
             self.feed.start = done = self.history.updates
             # The epoch of the last update is taken up again, since its end is still to be called.
@@ -113,6 +114,11 @@ class ValidateAndCheckpoint(pl.Callback):
             or history.updates == self.feed.total
             or out_of_patience(history.validations, self.settings, self.sign)
         )
+
+    def on_fit_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
+        """Restore the user's callbacks only now, since their `setup` may reset them."""
+        for name, state in self._callback_states.items():
+            self.learner.own_callbacks[name].load_state_dict(state)
 
     def on_train_start(self, trainer: pl.Trainer, pl_module: pl.LightningModule) -> None:
         # In place of Lightning's handler, which would exit with status 0 in mid-update.
@@ -150,7 +156,7 @@ class ValidateAndCheckpoint(pl.Callback):
         update, total = self.history.updates, self.feed.total
         validate_every = self.settings.validate_every or len(self.feed.order)
         self.learner.average.take_in(update)
-        self.history.stopped = trainer.should_stop
+        self.history.stopped = self._is_told_to_stop(trainer)
         validating = update % validate_every == 0 or update == total or self.history.stopped
         if validating or update == 1 or update % math.ceil(total / CURVE_POINTS) == 0:
             self._add_point()
@@ -158,7 +164,7 @@ class ValidateAndCheckpoint(pl.Callback):
         self.history.seconds += now - self._resumed
         if validating:
             self._validate(trainer)
-            self.history.stopped |= trainer.should_stop
+            self.history.stopped |= self._is_told_to_stop(trainer)
             trainer.should_stop = self.finished
         self._resumed = time.perf_counter()
 
@@ -170,6 +176,10 @@ class ValidateAndCheckpoint(pl.Callback):
         if validating or now - self._reported > SECONDS_BETWEEN_REPORTS:
             self._report()
         trainer.should_stop |= stopping
+
+    def _is_told_to_stop(self, trainer: pl.Trainer) -> bool:
+        """Ask all ranks, since a callback may stop on what only one of them sees."""
+        return bool(self.learner.own_callbacks) and self.team.any(trainer.should_stop)[0]
 
     def _read_losses(self) -> None:
         own = [(name, x) for name, each in self._unread.items() for x in torch.stack(each).tolist()]
@@ -233,7 +243,7 @@ class ValidateAndCheckpoint(pl.Callback):
             "moments": self.learner.moments(),
             "precision": trainer.precision_plugin.state_dict(),
             "average": self.learner.average.means,
-            "callbacks": {k: x.state_dict() for k, x in self.learner.own_callbacks.items()},
+            "callbacks": states_of(self.learner.own_callbacks),
             "history": asdict(self.history),
             "kept": kept_updates(self.history.validations, self.settings, self.sign),
         }

@@ -1,9 +1,13 @@
 """The `callbacks` group: Lightning's and the user's, and those that change a batch."""
 
+import io
+import pickle
 from collections.abc import Sequence
+from typing import Any
 
 import pytorch_lightning as pl
 import torch
+from pytorch_lightning.callbacks import EarlyStopping
 
 from ablatory.config.components import Component
 from ablatory.config.settings import Share
@@ -30,9 +34,9 @@ class WordDropout(pl.Callback):
         self.rate = rate
 
     def augment(self, batch: Batch, vocabulary: Vocabulary) -> Batch:
-        source = batch.source
+        source, first = batch.source, getattr(vocabulary, "first_of_text", RESERVED)
         dropped = torch.rand(source.shape, device=source.device) < self.rate
-        return batch._replace(source=source.masked_fill(dropped & (source >= RESERVED), UNK))
+        return batch._replace(source=source.masked_fill(dropped & (source >= first), UNK))
 
 
 def build_callbacks(components: dict[str, Component]) -> dict[str, pl.Callback]:
@@ -45,7 +49,23 @@ def build_callbacks(components: dict[str, Component]) -> dict[str, pl.Callback]:
         for kind in type(callback).__mro__:
             if kind.__module__.startswith("pytorch_lightning") and kind.__name__ in DONE_HERE:
                 raise InputError(f"callbacks.{name} cannot act; use {DONE_HERE[kind.__name__]}")
+        if isinstance(callback, EarlyStopping) and callback._check_on_train_epoch_end is None:
+            callback._check_on_train_epoch_end = False  # an epoch may end without a validation
     return built
+
+
+def states_of(callbacks: dict[str, pl.Callback]) -> dict[str, Any]:
+    """Return their states, and refuse one that a resumed run could not read."""
+    states = {name: callback.state_dict() for name, callback in callbacks.items()}
+    for name, state in states.items():
+        torch.save(state, saved := io.BytesIO())
+        try:
+            torch.load(io.BytesIO(saved.getvalue()), map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError:
+            raise InputError(
+                f"the state_dict of callbacks.{name} must hold only tensors and plain values"
+            ) from None
+    return states
 
 
 def augmented(

@@ -71,6 +71,22 @@ def test_a_part_loses_the_sources_of_the_test_set_although_it_is_tagged():
     )
 
 
+def test_a_part_cannot_bring_the_test_set_in_another_direction():
+    toy()
+    source, reference = Path("test.tsv").read_text().splitlines()[0].split("\t")
+    leaks = [("une phrase", reference), (reference, "a sentence"), ("une autre", source)]
+    write_pairs("more.tsv", [*leaks, ("a new one", "neuf")])
+    assert pairs_of("data.mix.x.train=more.tsv") == [*pairs_of(), ("a new one", "neuf")]
+
+
+def test_monolingual_text_counts_towards_the_size_of_a_corpus_and_gets_its_tag():
+    words = [x for x in toy(BACK, "data.tag=de") if "max_steps" not in x]
+    write_lines("mono.txt", [f"{n} " + "word " * 30 for n in range(10_000)])
+    steps = (run := plan(*words)).named_steps
+    assert (run.config.trainer.max_epochs, steps["reverse"].config.trainer.max_epochs) == (6, 100)
+    assert steps["join"].settings["tag"] == "de"
+
+
 def test_a_tag_is_one_token_and_tells_the_model_what_to_write():
     sources = [source for source, _ in demo.generate(200)["train"]]
     for name, target in (("a", "j"), ("b", "n")):
@@ -148,3 +164,9 @@ def test_a_stored_run_translates_back_only_if_it_goes_the_other_way():
     assert run["data"]["train"] > forward["data"]["train"]
     with pytest.raises(ablatory.InputError, match="translates the same way"):
         plan(*toy(BACK, f"data.backtranslation.run={forward['id']}"))
+
+
+def test_a_run_cannot_start_from_weights_that_lack_one_of_its_switches():
+    parent = ablatory.train(*toy("model.bias=false"))
+    with pytest.raises(ablatory.InputError, match="same architecture"):
+        plan(*toy("model.bias=false", "norm=rms", f"trainer.init_from={parent['id']}"))

@@ -150,7 +150,7 @@ def test_a_metric_that_training_lacks_is_pruned_by_the_monitor():
         (["optim.lr=interval(1, 0)"], "first bound"),
         (["optim.lr=tag(log, interval(0, 1))"], "cannot be searched"),
         (["attention.heads=3,5"], "no trial of this sweep can run: attention.heads"),
-        (["seed=1,2"], "sweep.confirm"),
+        (["seed=1,2"], "nothing to search"),
         (["launcher.workers=1,2"], "cannot be searched"),
         ([LR, "sweep.sampler=grid"], "a grid cannot list"),
         ([LR, "sweep.trails=3"], "did you mean 'sweep.trials'"),

@@ -87,10 +87,11 @@ class SinglePass(ParallelDecoder):
             yield
         torch.clear_autocast_cache()  # weights cast without a gradient must not serve the second
 
-    def glances(self, lots: Tensor, wrong: Tensor, progress: float) -> Tensor:
-        """In each row, as many positions as a share of its wrong ones."""
+    def glances(self, lots: Tensor, wrong: Tensor, progress: float, rounds: bool = False) -> Tensor:
+        """In each row, as many positions as a share of its wrong ones, by default rounded down."""
         first, last = self.glancing_ratio
-        return lots < (wrong.sum(1, keepdim=True) * (first + (last - first) * progress)).long()
+        share = first + (last - first) * progress
+        return lots < (wrong.sum(1, keepdim=True) * share + 0.5 * rounds).long()
 
     def show(self, slots: Slots, tokens: Tensor, shown: Tensor) -> Slots:
         rest = (0, slots.inputs.size(1) - tokens.size(1))

@@ -108,7 +108,7 @@ class DagDecoder(SinglePass):
             lengths = (target != PAD).sum(1)
             path = dag.best_path(self._emissions(logits, target), links, lengths, slots.lengths)
             on_path = logits.gather(1, path[..., None].expand(-1, -1, logits.size(2)))
-        shown = self.glances(lots, (likeliest(on_path) != target) & real, progress)
+        shown = self.glances(lots, (likeliest(on_path) != target) & real, progress, rounds=True)
         vertices = torch.arange(slots.inputs.size(1), device=path.device)
         placed = (path[..., None] == vertices) & shown[..., None]  # (rows, length, vertices)
         tokens, is_shown = (placed * target[..., None]).sum(1), placed.any(1)

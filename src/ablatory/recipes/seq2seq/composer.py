@@ -15,9 +15,6 @@ from ablatory.recipes.seq2seq.checks import check_config
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.settings import USUAL_VOCABULARY
 
-OTHER_SCALE = ("SGD", "Adafactor")
-"""The packaged optimisers whose rates have nothing to do with Adam's."""
-
 
 class Seq2SeqComposer(Composer[RunConfig]):
     primary = "ablatory"
@@ -70,7 +67,7 @@ class Seq2SeqComposer(Composer[RunConfig]):
             alone = super().groups(optim)["optim"]
             if is_pretrained(tree["model"]) and "betas" not in alone:
                 del tree["optim"]["betas"]
-            elif str(alone.get("_target_")).rpartition(".")[2] in OTHER_SCALE:
+            elif str(alone.get("_target_")).rpartition(".")[2] in pretrained.OTHER_SCALE:
                 brought = super().groups([x for x in choices if x.key in ("model", "preset")])
                 if tree["optim"]["lr"] == brought["optim"]["lr"]:
                     tree["optim"]["lr"] = alone["lr"]

@@ -75,6 +75,7 @@ class RunConfig(Config, TrainingConfig):
             **({"optim.schedule": x} if isinstance(x := self.optim.schedule, Component) else {}),
             **{f"callbacks.{name}": callback for name, callback in self.callbacks.items()},
             **{f"metrics.{name}": metric for name, metric in self.metrics.items()},
+            **({f"metrics.{self.search.arguments()['metric']}": y} if (y := self.utility) else {}),
         }
 
     @property

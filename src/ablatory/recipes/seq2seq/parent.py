@@ -43,8 +43,7 @@ def find_parent(config: RunConfig, overrides: Sequence[Override], store: Store) 
     if lacking := set(config.data.tags) - set(run.config.data.tags):
         raise InputError(f"trainer.init_from: run {run.id} has no token for the tag {min(lacking)}")
     typed = [override.key for override in overrides]
-    # Adapters and frozen parts stay out of a pretrained model's identity unless they are used.
-    for key in theirs | (ours if config.pretrained else {}):
+    for key in theirs | ours:  # a setting at its default may be missing from either
         value = theirs.get(key)
         adopted = key.startswith("tokenizer.") and key not in typed
         adopted = adopted and not (key == "tokenizer.kind" and "tokenizer" in typed)

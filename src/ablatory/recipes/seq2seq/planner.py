@@ -49,8 +49,9 @@ from ablatory.recipes.seq2seq.teacher import (
 )
 from ablatory.recipes.seq2seq.unused_settings import unused_settings
 from ablatory.text.corpus import Corpus, corpus_of, monolingual, reading_notes, refuse_shifted
+from ablatory.text.hub import find_revision
 from ablatory.text.hub_languages import choose_codes, corpus_languages
-from ablatory.text.mixing import turned_round
+from ablatory.text.mixing import Part, mixed, turned_round
 from ablatory.text.overlap import count_shared
 from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
@@ -91,6 +92,7 @@ class Seq2SeqPlanner(Planner):
         self._texts: dict[str, Split] = {}
         self._hub_identity = cache(hub_identity)
         self._preflight = Preflight()
+        self._judge = cache(lambda name: find_revision(name, "metrics.bertscore.model"))
         self._sized_to = cache(_sized_to)
         self._seen_by, self._count_shared = cache(seen_by), cache(count_shared)
 
@@ -117,7 +119,7 @@ class Seq2SeqPlanner(Planner):
             config = self.composer.compose(spelt)
         parent = find_parent(config, spelt, self.store)
         corpus, conventions = self.corpus(parent.adopt(config) if parent else config)
-        if sized := self._sized(spelt, corpus.train, config.trainer.usual_epochs):
+        if sized := self._sized(spelt, config, corpus):
             config = self.composer.compose(spelt := [*spelt, *sized])
         config = resolve_vocab_size(parent.adopt(config) if parent else config, corpus.whole)
         self._check_arguments(config, conventions)
@@ -125,7 +127,8 @@ class Seq2SeqPlanner(Planner):
         text = self._texts.setdefault(text.name, text) if config.teacher.train else text
         read = [*(part.split for part in corpus.parts), corpus.valid, corpus.test, text]
         refuse_shifted(config.data, *read)
-        request = Request(config, corpus, conventions, parent.digests if parent else None, {}, text)
+        start = parent.digests if parent else None
+        request = Request(config, corpus, conventions, start, {}, text, revision_of=self._judge)
         from_parent = {"parent": parent.trained} if parent else {}
 
         steps = {"prepare": self._step(Prepare, request, {}, from_parent)}
@@ -185,10 +188,15 @@ class Seq2SeqPlanner(Planner):
             return []
         return [["source", "reference", "output"], *TrainedRun(self.store, run.id).samples()]
 
-    def _sized(self, overrides: Sequence[Override], train: Split, epochs: int) -> list[Override]:
+    def _sized(
+        self, overrides: Sequence[Override], config: RunConfig, corpus: Corpus
+    ) -> list[Override]:
         """Return the overrides that fit the epochs and the dropout to a small corpus."""
-        keys = self.composer.left_to_corpus(overrides)
-        values = self._sized_to(train, epochs) if keys else {}
+        keys, train = self.composer.left_to_corpus(overrides), corpus.train
+        if keys and translates_back(config):
+            synthetic = Part(self._monolingual(config, corpus), config.data.backtranslation.weight)
+            train = mixed([*corpus.parts, synthetic])
+        values = self._sized_to(train, config.trainer.usual_epochs) if keys else {}
         return [Override(key, values[key]) for key in keys if key in values]
 
     def _leaks(

@@ -22,6 +22,8 @@ from ablatory.text.symbols import RESERVED
 OWN_PARTS = ("attention", "positions", "encoder", "norm", "feed_forward")
 T5_TYPES = ("t5", "mt5", "umt5", "longt5")
 T5_RATE, OTHER_RATE, LORA_FACTOR = 3e-4, 5e-5, 10
+OTHER_SCALE = ("SGD", "Adafactor")
+"""The packaged optimisers whose rates have nothing to do with Adam's."""
 UNKNOWN_SHARE = 0.005
 """A tokenizer that lacks more of the targets' tokens than this is worth a warning."""
 
@@ -36,6 +38,8 @@ def without_own_parts(tree: Json) -> Json:
 
 def refuse_own_parts(overrides: Sequence[Override]) -> None:
     for override in overrides:
+        if (override.key, override.value) == ("preset", "fast"):
+            raise InputError("preset=fast is for the packaged models, and not for model=pretrained")
         if override.group in (*OWN_PARTS, "tokenizer"):
             raise InputError(
                 f"{override.key} does not apply to model=pretrained, which has its own "
@@ -54,6 +58,8 @@ def settle_rate(tree: Json) -> None:
     if model.lora_rank:
         require("peft", "model.lora_rank")
     if tree["optim"]["lr"] == "auto":
+        if (name := str(tree["optim"].get("_target_")).rpartition(".")[2]) in OTHER_SCALE:
+            raise InputError(f"no usual rate is known for fine-tuning with {name}; set optim.lr")
         is_t5 = _family(user_path(model.name).absolute(), model.name, model.revision) in T5_TYPES
         rate = (T5_RATE if is_t5 else OTHER_RATE) * (LORA_FACTOR if model.lora_rank else 1)
         tree["optim"]["lr"] = float(f"{rate:.3g}")

@@ -56,6 +56,7 @@ class Seq2SeqReporter(Reporter):
     example, rate, may_ignore_seed = "sentence", "optim.lr", False
     titles, in_percent = TITLES, TITLES.keys() - {"tour_length"}
     formulas, faults = CORPUS_FORMULAS, DESCRIPTIONS
+    off_at_zero = ("model.lora_rank", "search.block", "search.top_k")
 
     def warnings(self, table: StudyTable) -> Iterable[str]:
         return own_warnings(table)

@@ -14,9 +14,12 @@ from ablatory.text.corpus import other_way
 def reverse_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
     """Return those of the same run the other way round: autoregressive, and on real pairs alone."""
     others = (*STUDENTS_ALONE, "data.backtranslation")
-    kept = [x for x in overrides if not x.key.startswith(others)]
+    kept = [x for x in overrides if not x.key.startswith(others) or x.key == "decoder.prefix"]
     plain = {"teacher": "none", "trainer.init_from": None, "data.backtranslation.text": None}
-    if not config.pretrained:
+    if model := config.pretrained:
+        codes = {"model.src_lang": model.tgt_lang, "model.tgt_lang": model.src_lang}
+        plain |= codes | {"model.prefix": None}
+    else:
         plain["decoder"] = "at"
     turned = other_way(config.data)
     for name, part in turned.pop("mix").items():

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Comparison, RowSummary, Summary
-from ablatory.analysis.table import SCREENING
+from ablatory.analysis.documents import SCREENING, Comparison, RowSummary, Summary
 from ablatory.reports.figures import COLOURS, figure
 from ablatory.reports.plots.panels import height_of, name_panel, stack, wrapped
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import Summary
+from ablatory.analysis.documents import SCREENING, Summary
 from ablatory.analysis.series import Series, series_of
-from ablatory.analysis.table import SCREENING, StudyTable
+from ablatory.analysis.table import StudyTable
 from ablatory.reports.figures import figure, look
 from ablatory.reports.plots.panels import add_legend, name_panel, tiles
 

@@ -77,7 +77,8 @@ class Join(Seq2SeqStep):
     def settings_for(request: Request) -> Json:
         chosen = request.config.data.backtranslation
         lightest = min(part.weight for part in request.corpus.parts)
-        return {"weight": chosen.weight / lightest, "tag": chosen.tag}
+        tag = chosen.tag or request.config.data.tag_of("valid")
+        return {"weight": chosen.weight / lightest, "tag": tag}
 
     @staticmethod
     def make(job: Job) -> Json:

@@ -43,6 +43,7 @@ class Decode(Seq2SeqStep):
             **({"tags": {name: data.tag_of(name) for name in DECODED}} if data.tags else {}),
             "search": request.config.search.identity(),
             **({"utility": x.identity()} if (x := request.config.utility) else {}),
+            **request.judges(request.config.utility),
             **request.drafter,
             **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
             **(request.teacher if "teacher" in Decode.inputs_for(request.config) else {}),

@@ -10,6 +10,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from ablatory.config.components import Component
 from ablatory.engine.result import Result
 from ablatory.engine.step import Context, Place, Resources, Step
 from ablatory.engine.store import RECORD_FILE, Circumstances, StepRecord, Work
@@ -56,6 +57,14 @@ class Request:
     """What names the text to translate back and its translator, beside the id of an input."""
     drafter: Json = field(default_factory=dict)
     """The same for the run that drafts, with its search."""
+    revision_of: Callable[[str], str] = str
+    """Gives the revision of a model that a metric asks."""
+
+    def judges(self, *metrics: Component | None) -> Json:
+        """Name the weights of those metrics that have a model, for a step's id."""
+        asking = (x for x in metrics if x and x.target == "ablatory.metrics.BertScore")
+        found = [self.revision_of(x.arguments()["model"]) for x in asking]
+        return {"judges": found} if found else {}
 
 
 @dataclass(frozen=True)

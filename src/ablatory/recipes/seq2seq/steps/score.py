@@ -47,6 +47,7 @@ class Score(Seq2SeqStep):
     def settings_for(request: Request) -> Json:
         return {
             "metrics": {name: metric.identity() for name, metric in request.config.metrics.items()},
+            **request.judges(*request.config.metrics.values()),
             "conventions": request.conventions.identity(),
             **{
                 name: content(getattr(request.corpus, name), "source", "target") for name in DECODED
@@ -97,7 +98,7 @@ class Score(Seq2SeqStep):
                 [job.inputs[x] for x in training_pairs(job.config)], sources
             ),
             "unspelt": unspelt([job.settings, *(each["settings"] for each in records.values())]),
-            "outputs": symptoms(outputs["test"], references, tally),
+            "outputs": symptoms(outputs["test"], sources, references, tally),
             "curve": training.pop("curve"),
             "valid": {**valid, "loss": training.pop("valid_loss")},
             "train": training,
@@ -115,7 +116,9 @@ class Score(Seq2SeqStep):
         return replace(result, valid_measurements=measured["valid"])
 
 
-def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) -> Json:
+def symptoms(
+    outputs: list[str], sources: Sequence[str], references: Sequence[str | None], tally: Json
+) -> Json:
     """Measure how a decoder that cannot settle on one translation gives itself away."""
     written, wanted = (
         [WORD.findall(line or "") for line in lines] for lines in (outputs, references)
@@ -129,6 +132,6 @@ def symptoms(outputs: list[str], references: Sequence[str | None], tally: Json) 
             not ours and bool(theirs) for ours, theirs in zip(written, wanted, strict=True)
         ),
         **tally,
-        **({"passes": passes / max(1, sum(map(bool, wanted)))} if passes else {}),
+        **({"passes": passes / max(1, sum(map(bool, sources)))} if passes else {}),
         **({"accepted": tally["accepted"] / passes} if passes and "accepted" in tally else {}),
     }

@@ -55,7 +55,7 @@ class Train(Seq2SeqStep):
 
     @staticmethod
     def settings_for(request: Request) -> Json:
-        config = request.config
+        config, monitor = request.config, request.config.trainer.monitor
         scored = {
             "valid": content(request.corpus.valid, "target"),
             "conventions": request.conventions.identity(),
@@ -71,6 +71,7 @@ class Train(Seq2SeqStep):
             "trainer": config.trainer.identity(),
             **config.callbacks_identity(),
             **_own_monitor(config),
+            **request.judges(None if monitor == "loss" else config.validation_metric(monitor)),
             **scored,
             **({"parent": request.parent["weights"]} if request.parent else {}),
             **({"teaching": _teaching(config), **request.teacher} if _teaching(config) else {}),
