@@ -301,7 +301,8 @@ def test_the_documented_function_needs_no_torch():
     done = command_line("study", *words, "--json", env=environment)
     results = json.loads(done.stdout)
     assert (done.returncode, verdicts(results)) == (0, ["better"]), done.stderr
-    assert {x.stem for x in Path(results["report"]).glob("figures/*.svg")} == {"effects", "curves"}
+    drawn = {x.stem for x in Path(results["report"]).glob("figures/*.svg")}
+    assert drawn - {"training_time"} == {"effects", "curves"}  # that one depends on the clock
     assert len(list(Path("runs/wandb").glob("offline-run-*"))) == 7
 
 

@@ -103,7 +103,9 @@ def test_tex_sets_the_labels_as_typed_and_the_best_in_bold(report, compile_latex
     [best] = [line for line in source.splitlines() if r"\textbf" in line]
     assert best.startswith(latex.escape(LABELS[1]))
     caption = re.search(r"\\caption.*", source)[0]
-    assert all(x in caption for x in ("3 seeds", "t test", "Holm", "tok:13a", "1 more failed"))
+    note = re.search(r"\\par\\smallskip.*", source)[0]
+    assert all(x in caption for x in ("3 seeds", "1 more failed"))
+    assert all(x in note for x in ("t test", "Holm", "tok:13a"))
     compile_latex(source)
     pdf = compile_latex(source, r"\usepackage{graphicx}")
     text = subprocess.run(["pdftotext", "-layout", pdf, "-"], capture_output=True, text=True).stdout

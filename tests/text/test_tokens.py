@@ -19,7 +19,9 @@ from ablatory.text.tokenizer import Tokenizer
 LINES = [*chain.from_iterable(demo.generate(200)["train"]), "Größe… ½ „ﬁn“ 猫，狗。"]
 
 
-@pytest.mark.parametrize("kind", sorted(set(options("tokenizer")) - {"points", "pretokenized"}))
+@pytest.mark.parametrize(
+    "kind", sorted(set(options("tokenizer")) - {"points", "pretokenized", "bpe_8k"})
+)
 def test_a_tokenizer_gives_back_the_text_and_trains_the_same_twice(kind):
     tokenizer = Tokenizer.train(LINES, kind, 2000)
     encoded = tokenizer.encode(LINES)

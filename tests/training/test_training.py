@@ -59,7 +59,9 @@ def test_adams_state_follows_parameters_that_an_edit_has_reordered(monkeypatch):
     interrupted(7, *RESUMABLE, "trainer.gradient_clip_val=null")
     with monkeypatch.context() as patch:
         patch.setattr(
-            Seq2Seq, "parameters", lambda x: reversed([p for _, p in x.named_parameters()])
+            Seq2Seq,
+            "parameters",
+            lambda x, **how: reversed([p for _, p in x.named_parameters(**how)]),
         )
         run = ablatory.train(*toy(*RESUMABLE, "trainer.gradient_clip_val=null"))
     assert_as_if_unbroken(run, monkeypatch, *RESUMABLE, "trainer.gradient_clip_val=null")
@@ -355,12 +357,12 @@ def callback(name, **settings):
     return f"+callbacks.mine={{_target_:{name}{more}}}"
 
 
-@pytest.mark.parametrize("stop", [6, 5])
+@pytest.mark.parametrize("stop", [7, 5])
 def test_a_callback_sees_true_epochs_and_updates_across_a_resume(own, stop):
     words = callback("own_training.Diary"), "trainer.max_steps=null", "trainer.max_epochs=3"
     interrupted(stop, *words, "optim.batch_tokens=600")
     each = ablatory.train(*toy(*words, "optim.batch_tokens=600"))["train"]["updates"] // 3
-    assert 6 % each == 0  # so that one stop is at the end of an epoch
+    assert each == 7  # so that one stop is at the end of an epoch
     assert Path("ends.txt").read_text() == str([[n, (n + 1) * each] for n in range(3)])
 
 

@@ -114,7 +114,7 @@ class Scale:
     def figures(self, cell: Comparison) -> list[str]:
         """Write Δ and its interval's ends, with more digits where a finding would look like 0."""
         values, usual = [cell["delta"] or 0, *(cell["interval"] or [])], self._format
-        is_found = cell["interval"] and (cell["p"] or 0) < 0.05
+        is_found = cell["interval"] and (cell.get("p") or 0) < 0.05
         shown = abs(values[0]) if is_found else max(map(abs, values))
         if shown and not float(f"{shown:{usual}}"):
             digits = 1 - math.floor(math.log10(shown))

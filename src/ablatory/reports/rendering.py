@@ -41,5 +41,6 @@ def render(
 def _renderer() -> str:
     """Names the code that renders, so that an upgrade reaches old reports."""
     package = Path(__file__).parent
-    sources = sorted([*package.rglob("*.py"), *package.glob("assets/*.*")])
+    analysis = package.with_name("analysis").glob("*.py")  # it writes the numbers
+    sources = sorted([*package.rglob("*.py"), *package.glob("assets/*.*"), *analysis])
     return digest([version("matplotlib"), *map(file_sha256, sources)])

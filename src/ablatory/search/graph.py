@@ -10,6 +10,7 @@ from ablatory.config.settings import NonNegative
 from ablatory.models import Graph, Graphing, Seq2Seq
 from ablatory.nn.dag import NEVER, trace_back
 from ablatory.search.translate import count_passes, without_repeats
+from ablatory.text.symbols import BLANK
 
 
 class _AlongAPath(ABC):
@@ -19,8 +20,12 @@ class _AlongAPath(ABC):
         decoder = model.decoder_as(Graphing)
         graph = decoder.graph(model.encoder(source))
         count_passes(model, len(source))
-        paths = zip(self.paths(graph, max_length), graph.tokens.tolist(), strict=True)
-        outputs = [decoder.read([tokens[at] for at in path[1:-1]]) for path, tokens in paths]
+        outputs = []
+        for path, tokens in zip(self.paths(graph, max_length), graph.tokens.tolist(), strict=True):
+            labels = [BLANK] * (path[-1] + 1)  # one for each vertex, as `inspect` shows them
+            for at in path[1:-1]:
+                labels[at] = tokens[at]
+            outputs.append(decoder.read(labels))
         return [x[:max_length] for x in (without_repeats(outputs) if self.dedup else outputs)]
 
     @abstractmethod

@@ -116,6 +116,7 @@ def test_a_job_submitted_during_a_stop_is_counted(slurm, monkeypatch, capsys, pr
         return "17"
 
     monkeypatch.setattr(SlurmWorkers, "_submit", submit)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     with pytest.raises(KeyboardInterrupt):
         ablatory.train(*toy(*SLURM))
     assert ("goes on with 1 job:" in capsys.readouterr().err) == (presses == 1)

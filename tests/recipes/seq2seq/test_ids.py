@@ -38,7 +38,7 @@ CHANGES = {
     "trainer.cuda_graphs=true trainer.bleu_curve=false data.keep_overlap=true logger.samples=true "
     "data.allow_shifted=true data.group_references=false model.layers=1 callbacks=none "
     "data.backtranslation.run=a data.backtranslation.beam_size=2 data.backtranslation.weight=2 "
-    "data.backtranslation.tag=a",
+    "data.backtranslation.tag=a trainer.usual_epochs=2",
 }
 
 

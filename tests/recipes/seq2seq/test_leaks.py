@@ -111,7 +111,7 @@ class Keyed(Positions):
 
 @pytest.mark.slow
 def test_a_value_from_the_environment_is_written_as_its_reference(keyed, monkeypatch):
-    monkeypatch.setattr("ablatory.recipes.seq2seq.steps.distil._teacher", lambda _: list)
+    monkeypatch.setattr("ablatory.recipes.seq2seq.steps.distil.translator_of", lambda *_: list)
     words = [*keyed, "logger=wandb", "positions.fails=false,true", "teacher=at"]
     results = ablatory.study(*words, "positions.api_key=${oc.env:KEY}")
     good, bad = results["rows"]

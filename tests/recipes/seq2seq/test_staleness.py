@@ -199,7 +199,7 @@ def test_the_saved_report_has_every_warning_of_the_terminal(finished, capsys, ol
     write_lines("train.tsv", [Path("train.tsv").read_text() + "one\ttoo\tmany"])
     results = ablatory.study(*words)
     early = [x[9:] for x in capsys.readouterr().err.splitlines() if x.startswith("warning: ")]
-    reused = f"Reused 1 steps that {said} made (train); --fresh remakes them."
+    reused = f"Reused 1 step that {said} made (train); --fresh remakes them."
     assert (len(early), {*early, reused} <= set(results["warnings"])) == (1, True)
     assert ablatory.report(results["report"])["warnings"] == results["warnings"]
     assert reused in Path(results["report"], "report.md").read_text()

@@ -25,7 +25,7 @@ PAIRS = demo.generate(200)["train"]
 @pytest.fixture
 def copying_teacher(monkeypatch):
     """An untrained teacher may write nothing, so this one copies, apart from the first line."""
-    monkeypatch.setattr(distil, "_teacher", lambda _: lambda lines: ["", *lines[1:]])
+    monkeypatch.setattr(distil, "translator_of", lambda *_: lambda lines: ["", *lines[1:]])
 
 
 def trained_on(run, folder="distil"):
@@ -117,7 +117,7 @@ def test_a_leak_in_a_ready_set_and_targets_that_do_not_fit_are_named():
     write_pairs("test.tsv", [("a cat", "the tiger sees the lion"), ("the dog sees", "a")])
     warnings = " ".join(ablatory.study(*toy(*ready, "data.keep_overlap=true"))["warnings"])
     assert "2 of 2 test sources also stand" in warnings
-    assert "50.00% of training targets had too few slots" in warnings
+    assert "Training targets had too few slots: 50.00%" in warnings
 
 
 def test_one_token_targets_and_the_passes_of_mask_predict_are_reported():
@@ -126,7 +126,7 @@ def test_one_token_targets_and_the_passes_of_mask_predict_are_reported():
     results = ablatory.study(*words)
     once, thrice = (row["outputs"]["passes"] for row in results["rows"])
     assert once == 1 < thrice <= 3
-    assert "2 training targets are a single token" in " ".join(results["warnings"])
+    assert "Training targets are a single token: up to 2 " in " ".join(results["warnings"])
     assert results["steps"]["ran"].count("train") == 1
 
 
@@ -171,7 +171,7 @@ def test_a_pinned_teacher_is_named_and_a_failed_one_fails_its_students(copying_t
         ("decoder=nat_length search=mask_predict", "use decoder=cmlm"),
         ("decoder=nat_length search=average", "search=argmax"),
         ("decoder=nat_length decoder.max_offset=9", "cannot reach every length"),
-        ("decoder=cmlm positions=rope", "use positions=sinusoidal"),
+        ("decoder=cmlm positions=alibi", "use positions=sinusoidal"),
         (
             "teacher=at teacher.init_encoder=true teacher.overrides={model.width:64}",
             "init_encoder=false",

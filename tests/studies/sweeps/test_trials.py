@@ -60,8 +60,8 @@ class PausingPool(InlinePool):
 def pausing(monkeypatch):
     validate = ValidateAndCheckpoint._validate
 
-    def validate_and_pause(self):
-        validate(self)
+    def validate_and_pause(self, trainer):
+        validate(self, trainer)
         self.interrupted = not self.finished
 
     with monkeypatch.context() as patch:

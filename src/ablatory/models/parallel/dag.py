@@ -13,7 +13,7 @@ from ablatory.nn import Shape, dag
 from ablatory.nn.positions import waves
 from ablatory.nn.ranking import likeliest, surest
 from ablatory.nn.shape import linear
-from ablatory.text.symbols import BOS, PAD
+from ablatory.text.symbols import BLANK, BOS, PAD
 
 
 class Links(nn.Module):
@@ -72,6 +72,10 @@ class DagDecoder(SinglePass):
         logits = self.words.logits(states)
         logits[..., self.never_written] = -torch.inf
         return Graph(*surest(logits), self.links(states, slots.lengths), slots.lengths)
+
+    def read(self, labels: list[int]) -> list[int]:
+        """A vertex that the path skips is blank."""
+        return super().read([label for label in labels if label != BLANK])
 
     def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
         """It has no label smoothing. A target with more tokens than vertices is left out."""
