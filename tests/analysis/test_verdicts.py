@@ -152,6 +152,15 @@ def test_a_collapsed_row_is_worse_only_if_a_lower_rate_did_not_help(tried, verdi
     assert said in results["answers"][1]["text"]
 
 
+@pytest.mark.parametrize(("score", "is_named"), [(10.0, True), (16.0, False)])
+def test_one_collapsed_seed_is_named_though_the_mean_hides_it(score, is_named):
+    usual, fallen = (row("b", valid={"bleu": x}).replicates for x in (30.0, score))
+    mixed = replace(row("b"), replicates=[fallen[0], *usual[1:]])
+    warnings = reported(row("a", 0.3, valid={"bleu": 30.0}), mixed)["warnings"]
+    said = "'b', seed 0, collapsed to a validation BLEU of 10, where another seed has 30."
+    assert [x[: len(said)] for x in warnings if "collapsed" in x] == [said] * is_named
+
+
 @pytest.mark.slow
 def test_a_study_tries_a_collapsed_row_once_at_a_lower_rate(inline, monkeypatch):
     monkeypatch.setattr("ablatory.recipes.seq2seq.warnings.UNLEARNT_BELOW", {})

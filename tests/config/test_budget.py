@@ -1,5 +1,6 @@
 """How long a run trains, where the user has said nothing and where they have."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from builders import plan, toy, write_lines, write_pairs
 
 import ablatory
 from ablatory.commands.train import run_config
+from ablatory.config.places import packaged
 from ablatory.recipes.seq2seq.released import with_released_defaults
 
 
@@ -48,6 +50,16 @@ def test_a_typed_size_or_tokenizer_keeps_nothing_of_the_presets():
     assert fast["optim"]["lr"] == plain["optim"]["lr"]
     assert run_config("data=tsp", "preset=fast")["tokenizer"] == run_config("data=tsp")["tokenizer"]
     assert run_config("data=multi30k", "preset=fast")["tokenizer"]["vocab_size"] == 8000
+
+
+@pytest.mark.parametrize(
+    "words", ["preset=fast", "preset=fast data=tsp", "decoder=cmlm model=base"]
+)
+def test_a_copy_of_the_packaged_files_changes_nothing(words):
+    words = ["data=multi30k", *words.split()]
+    usual = run_config(*words)
+    shutil.copytree(packaged("conf"), "conf")  # as when an installed ablatory runs in a clone
+    assert run_config(*words) == usual
 
 
 def test_what_the_user_sets_stays():

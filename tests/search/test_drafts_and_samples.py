@@ -56,7 +56,7 @@ def test_an_empty_draft_is_counted():
 
 
 def sampler(temperature=1.0, top_k=0, top_p=1.0, seed=0):
-    return Sample(temperature, top_k, top_p, seed, **LIMITS)
+    return Sample(temperature=temperature, top_k=top_k, top_p=top_p, seed=seed, **LIMITS)
 
 
 def test_a_sample_depends_on_its_source_and_seed_alone():

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import SCREENING, Comparison
+from ablatory.analysis.doubts import COLLAPSED_BELOW
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance
 from ablatory.engine.store import Circumstances
@@ -25,6 +26,7 @@ def warnings_of(table: StudyTable, own: Sequence[str]) -> list[str]:
     found = [
         *_gaps(rows),
         *_one_seed(table),
+        *_collapsed_seeds(table),
         *_faulty_outputs(table),
         *(text for check in in_columns for text in check(rows)),
         *own,
@@ -105,6 +107,24 @@ def _one_seed(table: StudyTable) -> Iterator[str]:
             f"Only one seed in {row_names(single, rows)}: comparisons there count {counts}, "
             "and none is marked as significant."
         )
+
+
+def _collapsed_seeds(table: StudyTable) -> Iterator[str]:
+    """Name the seeds that fell far below their row's best, since a mean hides them."""
+    metric = table.metric
+    if not table.reporter.rate or table.lower_is_better(metric):
+        return
+    for row in table.rows:
+        runs = ((each.seed, each.result.valid) for each in row.replicates if each.result)
+        scores = {seed: valid[metric] for seed, valid in runs if metric in valid}
+        best = max(scores.values(), default=0)
+        if best > 0 and not table.reporter.has_not_learnt(row):
+            for seed in (x for x in scores if scores[x] < COLLAPSED_BELOW * best):
+                yield (
+                    f"'{row.label}', seed {seed}, collapsed to a validation "
+                    f"{table.reporter.title(metric)} of {scores[seed]:.3g}, where another seed has "
+                    f"{best:.3g}. It counts in the mean; try a lower {table.reporter.rate}."
+                )
 
 
 def _other_tests(rows: list[Row]) -> Iterator[str]:

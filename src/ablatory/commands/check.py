@@ -22,7 +22,7 @@ def check(*overrides: str, config_dir: Paths = ()) -> Json:
     if is_pretrained(composer.groups(composer.choices(parsed))["model"]):
         raise InputError("`check` tests a model's parts, and model=pretrained has none to swap")
     config = composer.compose(parsed)
-    if not {"teacher_model", "drafter", "utility"}.isdisjoint(config.search.needs):
+    if not config.search.stands_alone:
         raise InputError(
             "`check` has no teacher, drafter or metric; choose a search that needs none"
         )

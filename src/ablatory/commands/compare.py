@@ -13,7 +13,6 @@ from ablatory.files import Json, Paths, digest, listed
 from ablatory.metrics import Conventions
 from ablatory.notices import collecting_warnings
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
-from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.loading import LoadedRun, time_runs
 from ablatory.recipes.seq2seq.steps.score import symptoms
 from ablatory.recipes.seq2seq.stored import TrainedRun, find_trained
@@ -39,14 +38,14 @@ def compare(*words: str | Path, config_dir: Paths = (), name: str | None = None)
     cases = [(run, overrides) for run in runs for overrides in product(*factors)]
     loaded = [LoadedRun.with_overrides(run, overrides, composer) for run, overrides in cases]
     searches = [
-        [x.stored.id, _search(x.config), x.config.launcher.threads, *_device(overrides)]
+        [x.stored.id, x.config.search.described(), x.config.launcher.threads, *_device(overrides)]
         for x, (_, overrides) in zip(loaded, cases, strict=True)
     ]
     folder = ReportFolder.named(name or f"compare-{digest(searches)[:8]}")
 
     rows = []
     for (run, overrides), each, speed in zip(cases, loaded, time_runs(loaded), strict=True):
-        ours, theirs = _search(each.config), _search(run.config)
+        ours, theirs = each.config.search.described(), run.config.search.described()
         changed = ours != theirs
         result = _decoded_again(each) if changed else run.result()
         run_id = f"f{digest([run.id, ours])}" if changed else run.id
@@ -63,10 +62,6 @@ def _label(run: TrainedRun, overrides: tuple[Override, ...]) -> str:
     telling = [x for x in run.manifest["overrides"] if x.partition("=")[0] in groups]
     searches = [str(x) for x in overrides if x.group == "search"]
     return " ".join([run.id[:7], *telling, *searches, *_device(overrides)])
-
-
-def _search(config: RunConfig) -> Json:
-    return config.search.identity() | config.search.drafter
 
 
 def _device(overrides: tuple[Override, ...]) -> list[str]:

@@ -44,9 +44,9 @@ def inspect(
     stored.trained()  # says so if it has no weights
     if (heads or text is None) and stored.status != "done":
         raise InputError(f"run {stored.id} is not scored yet, so only --text can be inspected")
-    if loaded.config.search.target == "ablatory.search.CTranslate2":
+    if loaded.config.search.is_compiled:
         raise InputError("`inspect` cannot look into CTranslate2; add search=greedy or search=beam")
-    search, own = (x.search.identity() | x.search.drafter for x in (loaded.config, stored.config))
+    search, own = (x.search.described() for x in (loaded.config, stored.config))
     suffix = "" if search == own else f"-{digest(search)[:6]}"
     folder = ReportFolder.named(name or f"inspect-{stored.id[:9]}{suffix}").path
     result: Json = {

@@ -1,6 +1,7 @@
 """Hydra composes the chosen groups, once for each set of choices; values go onto copies."""
 
 import copy
+import filecmp
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -255,7 +256,11 @@ class Composer(Generic[C]):
         return sorted(own, key=lambda file: presets.isdisjoint(lineage(file.config_path)))
 
     def _own_file(self, path: str | None) -> Path | None:
-        return next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
+        """Return the user's file. A mere copy of a packaged one, as in a clone, is not theirs."""
+        file = next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
+        original = packaged("conf") / f"{path}.yaml"
+        is_copy = file and original.is_file() and filecmp.cmp(file, original, shallow=False)
+        return None if is_copy else file
 
     def _own_values(self, chosen: ResultDefault) -> list[Override]:
         file = cast(Path, self._own_file(chosen.config_path))

@@ -95,6 +95,7 @@ def _parameters(target: str, roots: tuple[str, ...]) -> list[Parameter] | None:
     file = find_source(target, roots).module
     classes = _classes(file, file.stat().st_mtime_ns)
     found, is_packaged = classes.get(target.rpartition(".")[2]), target.startswith("ablatory.")
+    fields: list[ast.AnnAssign] = []  # of a dataclass, after those of its bases
     while found:
         for node in found.body:
             if isinstance(node, ast.FunctionDef) and node.name == "__init__":
@@ -102,10 +103,9 @@ def _parameters(target: str, roots: tuple[str, ...]) -> list[Parameter] | None:
         if not is_packaged:  # a user's base class or decorator may add any parameter
             return None
         if found.decorator_list:
-            fields = (node for node in found.body if isinstance(node, ast.AnnAssign))
-            return [Parameter(ast.unparse(x.target), x.annotation, x.value) for x in fields]
+            fields[:0] = (node for node in found.body if isinstance(node, ast.AnnAssign))
         found = classes.get(ast.unparse(found.bases[0])) if found.bases else None
-    return None
+    return [Parameter(ast.unparse(x.target), x.annotation, x.value) for x in fields] or None
 
 
 def _listed(arguments: ast.arguments) -> list[Parameter]:

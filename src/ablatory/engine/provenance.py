@@ -21,8 +21,8 @@ def step_fingerprint(kind: type[Step]) -> str:
 
 def other_libraries(step: Step, then: Mapping[str, str]) -> list[str]:
     """Name the versions that made such a step, where they matter and others are installed."""
-    now = libraries(type(step))
-    return [f"{x} {then[x]}" for x in step.libraries if x in then and then[x] != now.get(x)]
+    now, decisive = libraries(type(step)), (*step.libraries, *step.chosen_libraries())
+    return [f"{x} {then[x]}" for x in decisive if x in then and then[x] != now.get(x)]
 
 
 @cache

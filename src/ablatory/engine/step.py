@@ -213,6 +213,10 @@ class Step(ABC):
         )
         return ", ".join([f"step {progress['update']}", *islice(values, 3)])
 
+    def chosen_libraries(self) -> Sequence[str]:
+        """Return those of `other_libraries` that may change its output under this config."""
+        return ()
+
     @classmethod
     def target(cls) -> str:
         return f"{cls.__module__}.{cls.__qualname__}"

@@ -1,6 +1,6 @@
 """The searches for decoders that write all tokens at once."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
 
 import torch
@@ -20,7 +20,7 @@ from ablatory.models import (
 from ablatory.models.batching import pad
 from ablatory.nn.ranking import likeliest, surest
 from ablatory.nn.watching import show_choice
-from ablatory.search.translate import Candidate, count_passes, distinct, without_repeats
+from ablatory.search.translate import Candidate, Ranking, count_passes, distinct, without_repeats
 from ablatory.text.symbols import BLANK, EOS, PAD
 
 
@@ -65,13 +65,10 @@ class Average:
         return _read(decoder, draft, self.dedup, max_length)
 
 
-class OverCandidates(ABC):
+class OverCandidates(Ranking):
     """Fills several plans for each source, and keeps the output of the best mean score."""
 
     samples: int
-
-    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
-        return [best.tokens for [best] in self.ranked(model, source, max_length, 1)]
 
     def ranked(
         self, model: Seq2Seq, source: Tensor, max_length: int, count: int

@@ -13,15 +13,15 @@ from ablatory.config.settings import Count, Natural, NonNegative, Positive
 from ablatory.measurement import Array
 from ablatory.models import Seq2Seq
 from ablatory.search.stepwise import begin, forbid, length_limits, write
-from ablatory.search.translate import Candidate, count_passes, distinct
+from ablatory.search.translate import Candidate, Ranking, count_passes, distinct
 from ablatory.text.symbols import EOS, PAD
 
 Utility = Callable[[Sequence[list[int]], Sequence[Sequence[list[int]]]], list[Array]]
 """From sources and the candidates of each, to how good each is if each other is the reference."""
 
 
-@dataclass(frozen=True)
-class Sample:
+@dataclass(frozen=True, kw_only=True)
+class Sample(Ranking):
     """Each source seeds its own draws, so that its neighbours in a batch change nothing."""
 
     temperature: Positive
@@ -30,9 +30,6 @@ class Sample:
     seed: Natural
     max_ratio: NonNegative
     max_extra: Natural
-
-    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
-        return [only.tokens for [only] in self.drawn(model, source, max_length, 1)]
 
     def ranked(
         self, model: Seq2Seq, source: Tensor, max_length: int, count: int
@@ -83,29 +80,18 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class MinimumRisk:
+class MinimumRisk(Sample):
     """Of several samples, the one that scores best with each of them as the reference in turn."""
 
     utility: Utility
     metric: str
     samples: Count
-    temperature: Positive
-    top_k: Natural
-    top_p: Annotated[float, Field(gt=0, le=1)]
-    seed: Natural
-    max_ratio: NonNegative
-    max_extra: Natural
-
-    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
-        return [best.tokens for [best] in self.ranked(model, source, max_length, 1)]
 
     def ranked(
         self, model: Seq2Seq, source: Tensor, max_length: int, count: int
     ) -> list[list[Candidate]]:
-        sample = Sample(**{name: getattr(self, name) for name in Sample.__dataclass_fields__})
-        drawn = [
-            [x.tokens for x in own] for own in sample.drawn(model, source, max_length, self.samples)
-        ]
+        found = self.drawn(model, source, max_length, self.samples)
+        drawn = [[each.tokens for each in own] for own in found]
         sources = [[token for token in row if token != PAD] for row in source.tolist()]
         ranked = []
         for own, utilities in zip(drawn, self.utility(sources, drawn), strict=True):

@@ -44,6 +44,11 @@ class Candidate(NamedTuple):
 
 @runtime_checkable
 class Ranking(Protocol):
+    """A search that can give several outputs for a source."""
+
+    def __call__(self, model: Seq2Seq, source: Tensor, max_length: int) -> list[list[int]]:
+        return [best.tokens for [best] in self.ranked(model, source, max_length, 1)]
+
     def ranked(
         self, model: Seq2Seq, source: Tensor, max_length: int, count: int
     ) -> list[list[Candidate]]:

@@ -6,11 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from builders import InlinePool, toy, write_lines
+from builders import InlinePool, plan, toy, write_lines
 
 import ablatory
 from ablatory import InputError
 from ablatory.engine.own_inputs import OwnInputs
+from ablatory.engine.provenance import libraries, other_libraries
 
 BESIDE = "os.path.join(os.path.dirname(__file__)"
 COMPONENT = """
@@ -211,3 +212,18 @@ def test_a_component_may_write_to_the_file_that_a_setting_names(inline):
     write_lines("mine.py", [COMPONENT, "        print(1, file=open(table['log_file'], 'a'))"])
     first, second = (ablatory.train(*words) for _ in range(2))
     assert (first["status"], second["id"], second["steps"]["ran"]) == ("done", first["id"], [])
+
+
+@pytest.mark.parametrize(
+    ("words", "stale"),
+    [
+        ("search=greedy teacher=at", []),
+        ("search=ctranslate2", ["decode"]),
+        ("teacher=at teacher.engine=ctranslate2", ["distil"]),
+    ],
+)
+def test_another_version_of_an_engine_outdates_only_what_it_made(words, stale):
+    pytest.importorskip("ctranslate2")
+    steps, then = plan(*toy(*words.split())).named_steps, {"ctranslate2": "0.1"}
+    assert [name for name, step in steps.items() if other_libraries(step, then)] == stale
+    assert "ctranslate2" in libraries(type(steps["decode"]))

@@ -209,7 +209,7 @@ def _check_positions(config: Architecture, longest: int) -> None:
 
 def _check_search(config: RunConfig) -> None:
     search = config.search
-    if search.target == compiled.SEARCH:
+    if search.is_compiled:
         compiled.check_compilable(config, "search=ctranslate2")
     if len(search.drafter) > 1:
         raise InputError("give search.drafter, a stored run, or search.overrides, but not both")

@@ -6,7 +6,6 @@ from ablatory.errors import InputError
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.text.hub import require
 
-SEARCH = "ablatory.search.CTranslate2"
 CLASSES = {
     "encoder": ["models.TransformerEncoder"],
     "decoder": ["models.AutoregressiveDecoder"],

@@ -16,6 +16,7 @@ from ablatory.hyperparameters import Pretrained, TrainingConfig
 from ablatory.text.settings import Files
 
 DRAFTER_KEYS = ("drafter", "overrides")
+GIVEN_TO_A_SEARCH = frozenset(["teacher_model", "drafter", "utility"])
 
 
 class Teacher(Settings):
@@ -54,6 +55,20 @@ class Search(Component):
         """The stored run that drafts or the overrides that make it, by key, if there is one."""
         given = (self.model_extra or {}) if "drafter" in self.needs else {}
         return {key: given[key] for key in DRAFTER_KEYS if given.get(key) is not None}
+
+    @property
+    def stands_alone(self) -> bool:
+        """Whether it needs no teacher, drafter or metric."""
+        return GIVEN_TO_A_SEARCH.isdisjoint(self.needs)
+
+    @property
+    def is_compiled(self) -> bool:
+        """Whether CTranslate2 runs the model, in place of torch."""
+        return self.target == "ablatory.search.CTranslate2"
+
+    def described(self) -> Json:
+        """Return what tells it from other searches: its identity, with what names its drafter."""
+        return self.identity() | self.drafter
 
     def arguments(self, where: str = "", *, for_id: bool = False) -> Json:
         if "drafter" not in self.needs:
@@ -127,7 +142,7 @@ class RunConfig(Config, TrainingConfig):
             if any(metric.arguments().get(key) for key in ("tokenize", "stem"))
         }
         chosen = {x: getattr(self, x).identity() for x in groups}
-        chosen["search"] |= self.search.drafter
+        chosen["search"] = self.search.described()
         return self.architecture() | chosen | self.callbacks_identity() | ways
 
     def callbacks_identity(self) -> Json:

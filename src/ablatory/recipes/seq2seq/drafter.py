@@ -28,5 +28,6 @@ def drafters_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
 
 def drafting_search(drafter: RunConfig) -> Json:
     """Return the drafter's own search, or its cheapest one if that needs further models."""
-    is_alone = {"teacher_model", "drafter", "utility"}.isdisjoint(drafter.search.needs)
-    return (drafter.search if is_alone else drafter.decoder.validate_with).identity()
+    return (
+        drafter.search if drafter.search.stands_alone else drafter.decoder.validate_with
+    ).identity()

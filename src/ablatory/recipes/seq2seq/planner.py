@@ -23,7 +23,7 @@ from ablatory.metrics.conventions import Conventions, conventions_of
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq import budget
 from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
-from ablatory.recipes.seq2seq.config import RunConfig
+from ablatory.recipes.seq2seq.config import GIVEN_TO_A_SEARCH, RunConfig
 from ablatory.recipes.seq2seq.costs import TEXTS, relative_cost
 from ablatory.recipes.seq2seq.drafter import OTHER_VOCABULARY, drafters_overrides, drafting_search
 from ablatory.recipes.seq2seq.loading import TIMING
@@ -57,7 +57,6 @@ from ablatory.text.parallel import Split
 from ablatory.text.tokenizer import TOKENIZER_FILE
 from ablatory.text.vocabulary import resolve_vocab_size
 
-GIVEN_TO_A_SEARCH = frozenset(["teacher_model", "drafter", "utility"])
 CHECKED = ("tokenize", "model", "command")
 """A packaged metric with one of these settings is built once, to try it."""
 UNUSED_TEACHER = "nothing uses the teacher; set teacher.distil or teacher.init_encoder to true"
@@ -195,7 +194,8 @@ class Seq2SeqPlanner(Planner):
         keys, train = self.composer.left_to_corpus(overrides), corpus.train
         if keys and translates_back(config):
             synthetic = Part(self._monolingual(config, corpus), config.data.backtranslation.weight)
-            train = mixed([*corpus.parts, synthetic])
+            name = f"the mixture of {config.data.model_dump_json()}"
+            train = self._texts.setdefault(name, mixed([*corpus.parts, synthetic]))
         values = self._sized_to(train, config.trainer.usual_epochs) if keys else {}
         return [Override(key, values[key]) for key in keys if key in values]
 

@@ -1,5 +1,7 @@
 """Translate the validation and test sources with the run's search."""
 
+from collections.abc import Sequence
+
 from ablatory.files import Json, write_text
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.job import (
@@ -48,6 +50,9 @@ class Decode(Seq2SeqStep):
             **{name: content(getattr(request.corpus, name), "source") for name in DECODED},
             **(request.teacher if "teacher" in Decode.inputs_for(request.config) else {}),
         }
+
+    def chosen_libraries(self) -> Sequence[str]:
+        return ["ctranslate2"] if self.config.search.is_compiled else super().chosen_libraries()
 
     @staticmethod
     def make(job: Job) -> Json:

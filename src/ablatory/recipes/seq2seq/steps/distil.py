@@ -77,6 +77,11 @@ class Distil(Seq2SeqStep):
     def resources_for(cls, config: RunConfig) -> Resources | None:
         return None if config.teacher.kind == "files" else resources_of(config.trainer)
 
+    def chosen_libraries(self) -> Sequence[str]:
+        if self.config.teacher.kind == "huggingface":
+            return ["transformers"]
+        return [] if self.config.teacher.engine == "torch" else ["ctranslate2"]
+
     @staticmethod
     def make(job: Job) -> Json:
         folder, split, kind = job.work.output, job.training_text(), job.config.teacher.kind

@@ -3,7 +3,7 @@
 import hashlib
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count, islice
@@ -41,6 +41,8 @@ Item = TypeVar("Item")
 
 REPORT_EVERY = 1000  # pairs
 SECONDS_BETWEEN_REPORTS = 0.5
+FOR_PRETRAINED = ("transformers", "peft")
+OPTIONAL = (*FOR_PRETRAINED, "ctranslate2")
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,14 @@ class Seq2SeqStep(Step):
     """A step that imports torch only when it is made."""
 
     config: RunConfig
-    other_libraries = ("torch", "pytorch-lightning", "sentencepiece", "sacrebleu", "numpy")
+    other_libraries = (
+        "torch",
+        "pytorch-lightning",
+        "sentencepiece",
+        "sacrebleu",
+        "numpy",
+        *OPTIONAL,
+    )
 
     @staticmethod
     @abstractmethod
@@ -158,6 +167,10 @@ class Seq2SeqStep(Step):
     @classmethod
     def resources_for(cls, config: RunConfig) -> Resources | None:
         return resources_of(config.trainer) if cls.preloads else None
+
+    def chosen_libraries(self) -> Sequence[str]:
+        runs_pretrained = self.config.pretrained and "torch" in self.libraries
+        return FOR_PRETRAINED if runs_pretrained or "judges" in self.settings else ()
 
     def run(self, context: Context) -> Json | Result:
         config = RunConfig.from_written(context.config.written())
