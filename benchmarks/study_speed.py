@@ -22,7 +22,6 @@ from workload import PEER, PEERS, call
 from ablatory.machine.cpu import best_precision, processor
 
 RUN = "data=multi30k data.tokenized=true trainer=cpu trainer.keep=last".split()
-HEADS = 4, 1, 2, 8
 EQUAL_BLEU = 1.0
 
 
@@ -49,12 +48,13 @@ def announce(system: str, seconds: float, bleu: float) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--epochs", type=int, default=6)
+    parser.add_argument("--heads", nargs="+", default=["4", "1", "2", "8"], help="a row for each")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--peers", nargs="+", choices=PEERS, default=["shipped", "tuned"])
     parser.add_argument("--preset", action="store_true", help="also time preset=fast, as it comes")
     asked = parser.parse_args()
     study = [
-        f"attention.heads={','.join(map(str, HEADS))}",
+        f"attention.heads={','.join(asked.heads)}",
         f"seed=range(1,{asked.seeds + 1})",
         f"trainer.max_epochs={asked.epochs}",
     ]

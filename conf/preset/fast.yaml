@@ -11,4 +11,4 @@ optim:
   warmup: 0.12
   batch_tokens: 900
 trainer:
-  usual_epochs: 2
+  usual_epochs: 2.2

@@ -4,7 +4,7 @@ num_nodes: 1
 # Or 32-true, bf16-mixed, 16-mixed. auto is bf16 where that is faster (recent GPUs, Intel's AMX,
 # AMD's AVX-512), and else float16 on a GPU and float32 on a CPU or for a pretrained model.
 precision: auto
-max_epochs: auto  # usual_epochs, or more for a small corpus
+max_epochs: auto  # usual_epochs, or more for a small corpus; it may be a fraction
 usual_epochs: 6
 max_steps: null  # set alone, either limit lifts the other
 accumulate_grad_batches: 1  # batches in an update

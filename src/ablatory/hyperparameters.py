@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field
 from ablatory.config.components import Component
 from ablatory.config.settings import (
     Count,
+    Epochs,
     Natural,
     NonNegative,
     Positive,
@@ -173,7 +174,7 @@ class Trainer(Settings):
     devices: Count
     num_nodes: Count
     precision: Precision
-    max_epochs: Annotated[Count | None, Unlimited]
+    max_epochs: Annotated[Epochs | None, Unlimited]
     max_steps: Annotated[Natural | None, Unlimited]
     accumulate_grad_batches: Count
     gradient_clip_val: NonNegative | None
@@ -187,7 +188,7 @@ class Trainer(Settings):
     bleu_curve: bool = True
     cuda_graphs: bool = False
     ema: Share = 0.0
-    usual_epochs: Count = 6
+    usual_epochs: Epochs = 6
 
     @property
     def ranks(self) -> int:

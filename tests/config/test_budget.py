@@ -1,5 +1,6 @@
 """How long a run trains, where the user has said nothing and where they have."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -37,9 +38,9 @@ def test_a_small_corpus_gets_more_epochs_and_dropout(pairs, epochs, dropout):
 
 
 @pytest.mark.parametrize(
-    ("pairs", "epochs", "dropout"), [(3000, 12, 0.1), (6000, 6, 0), (20_000, 2, 0)]
+    ("pairs", "epochs", "dropout"), [(3000, 13, 0.1), (6000, 7, 0), (20_000, 2.2, 0)]
 )
-def test_the_fast_preset_takes_a_third_of_the_epochs(pairs, epochs, dropout):
+def test_the_fast_preset_takes_about_a_third_of_the_epochs(pairs, epochs, dropout):
     assert budget(*corpus(pairs), "preset=fast") == (epochs, None, dropout)
 
 
@@ -60,6 +61,16 @@ def test_a_copy_of_the_packaged_files_changes_nothing(words):
     usual = run_config(*words)
     shutil.copytree(packaged("conf"), "conf")  # as when an installed ablatory runs in a clone
     assert run_config(*words) == usual
+
+
+@pytest.mark.slow
+def test_training_may_end_within_an_epoch(inline):
+    words = [word for word in toy() if "max_steps" not in word]
+    whole, part = (ablatory.train(*words, f"trainer.max_epochs={x}") for x in (2, 1.5))
+    same = ablatory.train(*words, "trainer.max_epochs=2.0")
+    records = (Path(run["dir"], "train/step.json") for run in (whole, part))
+    updates = [json.loads(file.read_text())["summary"]["updates"] for file in records]
+    assert (same["id"], updates[1]) == (whole["id"], round(0.75 * updates[0]))
 
 
 def test_what_the_user_sets_stays():

@@ -49,6 +49,12 @@ def test_leaving_one_out():
     assert ablatory.report("s")["answers"] == results["answers"]
 
 
+def test_further_rows_follow_those_that_leave_one_out_and_build_on_the_base():
+    results = study(design="leave_one_out", parts=PARTS, rows={"Only B": {"b": 1}})
+    assert [row["label"] for row in results["rows"]][-2:] == ["− C", "Only B"]
+    assert deltas(row["metrics"]["accuracy"] for row in results["rows"][1:]) == [-3, 2, 0, -3]
+
+
 def test_each_cumulative_row_is_tested_against_the_one_before_too():
     results = study(design="cumulative", parts=PARTS)
     assert [row["label"] for row in results["rows"]] == ["Base", "+ A", "+ B", "+ C"]
@@ -114,6 +120,8 @@ def test_equivalence_is_two_one_sided_tests():
         ({"parts": {"A": {"a": 1}, "B": {"a": 2}}}, "'A' and 'B' both set a"),
         ({"parts": {"A": {"a": 0}, "B": {"b": 1}}}, "the part 'A' changes nothing"),
         ({"parts": {}}, "needs `parts`"),
+        ({"rows": {"− A": {"b": 1}}}, "two rows are called '− A'"),
+        ({"design": "cumulative", "rows": {"B": {"b": 1}}}, "only leave_one_out takes both"),
         ({"design": None}, "`parts` need a design"),
         ({"design": "screening", "parts": {f"p{n}": {f"k{n}": 1} for n in range(17)}}, "in turns"),
         ({"design": "screening", "vary": {"d": [1, 2, 3]}}, "two levels of each factor"),

@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from types import NoneType
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+)
 
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
@@ -18,6 +26,8 @@ def _whole(value: Any) -> Any:
 Natural = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_whole)]
 Positive = Annotated[float, Field(gt=0)]
+Epochs = Annotated[Positive, AfterValidator(_whole), PlainSerializer(_whole)]
+"""It may end within an epoch. A whole number stays one, as ids have it."""
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 SharePair = Annotated[list[Share], Field(min_length=2, max_length=2)]

@@ -69,8 +69,11 @@ def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed:
         for label in group.keys() & rows.keys() if isinstance(group, dict) else ():
             raise InputError(f"two rows are called '{label}'; rename one")
         rows = rows | (group if isinstance(group, dict) else {})
-    if rows and (file.parts or design == "screening"):
-        raise InputError("give either `rows`, or `parts` and a design that makes rows of them")
+    if rows and (file.parts or design == "screening") and design != "leave_one_out":
+        raise InputError(
+            "give either `rows`, or `parts` and a design that makes rows of them; only "
+            "leave_one_out takes both"
+        )
     if design in OF_PARTS and not file.parts:
         raise InputError(
             f"design={design} needs `parts` in a study file, as RoPE: {{positions: rope}}"
@@ -83,7 +86,10 @@ def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed:
                 f"beside `{'rows' if rows else 'parts'}`, `vary` can hold only the factor that "
                 "`columns` names"
             )
-        listed = [named(rows) if rows else OF_PARTS[str(design)](file.parts)]
+        designed = OF_PARTS[design](file.parts) if design in OF_PARTS else []
+        for label in sorted(rows.keys() & {row.line for row in designed}):
+            raise InputError(f"two rows are called '{label}'; rename one")
+        listed = [[*designed, *named(rows)]]
     else:
         listed = [*designs.switches(file.parts), *listed]
     if design == "screening":

@@ -44,7 +44,8 @@ class TrainDataModule(pl.LightningDataModule):
         tokens = config.optim.batch_tokens * config.trainer.accumulate_grad_batches
         self.order = BatchOrder(split.source.lengths, split.target.lengths, tokens, config.seed)
         epochs, steps = config.trainer.max_epochs, config.trainer.max_steps
-        self.total = min(limit for limit in (epochs and epochs * len(self.order), steps) if limit)
+        by_epochs = epochs and max(1, round(epochs * len(self.order)))
+        self.total = min(limit for limit in (by_epochs, steps) if limit)
         self.start = 0
 
     def train_dataloader(self) -> Iterable[MicroBatch]:

@@ -45,7 +45,7 @@ def settle_as_usual(tree: Json) -> None:
         tree[group][name] = None if has_limit and group == "trainer" else usual[key]
 
 
-def sized_to(targets: Iterable[str], usual_epochs: int) -> Json:
+def sized_to(targets: Iterable[str], usual_epochs: float) -> Json:
     """Return the values that differ from the usual ones for a corpus with these targets."""
     size = 0
     for target in targets:

@@ -350,7 +350,7 @@ def _find_program(key: str, metric: Metric) -> None:
         raise InputError(f"{key}: there is no program {name}; put its path in {key}.command")
 
 
-def _sized_to(train: Split, epochs: int) -> Json:
+def _sized_to(train: Split, epochs: float) -> Json:
     question = f"the budget for {epochs} epochs, by {fingerprint([Path(budget.__file__)])}"
     return dict(train.once(question, lambda: budget.sized_to((x for _, x in train), epochs)))
 
