@@ -15,7 +15,7 @@ from workload import VOCABULARY, WORKLOAD, call, config_of, pin_to_one_core
 from ablatory.machine.cpu import processor
 from ablatory.text.encoded import EncodedSplit
 from ablatory.training.data_module import TrainDataModule
-from ablatory.training.hardware import tune_process
+from ablatory.training.hardware import tune_worker
 
 BATCHES = 8
 DECODERS = [
@@ -28,7 +28,7 @@ DECODERS = [
 
 def main() -> None:
     pin_to_one_core()
-    tune_process(threads=1)
+    tune_worker(threads=1)
     with tempfile.TemporaryDirectory() as home:
         words = "decoder=nat_fertility", "trainer.max_steps=1", "trainer=cpu", "logger=none"
         run = Path(call(home, "-m", "ablatory", "train", *WORKLOAD, *words, "--json")["dir"])

@@ -18,7 +18,7 @@ from torch import Tensor
 
 from ablatory.text.symbols import BOS, PAD
 from ablatory.text.tokenizer import Tokenizer
-from ablatory.training.hardware import choose_device, choose_precision, tune_process
+from ablatory.training.hardware import choose_device, choose_precision, tune_worker
 
 
 def train(given: dict[str, Any], tuned: bool, scored: bool) -> dict[str, float]:
@@ -26,7 +26,7 @@ def train(given: dict[str, Any], tuned: bool, scored: bool) -> dict[str, float]:
     torch.set_num_threads(1)
     torch.manual_seed(config.seed)
     if tuned:
-        tune_process(threads=1)
+        tune_worker(threads=1)
     device, optim = choose_device(config.trainer.accelerator), config.optim
     in_bf16 = tuned and choose_precision("auto", device) == "bf16-mixed"
     model = pegasus(config, len(tokenizer), eager=tuned and device.type == "cpu").to(device)

@@ -13,7 +13,7 @@ from workload import VOCABULARY, config_of, pin_to_one_core
 
 from ablatory.engine.provenance import peak_megabytes
 from ablatory.machine.cpu import processor
-from ablatory.training.hardware import tune_process
+from ablatory.training.hardware import tune_worker
 
 BASE = """model=base model.width=512 model.ffn=2048 model.encoder_layers=6 model.decoder_layers=6
     attention.heads=8""".split()
@@ -38,7 +38,7 @@ CASES = {
 
 def measure(case: Case) -> tuple[float, float, int]:
     """Operations, seconds and megabytes."""
-    tune_process(threads=1)
+    tune_worker(threads=1)
     config, before = config_of(*case.overrides), peak_megabytes()
     step, times = Stepper(config, case.vocabulary), []
     for _ in range(3):

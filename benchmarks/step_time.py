@@ -13,7 +13,7 @@ from ablatory.commands.study import row_configs
 from ablatory.config.settings import validate
 from ablatory.machine.cpu import processor
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.training.hardware import tune_process
+from ablatory.training.hardware import tune_worker
 
 TOKENS, VOCABULARY, ROUNDS = 1024, 4000, 7
 LENGTHS = (16, 64, 256)
@@ -40,7 +40,7 @@ def table(*study: str) -> None:
 
 
 if __name__ == "__main__":
-    tune_process(threads=1)
+    tune_worker(threads=1)
     print(f"{processor()}, one thread, {TOKENS} target tokens")
     table("architectures")
     table(f"positions={POSITIONS}")

@@ -18,7 +18,7 @@ from handover import hand_over
 from tables import print_table
 from workload import PEER, PEERS, WORKLOAD, call, pin_to_one_core
 
-from ablatory.training.hardware import choose_device, choose_precision, tune_process
+from ablatory.training.hardware import choose_device, choose_precision, tune_worker
 
 CORPORA = {
     "multi30k": [],
@@ -73,7 +73,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.trainer == "cpu":
         pin_to_one_core()
-    tune_process(threads=1)
+    tune_worker(threads=1)
     rounds, peak_rate = [], best_product_rate(arguments.trainer)
     for _ in range(arguments.rounds):
         rounds.append(one_round(arguments.steps, arguments.trainer, arguments.data))

@@ -13,6 +13,9 @@ from ablatory.machine.gpus import UNUSABLE, GpuError, try_kernel
 from ablatory.notices import warn
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+FEW_KERNELS = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
+"""oneDNN compiles a kernel for each shape in bf16, and the next batch has other shapes. Keeping the
+usual 1,024 doubles a small model's memory, and splinters the heap so that allocating gets slow."""
 
 
 def tune_process(threads: int) -> None:
@@ -23,6 +26,13 @@ def tune_process(threads: int) -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def tune_worker(threads: int) -> None:
+    """Tune a process that runs one step and no more. Call it before the first product."""
+    tune_process(threads)
+    for name, value in FEW_KERNELS.items():
+        os.environ.setdefault(name, value)
 
 
 def _warn_of_cpu(problem: str) -> None:

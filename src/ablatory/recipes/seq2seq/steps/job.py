@@ -88,9 +88,9 @@ class Job:
 
     @cached_property
     def device(self) -> "torch.device":
-        from ablatory.training.hardware import choose_device, name_of, tune_process
+        from ablatory.training.hardware import choose_device, name_of, tune_worker
 
-        tune_process(self.context["threads"])
+        tune_worker(self.context["threads"])
         gpu = self.place.rank % self.config.trainer.devices
         device = choose_device(self.place.accelerator, gpu, self._fall_back)
         self.context["hardware"] = name_of(device)
