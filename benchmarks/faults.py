@@ -1,7 +1,7 @@
 """Kills a study at random moments, and checks that it ends as an unbroken one does.
 
-The study has a teacher and its student, with two seeds. When it ends before the kills are used
-up, it is checked, and begun again in an empty store. It needs Linux.
+When the study ends before the kills are used up, it is checked, and begun again in an empty store.
+It needs Linux.
 """
 
 import argparse
@@ -16,28 +16,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import torch
+from fault_studies import STUDIES
 from warm import Command, children, is_alive
 
 from ablatory.engine.runs import all_runs
 from ablatory.engine.store import Store
-from ablatory.files import Json, file_sha256, read_json, write_text
-from ablatory.text import demo
+from ablatory.files import Json, file_sha256, read_json
 
-STUDY = """
-base:
-  data: files
-  data.train: train.tsv
-  data.valid: valid.tsv
-  data.test: test.tsv
-  tokenizer.vocab_size: 200
-  model: {width: 16, ffn: 32, encoder_layers: 1, decoder_layers: 1, dropout: 0.1}
-  optim: {batch_tokens: 200, lr: 0.02}
-  trainer: {accelerator: cpu, average: 2, checkpoint_seconds: 0.05}
-rows:
-  teacher: {}
-  student: {decoder: nat_fertility, teacher: at}
-seeds: [1, 2]
-"""
 BLOWS = {
     "SIGKILL to every process": (signal.SIGKILL, 4),
     "SIGKILL to the command": (signal.SIGKILL, 2),
@@ -62,14 +48,9 @@ class Outcome:
 class KilledStudy:
     """In the working folder."""
 
-    def __init__(self, updates: int, seed: int) -> None:
-        for split, size in (("train", 100), ("valid", 8), ("test", 20)):
-            pairs = demo.generate(100)[split][:size]
-            write_text(Path(f"{split}.tsv"), "".join(f"{a}\t{b}\n" for a, b in pairs))
-        write_text(Path("faults.yaml"), STUDY)
-        length = [f"trainer.max_steps={updates}", f"trainer.validate_every={updates // 3}"]
+    def __init__(self, updates: int, seed: int, kind: str = "packaged") -> None:
         places = ["launcher.workers=2", "launcher.threads=1", "logger=none"]
-        self.words = ["study", "faults.yaml", *length, *places, "study.name=faults"]
+        self.words = ["study", *STUDIES[kind](updates), *places, "study.name=faults"]
         self.draws, self.outcome = random.Random(seed), Outcome()
         self._processes: list[int] = []
 
@@ -142,15 +123,21 @@ def _results(store: Store, report: Path) -> Json:
         if file.name not in ("step.json", "log.txt", "result.json")
     ]
     runs = all_runs(store)
-    outputs = [Path(run.describe()["hypotheses"]).read_text() for run in runs]
-    if len(set(outputs)) != 4:
-        raise AssertionError("the four runs' hypotheses must differ, or a mix-up would not show")
+    if len({run.result().outputs for run in runs}) != 4:
+        raise AssertionError("the four runs' outputs must differ, or a mix-up would not show")
     return {
-        **{str(file.relative_to(store.home)): file_sha256(file) for file in untimed},
+        **{str(file.relative_to(store.home)): _contents(file) for file in untimed},
         **{f"{run.id}'s damage": run.damage for run in runs},
         **{f"{run.id}'s curve": _curve(run.result().saved_run()) for run in runs},
         "the table": [row["metrics"] for row in read_json(report / "results.json")["rows"]],
     }
+
+
+def _contents(file: Path) -> object:
+    """Lightning's checkpoint also holds the store's path, so there only the weights count."""
+    if file.match("fit-*/weights.pt"):
+        return {name: x.tolist() for name, x in torch.load(file)["state_dict"].items()}
+    return file_sha256(file)
 
 
 def _curve(run: Json) -> list[Json]:
@@ -159,6 +146,7 @@ def _curve(run: Json) -> list[Json]:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--study", choices=STUDIES, default="packaged")
     parser.add_argument("--kills", type=int, default=100)
     parser.add_argument("--updates", type=int, default=30, help="of each training")
     parser.add_argument("--life", type=float, default=4, help="the longest, in start-up times")
@@ -166,7 +154,7 @@ if __name__ == "__main__":
     asked = parser.parse_args()
     os.environ["OMP_NUM_THREADS"] = "1"
     with TemporaryDirectory() as folder, chdir(folder):
-        outcome = KilledStudy(asked.updates, asked.seed).run(asked.kills, asked.life)
+        outcome = KilledStudy(asked.updates, asked.seed, asked.study).run(asked.kills, asked.life)
     print(f"{outcome.blows.total()} kills, in {outcome.studies} studies: {dict(outcome.blows)}")
     print(f"Steps under way: {dict(outcome.struck)}")
     print(*outcome.faults or ["Every study ended as the unbroken one did."], sep="\n")

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -353,3 +354,21 @@ def test_log_does_nothing_outside_a_run():
     source = "import sys, ablatory; ablatory.log(1, loss=2); sys.exit('numpy' in sys.modules)"
     subprocess.run([sys.executable, "-c", source], check=True)
     assert (ablatory.context(), os.listdir()) == (None, [])
+
+
+@pytest.mark.slow
+def test_a_killed_function_keeps_every_point_that_it_logged():
+    define("""
+        mark = ablatory.context().checkpoints / "halfway"
+        for step in range(51, 101) if mark.exists() else range(1, 51):
+            ablatory.log(step, train_loss=1 / step)
+        if step == 50:
+            mark.touch()
+            os.kill(os.getpid(), 9)
+        return {"test": {NAME: 1.0}}
+    """)
+    with suppress(ablatory.RunError):
+        ablatory.train(function="job.main")
+    result = Path(ablatory.train(function="job.main")["dir"], "function/result.json")
+    curve = json.loads(result.read_text())["curve"]
+    assert [(x["update"], x["train/loss"]) for x in curve] == [(n, 1 / n) for n in range(1, 101)]

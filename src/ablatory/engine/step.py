@@ -8,13 +8,15 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, SupportsFloat
 
 from ablatory.config.schema import Config
+from ablatory.engine.curve_log import CurveLog
 from ablatory.engine.result import Result
-from ablatory.engine.store import Circumstances, Work, read_if_whole
+from ablatory.engine.store import Circumstances, Work
 from ablatory.files import Json, digest, write_json
 from ablatory.measurement import Point, Progress
 
@@ -111,7 +113,7 @@ class Context:
     @property
     def curve(self) -> list[Point]:
         """What has been logged, with what was before the step was resumed."""
-        points = self._points or self._earlier()
+        points = self._points or self._log.read()
         return [points[update] for update in sorted(points)]
 
     def log(self, step: int, **metrics: SupportsFloat) -> None:
@@ -124,12 +126,14 @@ class Context:
         step, now = operator.index(step), time.monotonic()
         if self._first is None:
             self._first = step, now
-            self._points = {at: point for at, point in self._earlier().items() if at < step}
+            self._points = {at: point for at, point in self._log.read().items() if at < step}
+            if self.place.rank == 0:
+                self._log.replace(self._points.values())
             self._started -= max((x["seconds"] for x in self._points.values()), default=0)
-        values = {_with_split(name): float(value) for name, value in metrics.items()}
-        finite = {name: value for name, value in values.items() if math.isfinite(value)}
-        when = {"update": step, "seconds": round(now - self._started, 3)}
-        self._points[step] = self._points.get(step, {}) | finite | when
+        point = _point(step, metrics) | {"seconds": round(now - self._started, 3)}
+        self._points[step] = self._points.get(step, {}) | point
+        if self.place.rank == 0:
+            self._log.add(point)
         if now >= self._next_report:
             pace = (now - self._first[1]) / max(1, step - self._first[0])
             self.report({"update": step, "total": None, "pace": pace, "curve": self.curve})
@@ -140,9 +144,18 @@ class Context:
         if self.place.rank == 0:
             write_json(self.work.progress, progress, indent=None)
 
-    def _earlier(self) -> dict[int, Point]:
-        curve = (read_if_whole(self.work.earlier_progress) or {}).get("curve", [])
-        return {point["update"]: point for point in curve}
+    def recall(self, step: int, **metrics: SupportsFloat) -> None:
+        """Add a point from before the step was resumed, which `log` did not get then."""
+        self._log.add(_point(step, metrics))
+
+    @cached_property
+    def _log(self) -> CurveLog:
+        return CurveLog(self.work.logged)
+
+
+def _point(step: int, metrics: Mapping[str, SupportsFloat]) -> Point:
+    values = {_with_split(name): float(value) for name, value in metrics.items()}
+    return {name: x for name, x in values.items() if math.isfinite(x)} | {"update": step}
 
 
 def _with_split(name: str) -> str:

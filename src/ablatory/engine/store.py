@@ -87,7 +87,7 @@ class Work:
         self.context = folder / "context.json"
         self.progress = folder / "progress.json"
         self.failure = folder / "failure.json"
-        self.earlier_progress = self.checkpoints / ".progress.json"
+        self.logged = folder / "logged"
         self.ranks = folder / "ranks"
         self.splits = folder / "splits.json"
 

@@ -196,8 +196,7 @@ def _open_work(task: Task, kind: type[Step], work: Work) -> Circumstances:
         earlier = None
     if earlier is None:
         shutil.rmtree(work.checkpoints, ignore_errors=True)
-    elif work.progress.exists():
-        work.progress.replace(work.earlier_progress)
+        shutil.rmtree(work.logged, ignore_errors=True)
     for folder in (work.output, work.ranks):
         shutil.rmtree(folder, ignore_errors=True)
     work.output.mkdir(parents=True)

@@ -3,6 +3,7 @@ from faults import KilledStudy
 
 
 @pytest.mark.slow
-def test_a_study_killed_at_random_moments_ends_as_an_unbroken_one():
-    outcome = KilledStudy(updates=21, seed=1).run(kills=5, longest_life=3)
+@pytest.mark.parametrize("kind", ["packaged", "script"])
+def test_a_study_killed_at_random_moments_ends_as_an_unbroken_one(kind):
+    outcome = KilledStudy(updates=21, seed=1, kind=kind).run(kills=5, longest_life=3)
     assert (outcome.faults, outcome.blows.total()) == ([], 5)

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -39,9 +39,8 @@ class Script(OwnStep):
         passed = script.get("typed") or values
         passed = {key: x for key, x in passed.items() if key not in script.get("omits", ())}
         command = arguments(script["command"], values, passed, script)
-        result, progress = (context.work.folder / x for x in ("result.json", "progress.jsonl"))
+        result, progress = context.work.folder / "result.json", _empty_progress(context)
         result.unlink(missing_ok=True)
-        progress.write_bytes(b"")
         variables = callers_environment() | {
             "ABLATORY_RESULT": str(result),
             PROGRESS_FILE: str(progress),
@@ -60,7 +59,7 @@ class Script(OwnStep):
             ]
             folder.protect({Path(word).name for word in WORD.findall(" ".join(texts))})
             printed = run_program(
-                command, variables | {"PWD": os.getcwd()}, lambda: _log(reported, context)
+                command, variables | {"PWD": os.getcwd()}, lambda: _log(reported, context.log)
             )
             folder.refuse_overwritten()
         return Result.of(_reported(result, printed))
@@ -116,14 +115,25 @@ def _changed(name: str) -> RunError:
     return RunError(f"{name} was changed while the run was waiting; ask for it again")
 
 
-def _log(reported: BinaryIO, context: Context) -> None:
+def _empty_progress(context: Context) -> Path:
+    """Return the file for the program's points. A killed worker may have left some unread there."""
+    context.work.logged.mkdir(exist_ok=True)
+    with (file := context.work.logged / "program.jsonl").open("a+b") as left:
+        left.seek(0)
+        with suppress(RunError):
+            _log(left, context.recall)
+        left.truncate(0)
+    return file
+
+
+def _log(reported: BinaryIO, log: Callable[..., None]) -> None:
     while (line := reported.readline()).endswith(b"\n"):
         if not line.strip():
             continue
         try:
             point = dict(json.loads(line))
             step = point.pop(next(name for name in STEP_NAMES if name in point))
-            context.log(int(step), **{x: y for x, y in point.items() if isinstance(y, int | float)})
+            log(int(step), **{x: y for x, y in point.items() if isinstance(y, int | float)})
         except (ValueError, TypeError, StopIteration):
             raise RunError(
                 f"${PROGRESS_FILE} has the line {line.decode(errors='replace').strip()[:80]}; "
