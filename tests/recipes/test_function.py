@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import textwrap
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -367,8 +366,7 @@ def test_a_killed_function_keeps_every_point_that_it_logged():
             os.kill(os.getpid(), 9)
         return {"test": {NAME: 1.0}}
     """)
-    with suppress(ablatory.RunError):
-        ablatory.train(function="job.main")
+    ablatory.train(function="job.main")
     result = Path(ablatory.train(function="job.main")["dir"], "function/result.json")
     curve = json.loads(result.read_text())["curve"]
     assert [(x["update"], x["train/loss"]) for x in curve] == [(n, 1 / n) for n in range(1, 101)]
