@@ -367,6 +367,6 @@ def test_a_killed_function_keeps_every_point_that_it_logged():
         return {"test": {NAME: 1.0}}
     """)
     ablatory.train(function="job.main")
-    result = Path(ablatory.train(function="job.main")["dir"], "function/result.json")
+    result = Path(ablatory.train(function="job.main")["dir"], "call/result.json")
     curve = json.loads(result.read_text())["curve"]
     assert [(x["update"], x["train/loss"]) for x in curve] == [(n, 1 / n) for n in range(1, 101)]
