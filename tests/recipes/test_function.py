@@ -368,5 +368,5 @@ def test_a_killed_function_keeps_every_point_that_it_logged():
     """)
     ablatory.train(function="job.main")
     result = Path(ablatory.train(function="job.main")["dir"], "call/result.json")
-    curve = json.loads(result.read_text())["curve"]
+    curve = json.loads(result.read_text())["run"]["curve"]
     assert [(x["update"], x["train/loss"]) for x in curve] == [(n, 1 / n) for n in range(1, 101)]
