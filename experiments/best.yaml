@@ -45,5 +45,22 @@ rows:
     trainer.max_epochs: 42
     trainer.average: 5
     search.beam_size: 10
+  # The parts of preset=fast that gain, in a model of nearly Transformer-tiny's size. It is the only
+  # setting of these that was tried, and it was kept for seed 1's validation BLEU.
+  Muon and RoPE:
+    optim: muon
+    optim.lr: 8e-3
+    optim.weight_decay: 0.1
+    optim.batch_tokens: 2048
+    optim.warmup: 0.05
+    positions: rope
+    tokenizer.vocab_size: 8000
+    model.layers: 4
+    model.norm: post
+    model.dropout: 0.25
+    trainer.max_epochs: 32
+    trainer.keep: last
+    trainer.average: 3
+    search.beam_size: 10
 quoted:
   Wu et al. 2021: {bleu: 41.02}

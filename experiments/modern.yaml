@@ -6,7 +6,7 @@ base:
   optim.batch_tokens: 900
   trainer.max_epochs: 2
 design: leave_one_out
-parts:  # together, they are preset=fast, but for its length
+parts:  # with the warm-up and the batch above, and a tenth more training, they are preset=fast
   Muon: {optim: muon, optim.lr: 8e-3}  # Adam keeps the rate that was tuned for it
   RoPE: {positions: rope}
   SwiGLU: {feed_forward: swiglu, model.ffn: 176}

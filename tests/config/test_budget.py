@@ -63,6 +63,14 @@ def test_a_copy_of_the_packaged_files_changes_nothing(words):
     assert run_config(*words) == usual
 
 
+def test_an_edited_file_holds_also_under_a_copy_that_builds_on_it():
+    shutil.copytree(packaged("conf"), "conf")
+    auto = Path("conf/trainer/auto.yaml")
+    auto.write_text(auto.read_text().replace("max_epochs: auto", "max_epochs: 20"))
+    trainer = run_config("data=demo", "trainer=cpu")["trainer"]
+    assert (trainer["max_epochs"], trainer["accelerator"]) == (20, "cpu")
+
+
 @pytest.mark.slow
 def test_training_may_end_within_an_epoch(inline):
     words = [word for word in toy() if "max_steps" not in word]

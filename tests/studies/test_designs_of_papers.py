@@ -52,6 +52,9 @@ def test_leaving_one_out():
 def test_further_rows_follow_those_that_leave_one_out_and_build_on_the_base():
     results = study(design="leave_one_out", parts=PARTS, rows={"Only B": {"b": 1}})
     assert [row["label"] for row in results["rows"]][-2:] == ["− C", "Only B"]
+    same = {"All": dict.fromkeys("abc", 1)}
+    rows = study(design="leave_one_out", parts=PARTS, rows=same, dry_run=True)["rows"]
+    assert rows[-1]["runs"] == rows[0]["runs"]  # and is not refused as an idle part
     assert deltas(row["metrics"]["accuracy"] for row in results["rows"][1:]) == [-3, 2, 0, -3]
 
 

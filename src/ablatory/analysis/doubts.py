@@ -43,8 +43,7 @@ def collapses(table: StudyTable) -> dict[str, Collapse]:
     """Return the collapsed rows by their labels."""
     found, rate = {}, table.reporter.rate
     for baseline, *others in table.columns.values() if rate else ():
-        names = [table.metric, *(name for x in baseline.results for name in x.measurements)]
-        metric = next((name for name in names if not table.lower_is_better(name)), "")
+        metric = rising_metric(table, baseline)
         if (theirs := _validation(baseline, metric)) is None or table.reporter.has_not_learnt(
             baseline
         ):
@@ -55,6 +54,12 @@ def collapses(table: StudyTable) -> dict[str, Collapse]:
                 tried = (row.lower_rate and row.lower_rate["valid"]) or {}
                 found[row.label] = Collapse(metric, ours, theirs, tried.get(metric))
     return found
+
+
+def rising_metric(table: StudyTable, row: Row) -> str:
+    """Return the row's first metric for which higher is better, or no text if it has none."""
+    names = [table.metric, *(name for x in row.results for name in x.measurements)]
+    return next((name for name in names if not table.lower_is_better(name)), "")
 
 
 def _validation(row: Row, metric: str) -> float | None:

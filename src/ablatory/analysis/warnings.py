@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import SCREENING, Comparison
-from ablatory.analysis.doubts import COLLAPSED_BELOW
+from ablatory.analysis.doubts import COLLAPSED_BELOW, rising_metric
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance
 from ablatory.engine.store import Circumstances
@@ -111,10 +111,8 @@ def _one_seed(table: StudyTable) -> Iterator[str]:
 
 def _collapsed_seeds(table: StudyTable) -> Iterator[str]:
     """Name the seeds that fell far below their row's best, since a mean hides them."""
-    metric = table.metric
-    if not table.reporter.rate or table.lower_is_better(metric):
-        return
-    for row in table.rows:
+    for row in table.rows if table.reporter.rate else ():
+        metric = rising_metric(table, row)
         runs = ((each.seed, each.result.valid) for each in row.replicates if each.result)
         scores = {seed: valid[metric] for seed, valid in runs if metric in valid}
         best = max(scores.values(), default=0)

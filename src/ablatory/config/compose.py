@@ -253,14 +253,17 @@ class Composer(Generic[C]):
 
         chosen = [file for file in files if file.config_path != self.primary]
         own = [file for file in chosen if all(map(self._own_file, lineage(file.config_path)))]
+        # Mere copies of packaged files, as in a clone, count only with an edited one in their tree.
+        edited = {lineage(x.config_path)[-1] for x in own if not self._is_copy(x.config_path)}
+        own = [file for file in own if lineage(file.config_path)[-1] in edited]
         return sorted(own, key=lambda file: presets.isdisjoint(lineage(file.config_path)))
 
     def _own_file(self, path: str | None) -> Path | None:
-        """Return the user's file. A mere copy of a packaged one, as in a clone, is not theirs."""
-        file = next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
-        original = packaged("conf") / f"{path}.yaml"
-        is_copy = file and original.is_file() and filecmp.cmp(file, original, shallow=False)
-        return None if is_copy else file
+        return next(filter(Path.is_file, (x / f"{path}.yaml" for x in self.own_dirs)), None)
+
+    def _is_copy(self, path: str | None) -> bool:
+        original, own = packaged("conf") / f"{path}.yaml", cast(Path, self._own_file(path))
+        return original.is_file() and filecmp.cmp(own, original, shallow=False)
 
     def _own_values(self, chosen: ResultDefault) -> list[Override]:
         file = cast(Path, self._own_file(chosen.config_path))

@@ -13,6 +13,7 @@ from ablatory.errors import InputError, RunError
 from ablatory.files import Json
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.recipes.seq2seq.steps.job import (
+    FOR_PRETRAINED,
     REPORT_EVERY,
     WITH_TORCH,
     Job,
@@ -78,9 +79,10 @@ class Distil(Seq2SeqStep):
         return None if config.teacher.kind == "files" else resources_of(config.trainer)
 
     def chosen_libraries(self) -> Sequence[str]:
-        if self.config.teacher.kind == "huggingface":
-            return ["transformers"]
-        return [] if self.config.teacher.engine == "torch" else ["ctranslate2"]
+        teacher = self.config.teacher
+        if teacher.engine != "torch":
+            return ["ctranslate2"]
+        return FOR_PRETRAINED if teacher.kind in ("huggingface", "run") else ()
 
     @staticmethod
     def make(job: Job) -> Json:

@@ -169,8 +169,7 @@ class Seq2SeqStep(Step):
         return resources_of(config.trainer) if cls.preloads else None
 
     def chosen_libraries(self) -> Sequence[str]:
-        runs_pretrained = self.config.pretrained and "torch" in self.libraries
-        return FOR_PRETRAINED if runs_pretrained or "judges" in self.settings else ()
+        return FOR_PRETRAINED if self.config.pretrained or "judges" in self.settings else ()
 
     def run(self, context: Context) -> Json | Result:
         config = RunConfig.from_written(context.config.written())
