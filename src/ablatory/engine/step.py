@@ -8,7 +8,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, SupportsFloat
@@ -87,6 +86,7 @@ class Context:
     """The folder that holds the user's code as it was planned."""
 
     def __post_init__(self) -> None:
+        self._log = CurveLog(self.work.logged)
         self._points: dict[int, Point] = {}
         self._first: tuple[int, float] | None = None
         self._next_report, self._started = 0.0, time.monotonic()
@@ -147,10 +147,6 @@ class Context:
     def recall(self, step: int, **metrics: SupportsFloat) -> None:
         """Add a point from before the step was resumed, which `log` did not get then."""
         self._log.add(_point(step, metrics))
-
-    @cached_property
-    def _log(self) -> CurveLog:
-        return CurveLog(self.work.logged)
 
 
 def _point(step: int, metrics: Mapping[str, SupportsFloat]) -> Point:

@@ -1,7 +1,7 @@
 """From factors, named rows and columns to the overrides of each row."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -66,9 +66,9 @@ def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed:
     """Combine the factors that the file lists and those that were typed."""
     design, rows = file.design, file.rows or {}
     for group in file.groups.values():
-        for label in group.keys() & rows.keys() if isinstance(group, dict) else ():
-            raise InputError(f"two rows are called '{label}'; rename one")
-        rows = rows | (group if isinstance(group, dict) else {})
+        if isinstance(group, dict):
+            _refuse_same_labels(rows, group)
+            rows = rows | group
     if rows and (file.parts or design == "screening") and design != "leave_one_out":
         raise InputError(
             "give either `rows`, or `parts` and a design that makes rows of them; only "
@@ -87,8 +87,7 @@ def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed:
                 "`columns` names"
             )
         designed = OF_PARTS[design](file.parts) if design in OF_PARTS else []
-        for label in sorted(rows.keys() & {row.line for row in designed}):
-            raise InputError(f"two rows are called '{label}'; rename one")
+        _refuse_same_labels(rows, (row.line for row in designed))
         listed = [[*designed, *named(rows)]]
     else:
         listed = [*designs.switches(file.parts), *listed]
@@ -98,6 +97,11 @@ def _lines(file: StudyFile, listed: list[Factor], added: list[Factor], is_typed:
     if is_typed and design not in OF_PARTS:
         return combine([*listed, *added])
     return grid([combine(listed), *added])
+
+
+def _refuse_same_labels(some: Iterable[str], others: Iterable[str]) -> None:
+    for label in sorted(set(some) & set(others)):
+        raise InputError(f"two rows are called '{label}'; rename one")
 
 
 def _where_they_apply(

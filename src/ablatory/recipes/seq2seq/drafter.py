@@ -28,6 +28,5 @@ def drafters_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
 
 def drafting_search(drafter: RunConfig) -> Json:
     """Return the drafter's own search, or its cheapest one if that needs further models."""
-    return (
-        drafter.search if drafter.search.stands_alone else drafter.decoder.validate_with
-    ).identity()
+    search = drafter.search if drafter.search.stands_alone else drafter.decoder.validate_with
+    return search.identity()

@@ -42,7 +42,6 @@ Item = TypeVar("Item")
 REPORT_EVERY = 1000  # pairs
 SECONDS_BETWEEN_REPORTS = 0.5
 FOR_PRETRAINED = ("transformers", "peft")
-OPTIONAL = (*FOR_PRETRAINED, "ctranslate2")
 
 
 @dataclass(frozen=True)
@@ -147,7 +146,8 @@ class Seq2SeqStep(Step):
         "sentencepiece",
         "sacrebleu",
         "numpy",
-        *OPTIONAL,
+        *FOR_PRETRAINED,
+        "ctranslate2",
     )
 
     @staticmethod
