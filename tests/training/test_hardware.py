@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ from builders import config_of, small_model, toy, write_lines
 import ablatory
 from ablatory.machine import cpu
 from ablatory.models.objectives import own_loss
+from ablatory.training import hardware
 from ablatory.training.hardware import choose_precision
 from ablatory.training.learner import Learner
 
@@ -25,6 +27,14 @@ def test_a_cpu_trains_in_bf16_only_where_that_is_faster(monkeypatch, features, p
     described = write_lines("cpuinfo", ["processor\t: 0", f"flags\t\t: fpu {' '.join(features)}"])
     monkeypatch.setattr(cpu, "CPU_INFO", Path(described))
     assert choose_precision("auto", torch.device("cpu")) == precision
+
+
+def test_a_worker_keeps_few_kernels_unless_the_user_says_otherwise(monkeypatch):
+    monkeypatch.setattr(hardware, "tune_process", lambda threads: None)
+    monkeypatch.setattr(os, "environ", variables := {"LRU_CACHE_CAPACITY": "1024"})
+    hardware.tune_worker(threads=1)
+    monkeypatch.undo()
+    assert variables == {"LRU_CACHE_CAPACITY": "1024", "ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64"}
 
 
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])

@@ -1,12 +1,34 @@
 """The points that a step has logged, on disk at once, so that a resumed step has them all."""
 
 import json
-from collections.abc import Iterable
+import math
+import re
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import SupportsFloat
 
 from ablatory.files import write_text
 from ablatory.measurement import Point
+
+SPLIT_NAMES = {
+    "val": "valid",
+    "valid": "valid",
+    "validation": "valid",
+    "train": "train",
+    "test": "test",
+}
+
+
+def point_of(step: int, metrics: Mapping[str, SupportsFloat]) -> Point:
+    """Return the finite values as a point, with `val_loss` and its like spelt as `valid/loss`."""
+    values = {_with_split(name): float(value) for name, value in metrics.items()}
+    return {name: x for name, x in values.items() if math.isfinite(x)} | {"update": step}
+
+
+def _with_split(name: str) -> str:
+    split, *rest = re.split("[_/.]", name, maxsplit=1)
+    return f"{SPLIT_NAMES[split]}/{rest[0]}" if rest and split in SPLIT_NAMES else name
 
 
 class CurveLog:

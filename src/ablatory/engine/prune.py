@@ -97,8 +97,9 @@ class Pruning:
         failures = set(filter(self.store.failure, _steps_of(self.failed_seeds)))
         for folder in self._folders("work", spared=self._needed_now | resumable):
             if folder.name in failures:
-                if (checkpoints := self.store.work(folder.name).checkpoints).exists():
-                    yield Waste(checkpoints, "checkpoints of a failed seed; its failure stays")
+                work = self.store.work(folder.name)
+                for left in filter(Path.exists, (work.checkpoints, work.logged)):
+                    yield Waste(left, "left by a failed seed; its failure stays")
             elif self.store.work(folder.name).has_checkpoints:
                 yield Waste(folder, "checkpoints of a step, which would then start over")
             else:

@@ -1,9 +1,7 @@
 """A cached piece of a run, and what it is given when it runs."""
 
-import math
 import operator
 import os
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,20 +11,13 @@ from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, SupportsFloat
 
 from ablatory.config.schema import Config
-from ablatory.engine.curve_log import CurveLog
+from ablatory.engine.curve_log import CurveLog, point_of
 from ablatory.engine.result import Result
 from ablatory.engine.store import Circumstances, Work
 from ablatory.files import Json, digest, write_json
 from ablatory.measurement import Point, Progress
 
 Accelerator = Literal["auto", "cpu", "gpu"]
-SPLIT_NAMES = {
-    "val": "valid",
-    "valid": "valid",
-    "validation": "valid",
-    "train": "train",
-    "test": "test",
-}
 MOST_TIME_FOR_PROGRESS = 0.02
 """The share of a step's time that writing its progress may take."""
 
@@ -130,7 +121,7 @@ class Context:
             if self.place.rank == 0:
                 self._log.replace(self._points.values())
             self._started -= max((x["seconds"] for x in self._points.values()), default=0)
-        point = _point(step, metrics) | {"seconds": round(now - self._started, 3)}
+        point = point_of(step, metrics) | {"seconds": round(now - self._started, 3)}
         self._points[step] = self._points.get(step, {}) | point
         if self.place.rank == 0:
             self._log.add(point)
@@ -143,21 +134,6 @@ class Context:
         """Replace the step's progress, for a step that keeps its own curve or knows its end."""
         if self.place.rank == 0:
             write_json(self.work.progress, progress, indent=None)
-
-    def recall(self, step: int, **metrics: SupportsFloat) -> None:
-        """Add a point from before the step was resumed, which `log` did not get then."""
-        self._log.add(_point(step, metrics))
-
-
-def _point(step: int, metrics: Mapping[str, SupportsFloat]) -> Point:
-    values = {_with_split(name): float(value) for name, value in metrics.items()}
-    return {name: x for name, x in values.items() if math.isfinite(x)} | {"update": step}
-
-
-def _with_split(name: str) -> str:
-    """Spell `val_loss` and its like as `valid/loss`."""
-    split, *rest = re.split("[_/.]", name, maxsplit=1)
-    return f"{SPLIT_NAMES[split]}/{rest[0]}" if rest and split in SPLIT_NAMES else name
 
 
 @dataclass(frozen=True, eq=False)

@@ -58,7 +58,7 @@ def _check_parts(study: Study, runs: Sequence[Run]) -> None:
     by_part: dict[str, list[str]] = {}
     for row, run in zip(study.variants, runs, strict=True):
         by_part.setdefault(row.levels[NAMED_ROWS], []).append(run.id)
-    first, *others = list(by_part)[: len(study.parts) + 1]  # further rows are no parts
+    first, *others = (row.line for row in OF_PARTS[str(study.options.design)](study.parts))
     for before, name in zip([first, *others], others, strict=False):
         if by_part[name] == by_part[before if study.options.design == CUMULATIVE else first]:
             raise _idle(name[2:])

@@ -42,6 +42,11 @@ def load_vocabulary(folder: Path) -> Vocabulary:
     return Tokenizer(model)
 
 
+def is_from_hub(folder: Path) -> bool:
+    """Say whether the folder's vocabulary is a pretrained model's, without loading it."""
+    return (folder / TOKENIZER_FILE).read_bytes().startswith(HubVocabulary.MARK)
+
+
 def save_vocabulary(vocabulary: Vocabulary, folder: Path) -> None:
     (folder / TOKENIZER_FILE).write_bytes(vocabulary.model)
 

@@ -12,6 +12,7 @@ from hub_models import FAMILIES, from_the_hub, save_tiny_model
 
 import ablatory
 from ablatory import InputError
+from ablatory.engine.provenance import other_libraries
 from ablatory.models.batching import make_batch
 from ablatory.models.pretrained.model import PretrainedModel
 from ablatory.search import Beam, Greedy, translate
@@ -164,6 +165,10 @@ def test_it_is_timed_teaches_a_student_and_is_trained_further(models):
         for side in ("source", "target")
     )
     assert taught[:20] == ablatory.generate(run["id"], lines=sources)[:20]
+    for taught_by, outdating in ((run, ["transformers 0.1"]), (ablatory.train(*toy()), [])):
+        words = toy("teacher=run", f"teacher.id={taught_by['id']}", "data.max_length=90")
+        distil = plan(*words).named_steps["distil"]
+        assert other_libraries(distil, {"transformers": "0.1"}) == outdating
     child = tuning(models["t5"], f"trainer.init_from={run['id']}")
     assert ablatory.train(*child, "model.lora_rank=2")["valid"]["loss"] < run["valid"]["loss"]
     with pytest.raises(InputError, match=r"model\.lora_rank=2"):

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ablatory.analysis.reporter import HIGHER_WORDS, LOWER_WORDS
-from ablatory.engine.step import SPLIT_NAMES
+from ablatory.engine.curve_log import SPLIT_NAMES
 from ablatory.errors import InputError
 
 Value = float | str | None

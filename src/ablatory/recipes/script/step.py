@@ -12,6 +12,7 @@ from typing import BinaryIO
 from ablatory.config.environment import leaves
 from ablatory.config.fingerprint import fingerprint
 from ablatory.config.tree import flatten
+from ablatory.engine.curve_log import CurveLog, point_of
 from ablatory.engine.launch.pool import callers_environment
 from ablatory.engine.own_code import held_file
 from ablatory.engine.own_inputs import OwnInputs
@@ -118,10 +119,11 @@ def _changed(name: str) -> RunError:
 def _empty_progress(context: Context) -> Path:
     """Return the file for the program's points. A killed worker may have left some unread there."""
     context.work.logged.mkdir(exist_ok=True)
+    curve = CurveLog(context.work.logged)
     with (file := context.work.logged / "program.jsonl").open("a+b") as left:
         left.seek(0)
         with suppress(RunError):
-            _log(left, context.recall)
+            _log(left, lambda step, **metrics: curve.add(point_of(step, metrics)))
         left.truncate(0)
     return file
 

@@ -29,7 +29,7 @@ from ablatory.text.encoded import encode_training
 from ablatory.text.parallel import Pair
 from ablatory.text.pretokenized import Pieces
 from ablatory.text.reading.text import tidied
-from ablatory.text.vocabulary import load_vocabulary
+from ablatory.text.vocabulary import is_from_hub, load_vocabulary
 
 if TYPE_CHECKING:
     from ablatory.recipes.seq2seq.hub_teacher import HubTeacher
@@ -82,7 +82,9 @@ class Distil(Seq2SeqStep):
         teacher = self.config.teacher
         if teacher.engine != "torch":
             return ["ctranslate2"]
-        return FOR_PRETRAINED if teacher.kind in ("huggingface", "run") else ()
+        stored = self.outside.get("teacher")
+        is_pretrained = stored is not None and is_from_hub(stored)
+        return FOR_PRETRAINED if teacher.kind == "huggingface" or is_pretrained else ()
 
     @staticmethod
     def make(job: Job) -> Json:
