@@ -74,6 +74,22 @@ def test_lookahead_passes_over_a_vertex_that_is_unsure():
     assert [Lookahead(x, False).paths(graph, 9) for x in (0, 1)] == [[[0, 1, 3]], [[0, 2, 3]]]
 
 
+@pytest.mark.parametrize(("precision", "error"), [(torch.float32, 1e-5), (torch.bfloat16, 0.02)])
+def test_emissions_are_the_output_layers_log_probabilities(precision, error):
+    decoder = small_model("decoder=nat_dag").decoder
+    weight, target = decoder.words.weight, torch.tensor([[5, 6, 5], [7, 8, 3]])
+    states = torch.randn(2, 9, weight.size(1), requires_grad=True)
+    every = decoder.words.logits(states).log_softmax(-1).mT
+    with torch.autocast("cpu", torch.bfloat16, enabled=precision == torch.bfloat16):
+        found = decoder._emissions(states, target)
+    shares = torch.rand(found.shape)
+    ours, theirs = (
+        [x, *torch.autograd.grad((x * shares).sum(), (states, weight))]
+        for x in (found, every.take_along_dim(target[..., None], 1))
+    )
+    assert all((x - y).norm() / y.norm() < error for x, y in zip(ours, theirs, strict=True))
+
+
 @pytest.mark.parametrize("training", [False, True])
 def test_a_target_longer_than_its_graph_is_counted_and_left_out(training):
     model = small_model("decoder=nat_dag", "decoder.glancing_ratio=[0,0]").train(training)

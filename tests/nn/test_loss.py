@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
-from ablatory.nn.loss import output_cross_entropy, output_paired_loss
+from ablatory.nn.loss import output_cross_entropy, output_log_partition, output_paired_loss
 
 
 def plain(states, weight, targets, smoothing):
@@ -39,6 +39,14 @@ def test_several_chunks_and_extreme_logits(scale):
         with_gradients(output_cross_entropy(states, weight, targets, 0.1), states, weight),
         with_gradients(plain(states, weight, targets, 0.1), states, weight),
     )
+
+
+@pytest.mark.parametrize("scale", [1.0, 300.0])
+def test_log_partitions_that_weigh_differently_equal_the_plain_form(scale):
+    states, weight, _ = problem(300, 17_000, scale)
+    shares = torch.randn(300, dtype=torch.float64)
+    both = output_log_partition(states, weight), (states @ weight.T).logsumexp(-1)
+    assert_close(*(with_gradients(each @ shares, states, weight) for each in both))
 
 
 def test_bfloat16_stays_close_to_float32():

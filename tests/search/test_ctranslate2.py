@@ -17,6 +17,7 @@ ctranslate2 = pytest.importorskip("ctranslate2")
         "",
         "model.norm=post model.activation=gelu model.tied_embeddings=none positions=learned",
         "positions=rope norm=rms feed_forward=swiglu model.bias=false",
+        "positions=rope model.norm=post feed_forward=swiglu model.bias=false",
         "positions=t5 attention=dot model.shared_layers=true model.activation=tanh",
         "positions=none feed_forward=geglu attention.encoder_heads=2",
         "attention.kv_heads=1",

@@ -14,6 +14,8 @@ from ablatory.nn.kernels import refuse_second_order
 
 NEVER = -1e9
 """Stands for the logarithm of 0. With infinities, an unreachable vertex would give NaN."""
+NEGLIGIBLE = -50
+"""The least exponent that is computed. On a CPU, an `exp` that underflows is many times slower."""
 
 
 def log_likelihood(emissions: Tensor, links: Tensor, lengths: Tensor, sizes: Tensor) -> Tensor:
@@ -31,7 +33,7 @@ class _AllPaths(torch.autograd.Function):
     ) -> Tensor:
         before = [_start(emissions)]
         for emitted in emissions.unbind(1)[1:]:
-            before.append((before[-1][..., None] + links).logsumexp(1) + emitted)
+            before.append(_logsumexp(before[-1][..., None] + links, 1) + emitted)
         alpha = torch.stack(before, 1)
         total = alpha[torch.arange(len(alpha), device=alpha.device), lengths - 1, sizes - 1]
         ctx.save_for_backward(emissions, links, lengths, sizes, alpha, total)
@@ -47,11 +49,11 @@ class _AllPaths(torch.autograd.Function):
         by_emissions, by_links = torch.zeros_like(emissions), torch.zeros_like(links)
         for token in reversed(range(emissions.size(1))):
             beta = at_end.where((lengths == token + 1)[:, None], beta)
-            by_emissions[:, token] = (alpha[:, token] + beta).exp()
+            by_emissions[:, token] = _exp(alpha[:, token] + beta)
             if token:
                 onward = links + (emissions[:, token] + beta)[:, None]
-                by_links += (alpha[:, token - 1, :, None] + onward).exp_()
-                beta = onward.logsumexp(2)
+                by_links += _exp(alpha[:, token - 1, :, None] + onward)
+                beta = _logsumexp(onward, 2)
         scale = upstream[0][:, None, None]
         return by_emissions * scale, by_links * scale, None, None
 
@@ -78,3 +80,12 @@ def _start(emissions: Tensor) -> Tensor:
     first = torch.full_like(emissions[:, 0], NEVER)
     first[:, 0] = emissions[:, 0, 0]
     return first
+
+
+def _exp(scratch: Tensor) -> Tensor:
+    return scratch.clamp_(min=NEGLIGIBLE).exp_()
+
+
+def _logsumexp(scratch: Tensor, dim: int) -> Tensor:
+    peak = scratch.amax(dim)
+    return _exp(scratch.sub_(peak.unsqueeze(dim))).sum(dim).log() + peak

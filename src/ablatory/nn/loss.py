@@ -111,6 +111,36 @@ def _odds_in_place(logits: Tensor) -> tuple[Tensor, Tensor]:
     return peak, logits.sub_(peak).exp_().sum(-1, keepdim=True, dtype=wide)
 
 
+def output_log_partition(states: Tensor, weight: Tensor) -> Tensor:
+    """`logsumexp(states @ weight.T)` for each token, without ever holding all the logits.
+
+    states: (tokens, width); weight: (vocabulary, width).
+    """
+    found: Tensor = _LogPartition.apply(states.to(weight.dtype), weight)
+    return found
+
+
+class _LogPartition(torch.autograd.Function):
+    """A token's share in the loss is known only afterwards, so the logits are made twice."""
+
+    @staticmethod
+    def forward(ctx: Any, states: Tensor, weight: Tensor) -> Tensor:
+        with by_hand(weight) as ctx.layer:
+            ctx.save_for_backward(states)
+            return _log_partition(ctx.layer, states)[0]
+
+    @staticmethod
+    def backward(ctx: Any, *upstream: Tensor) -> tuple[Tensor, Tensor]:
+        refuse_second_order()
+        [states], layer = ctx.saved_tensors, ctx.layer
+        layer.gradient, by_states = torch.zeros_like(layer.weight), torch.empty_like(states)
+        with torch.autocast(states.device.type, enabled=False):
+            for chunk, odds in layer.logits_of(states):
+                share = upstream[0][chunk, None] / _odds_in_place(odds)[1]
+                by_states[chunk] = layer.backward(odds, states[chunk] * share) * share
+        return by_states, layer.gradient
+
+
 def output_paired_loss(
     states: Tensor, weight: Tensor, targets: Tensor, smoothing: float, strength: float
 ) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Graph, Loss, Memory
 from ablatory.nn import Shape, dag
+from ablatory.nn.loss import output_log_partition
 from ablatory.nn.positions import waves
 from ablatory.nn.ranking import likeliest, surest
 from ablatory.nn.shape import linear
@@ -36,7 +37,8 @@ class Links(nn.Module):
         )
         gates = self.gate(inputs).float().softmax(-1).mT[..., None]  # (rows, heads, vertices, 1)
         barred = (steps <= steps[:, None]) | (steps >= sizes[:, None, None])
-        scores = (queries @ keys.mT).float() * queries.size(-1) ** -0.5
+        with torch.autocast(states.device.type, enabled=False):
+            scores = queries.float() @ keys.float().mT * queries.size(-1) ** -0.5
         chances = (scores.masked_fill(barred[:, None], dag.NEVER).softmax(-1) * gates).sum(1)
         return chances.clamp(min=1e-30).log().masked_fill(barred, dag.NEVER)
 
@@ -85,7 +87,7 @@ class DagDecoder(SinglePass):
         if self.glancing and self.training:
             slots, barred = self._glance(memory, slots, target, fits, batch.progress)
         states = self.stack(memory, slots)
-        emissions = self._emissions(self.words.logits(states), target)
+        emissions = self._emissions(states, target)
         if barred is not None and self.glancing_pins:
             emissions = emissions.masked_fill(barred, dag.NEVER)
         links = self.links(states, slots.lengths)
@@ -95,10 +97,11 @@ class DagDecoder(SinglePass):
         )
         return {"loss": -(found * fits).sum() / len(batch.real), "too_long": (~fits).float().mean()}
 
-    def _emissions(self, logits: Tensor, target: Tensor) -> Tensor:
+    def _emissions(self, states: Tensor, target: Tensor) -> Tensor:
         """Return the (rows, length, vertices) log-probabilities of the target's tokens."""
-        wanted = target[:, None].expand(-1, logits.size(1), -1)
-        return logits.log_softmax(-1, dtype=torch.float32).gather(2, wanted).mT
+        weight = self.words.weight
+        log_partition = output_log_partition(states.flatten(0, 1), weight).view(len(states), 1, -1)
+        return F.embedding(target, weight) @ states.mT - log_partition
 
     def _glance(
         self, memory: Memory, slots: Slots, target: Tensor, fits: Tensor, progress: float
@@ -108,10 +111,9 @@ class DagDecoder(SinglePass):
         lots = draw_lots(real)
         with self.rehearsal(slots):
             states = self.stack(memory, slots)
-            logits, links = self.words.logits(states), self.links(states, slots.lengths)
-            lengths = (target != PAD).sum(1)
-            path = dag.best_path(self._emissions(logits, target), links, lengths, slots.lengths)
-            on_path = logits.gather(1, path[..., None].expand(-1, -1, logits.size(2)))
+            links, lengths = self.links(states, slots.lengths), (target != PAD).sum(1)
+            path = dag.best_path(self._emissions(states, target), links, lengths, slots.lengths)
+            on_path = self.words.logits(states.take_along_dim(path[..., None], 1))
         shown = self.glances(lots, (likeliest(on_path) != target) & real, progress, rounds=True)
         vertices = torch.arange(slots.inputs.size(1), device=path.device)
         placed = (path[..., None] == vertices) & shown[..., None]  # (rows, length, vertices)
