@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import subprocess
@@ -39,6 +40,17 @@ def isolate(patch, folder):
     patch.setenv("NETRC", str(folder / "netrc"))
     for name in ("CONFIG", "CACHE", "DATA"):
         patch.setenv(f"WANDB_{name}_DIR", str(folder / "wandb-home"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all that torch and transformers have defined
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """A run of own code links all that lies two levels above it, so no other test's folder may."""
+    (folder := tmp_path / "a" / "b").mkdir(parents=True)
+    return folder
 
 
 @pytest.fixture(autouse=True)
