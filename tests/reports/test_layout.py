@@ -86,6 +86,8 @@ def test_a_tiny_but_clear_difference_shows_its_digits():
     assert scale.delta(tiny) == "+0.0012 [+0.0011, +0.0013]"
     noisy = cell | {"delta": -0.001, "interval": [-1, 1], "p": 0.9}
     assert scale.delta(noisy) == "+0.00 [−1.00, +1.00]"
+    barely = cell | {"delta": -1, "interval": [-2, -0.001], "p": 0.049}
+    assert scale.delta(barely) == "−1.00 [−2.00, −0.00]"
     assert scale.delta(cell | {"delta": 0, "interval": [0, 0], "p": 1}) == "0"
 
 

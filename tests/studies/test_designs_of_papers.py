@@ -142,7 +142,36 @@ def test_a_design_that_cannot_work_is_refused_before_any_run(file, message):
 
 def test_a_margin_that_the_test_set_cannot_resolve_is_named(capsys):
     ablatory.study(*toy("attention.heads=1,2", "seed=1,2", "study.margin=0.5"), dry_run=True)
-    assert "With 15 test sentences and 2 seeds" in capsys.readouterr().err
+    assert "With 15 sentences and 2 seeds" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("heads", "is_named"), [("1,2", False), ("1,2,4,8", True)])
+def test_more_comparisons_need_a_wider_margin_on_the_split_that_is_shown(heads, is_named, capsys):
+    words = f"attention.heads={heads}", "seed=1,2", "study.margin=4", "report.split=valid"
+    ablatory.study(*toy(*words), dry_run=True)
+    assert ("With 12 sentences" in capsys.readouterr().err) == is_named
+
+
+def test_a_screening_leads_with_its_effects_and_names_a_hopeless_margin():
+    results = study(design="screening", parts=PARTS, seeds=[1], margin=1e-6)
+    assert any("within the margin of 1e-06" in each for each in results["warnings"])
+    paper = Path(results["report"], "table.tex").read_text()
+    assert paper.index("{tab:s-factors}") < paper.index("{tab:s}")
+    assert "one-sided" not in paper
+
+
+def test_a_mark_among_the_contrasts_is_explained_without_a_column_of_tests():
+    layout = {"columns": ["row", "accuracy"]}
+    results = study(design="cumulative", parts=PARTS, margin=0.1, report=layout)
+    assert "≈ Within ± 0.1 in accuracy" in Path(results["report"], "report.md").read_text()
+
+
+def test_a_validation_table_without_validation_scores_is_refused():
+    Path("bare.py").write_text("def main(config): return {'test': {'accuracy': config.seed}}")
+    first = study("a=0,1", function="bare.main")
+    with pytest.raises(ablatory.InputError, match="finds no validation scores"):
+        ablatory.report(first["report"], "report.split=valid")
+    assert ablatory.report(first["report"])["rows"] == first["rows"]
 
 
 def test_matching_a_model_of_the_users_own():

@@ -119,7 +119,9 @@ class Scale:
         if shown and not float(f"{shown:{usual}}"):
             digits = 1 - math.floor(math.log10(shown))
             usual = f".{digits}f" if digits <= MOST_DIGITS else ".1e"
-        return [_with_minus(f"{value:+z{usual}}") for value in values]
+        delta, *ends = values  # an end keeps its sign, which says whether 0 lies inside
+        written = [f"{delta:+z{usual}}", *(f"{end or 0:+{usual}}" for end in ends)]
+        return list(map(_with_minus, written))
 
     def with_sd(self, cell: Spread) -> str:
         spread = "" if cell["sd"] is None else f" ± {self.plain(cell['sd'])}"

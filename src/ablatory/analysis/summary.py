@@ -66,6 +66,7 @@ def tabulate(table: StudyTable) -> Summary:
             described["trainable_parameters"] = _trainable(row.runs[0].cost) if row.runs else None
         return described
 
+    main_effects = factors.main_effects(table)
     results: Summary = {
         "format": FORMAT,
         "recipe": table.recipe,
@@ -80,7 +81,7 @@ def tabulate(table: StudyTable) -> Summary:
         "signatures": signatures,
         "warnings": [
             *warnings_of(table, own),
-            *too_wide(table, by_metric[table.metric]),
+            *too_wide(table, by_metric[table.metric], main_effects),
             *map(str, table.layout.mistakes(metrics) if signatures else ()),
         ],
         "own_warnings": own,
@@ -95,7 +96,7 @@ def tabulate(table: StudyTable) -> Summary:
         "rows": list(map(describe, table.rows)),
         "contrasts": tests[usual:],
         "quoted": table.quoted,
-        "main_effects": factors.main_effects(table),
+        "main_effects": main_effects,
         "interactions": factors.interactions(table),
         "answers": [],
     }

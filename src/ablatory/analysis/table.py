@@ -177,6 +177,12 @@ class StudyTable:
         rows = [replace(row, replicates=list(map(moved, row.replicates))) for row in trained]
         if not rows:
             raise InputError("report.split=valid needs runs; files of outputs have one split")
+        runs = [run for row in rows for run in row.runs]
+        if runs and not any(run.measurements for run in runs):
+            raise InputError(
+                'report.split=valid finds no validation scores; return them under "valid", '
+                "or set report.split=test"
+            )
         kept = [pair for pair in self.contrasts if {*pair} <= {row.label for row in rows}]
         directions = {
             name: is_lower

@@ -36,7 +36,9 @@ def warnings_of(table: StudyTable, own: Sequence[str]) -> list[str]:
     return list(dict.fromkeys([*found, *table.notes]))
 
 
-def too_wide(table: StudyTable, cells: list[Comparison]) -> Iterator[str]:
+def too_wide(
+    table: StudyTable, cells: list[Comparison], main_effects: Sequence[Comparison]
+) -> Iterator[str]:
     """Warn of wide intervals. `cells` are the leading metric's tests of `table.pairs`."""
     if any(not (x.result or x.error) for row in table.rows for x in row.replicates):
         return
@@ -50,9 +52,9 @@ def too_wide(table: StudyTable, cells: list[Comparison]) -> Iterator[str]:
             f"{', '.join(wide)}. More seeds (study.max_seeds) narrow only the seeds' part of it; "
             "the rest needs a larger test set."
         )
-    undecided = [
-        x for _, x, cell in halves if x and not (cell["significant"] or cell["equivalent"])
-    ]
+    tested = main_effects if table.design == SCREENING else cells
+    open_cells = (cell for cell in tested if not (cell["significant"] or cell["equivalent"]))
+    undecided = list(filter(None, map(half_width, open_cells)))
     if table.margin and undecided and min(undecided) > table.margin:
         yield (
             f"The intervals without a verdict are ± {min(undecided):.2g} or wider, so this study "
@@ -101,7 +103,8 @@ def _one_seed(table: StudyTable) -> Iterator[str]:
     single = [row for row in rows if len(row.results) == 1 and not row.is_fixed]
     if single and len(rows) > 1 and table.design != SCREENING:
         by_example = any(x.examples for y in single[0].results for x in y.measurements.values())
-        alone = f"the noise of the test {table.reporter.example}s alone"
+        split = "validation" if table.layout.split == "valid" else "test"
+        alone = f"the noise of the {split} {table.reporter.example}s alone"
         counts = alone if by_example else "no noise"
         yield (
             f"Only one seed in {row_names(single, rows)}: comparisons there count {counts}, "

@@ -42,12 +42,12 @@ def show_table(report: Summary) -> None:
     for each in report["answers"]:  # the table marks these, but cannot give their reasons
         if "no verdict" in each["text"] and each["verdict"] != "one seed":
             print_line(": ".join(filter(None, [each["column"], each["text"]])))
-    grid = overview(report)
-    print_table(grid, numbers=range(1, len(grid[0]) - (grid[0][-1] == TUNED)))
-    print_line(legends.legend(report), "dim")
     if report["design"] == SCREENING and report["main_effects"]:
         print_table(tables.main_effects(report), numbers=[2, 3])
         print_line(legends.the_test(report), "dim")
+    grid = overview(report)
+    print_table(grid, numbers=range(1, len(grid[0]) - (grid[0][-1] == TUNED)))
+    print_line(legends.legend(report), "dim")
     if report["contrasts"]:
         print_table(tables.contrasts(report), numbers=[2, 3])
     if tables.timed(report):

@@ -40,8 +40,9 @@ def method(results: Summary) -> str:
     if results["design"] != SCREENING and any(cell["interval"] for cell in cells):
         in_column = " in its column" * (len(columns(results)) > 1)
         if not shown or "delta" in shown:
-            sentences.append(f"Δ is the difference from the first row{in_column}.")
-        if not shown or {"delta", "p"} & set(shown):
+            name = Scale.of(results, results["metric"]).unit.removeprefix("in ")
+            sentences.append(f"Δ is the difference in {name} from the first row{in_column}.")
+        if shows_tests(results):
             sentences.append(the_test(results))
         else:
             sentences.append(f"Rows are compared by a t test that counts {_noise(results)}.")
@@ -59,6 +60,12 @@ def method(results: Summary) -> str:
     if not any(cell["interval"] for cell in cells):
         sentences += _marks(results)
     return " ".join(filter(None, sentences))
+
+
+def shows_tests(results: Summary) -> bool:
+    """Say whether the main table has a column of Δ or p, so that its note explains the test."""
+    shown = results["layout"].get("columns")
+    return not shown or bool({"delta", "p"} & set(shown))
 
 
 def _matching(results: Summary) -> str:
@@ -85,8 +92,9 @@ def the_test(results: Summary) -> str:
         sentences.append("The seeds' noise is what the main effects leave unexplained.")
     if any(cell["paired"] for cell in _tests(results)):
         sentences.append("Rows that share a trained model are paired by seed.")
-    if margin := results["margin"]:
-        sentences.append(f"≈ Within ± {margin:g}, by two one-sided tests.")
+    if any(cell["equivalent"] for cell in _tests(results)):
+        within = f"{results['margin']:g} {Scale.of(results, results['metric']).unit}"
+        sentences.append(f"≈ Within ± {within}, by two one-sided tests with Holm's correction.")
     return " ".join([*sentences, *_marks(results)])
 
 

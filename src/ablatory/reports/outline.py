@@ -57,6 +57,8 @@ def outline(results: Summary, figures: Collection[str], own: Iterable[Block]) ->
         yield Bullets(results["warnings"], ["warning"] * len(results["warnings"]))
     if results["contrasts"]:
         yield from [Heading("Contrasts"), Table(tables.contrasts(results), words=2)]
+        if not legends.shows_tests(results):
+            yield Paragraph(legends.the_test(results), "note")
     if tables.timed(results):
         yield from [Heading("Speed"), Table(tables.speed(results))]
         yield from [Paragraph(legends.speed_legend(results), "note"), *shown("speed")]

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Sequence
 from itertools import pairwise
+from statistics import NormalDist
 
-from ablatory.analysis.comparisons import FEWEST_EXAMPLES
+from ablatory.analysis.comparisons import ALPHA, FEWEST_EXAMPLES
 from ablatory.analysis.documents import CUMULATIVE, NAMED_ROWS, SCREENING
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
@@ -15,9 +16,6 @@ from ablatory.studies.design import Study
 from ablatory.studies.recipe import Recipe
 from ablatory.studies.request_file import overrides_of, settle
 from ablatory.studies.rows import OF_PARTS, varied_keys
-
-ONE_SIDED = 1.645
-"""Standard errors by which a difference must stay inside the margin."""
 
 
 def check_design(
@@ -94,20 +92,23 @@ def _check_margin(
 ) -> None:
     options, margin = study.options, study.options.margin or 0
     seeds = options.max_seeds if options.half_width else max(map(len, runs))
+    tests = len(study.variants) - len({row.column for row in study.variants})
     if options.design == SCREENING:
         seeds *= len({row.line for row in study.variants}) // 2
+        tests = len(study.variants[0].levels)
     if seeds < 2:
         raise InputError("study.margin needs the noise of the seeds; give several, as seed=1,2,3")
-    examples, noise = recipe.test_noise(runs[0][0], metric)
+    examples, noise = recipe.test_noise(runs[0][0], metric, study.layout.split)
     if examples is not None and examples < FEWEST_EXAMPLES:
         raise InputError(
             f"study.margin needs a test set of {FEWEST_EXAMPLES} or more; use a larger one"
         )
     if not (examples and noise) or len({own[0].main_step for own in runs}) < 2:
         return
-    if (least := ONE_SIDED * noise / math.sqrt(examples * seeds)) > margin:
+    errors = -NormalDist().inv_cdf(ALPHA / max(1, tests))  # Holm's first threshold
+    if (least := errors * noise / math.sqrt(examples * seeds)) > margin:
         warn(
-            f"With {examples:,} test {recipe.reporter.example}s and {seeds} seeds, rows that train "
+            f"With {examples:,} {recipe.reporter.example}s and {seeds} seeds, rows that train "
             f"apart can hardly be shown to lie within {margin:g}: that takes a margin above "
             f"{least:.2g}, {math.ceil(seeds * (least / margin) ** 2)} seeds, or a larger test set."
         )

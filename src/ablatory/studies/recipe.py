@@ -84,9 +84,11 @@ class Recipe(Planner):
         """Return the size of the run's model, if it can be known without training."""
         return None
 
-    def test_noise(self, run: Run, metric: str | None) -> tuple[int | None, float | None]:
-        """Return the size of the test set, and how much two trainings differ on one example at
-        the least, as a standard deviation. What is unknown is None."""
+    def test_noise(
+        self, run: Run, metric: str | None, split: str
+    ) -> tuple[int | None, float | None]:
+        """Return the size of that split, `test` or `valid`, and how much two trainings differ on
+        one example at the least, as a standard deviation. What is unknown is None."""
         return None, None
 
     def keep_comparable(self, runs: Sequence[Run]) -> list[list[Override]]:

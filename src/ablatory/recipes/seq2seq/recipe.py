@@ -116,8 +116,12 @@ class Seq2SeqRecipe(Seq2SeqPlanner, Recipe):
     def count_parameters(self, run: Run) -> int | None:
         return self._sizes.of(run)
 
-    def test_noise(self, run: Run, metric: str | None) -> tuple[int | None, float | None]:
-        return self.corpus(_config(run))[0].test.content.pairs, LEAST_NOISE.get(metric or "")
+    def test_noise(
+        self, run: Run, metric: str | None, split: str
+    ) -> tuple[int | None, float | None]:
+        corpus = self.corpus(_config(run))[0]
+        scored = corpus.valid if split == "valid" else corpus.test
+        return scored.content.pairs, LEAST_NOISE.get(metric or "")
 
     def keep_comparable(self, runs: Sequence[Run]) -> list[list[Override]]:
         """Give a row that sets its own length of training the dropout of the others."""

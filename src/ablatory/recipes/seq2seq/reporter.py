@@ -63,7 +63,8 @@ class Seq2SeqReporter(Reporter):
 
     def sections(self, summary: Summary, examples: list[Json]) -> Iterator[Block]:
         yield from show_examples(summary, examples)
-        if any(row["outputs"] for row in summary["rows"]):
+        is_of_test = summary["layout"].get("split") != "valid"
+        if is_of_test and any(row["outputs"] for row in summary["rows"]):
             yield from [Heading("Test outputs"), Table(_symptoms(summary))]
 
     def pick_examples(

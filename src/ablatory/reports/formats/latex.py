@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from ablatory.analysis.cells import Grid, GroupName, Scale
-from ablatory.analysis.documents import Summary
+from ablatory.analysis.documents import SCREENING, Summary
 from ablatory.reports import legends, tables
 from ablatory.reports.main_table import overview
 
@@ -64,7 +64,8 @@ def render(results: Summary) -> str:
         found.append(table(tables.contrasts(results), caption, test, f"{label}-contrasts", 2))
     if results["main_effects"]:
         caption = "Main effects, averaged over the other factors."
-        found.append(table(tables.main_effects(results), caption, test, f"{label}-factors", 2))
+        effects = table(tables.main_effects(results), caption, test, f"{label}-factors", 2)
+        found.insert(0 if results["design"] == SCREENING else len(found), effects)
     if results["interactions"]:
         caption = "How much more a level gains with another than with that factor's first level."
         found.append(table(tables.interactions(results), caption, test, f"{label}-interactions", 2))
