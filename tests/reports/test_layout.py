@@ -1,6 +1,7 @@
 """A table as a paper has it."""
 
 import math
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -114,6 +115,18 @@ def test_the_layout_is_kept_by_the_folder_and_changed_in_place():
     assert ablatory.report("t")["layout"]["digits"] == 3
     with pytest.raises(ablatory.InputError, match="did you mean 'bleu'"):
         ablatory.report("t", "report.columns=[blue]")
+
+
+def test_latex_for_a_heading_that_the_table_lacks_is_named(capsys):
+    layout = PAPER.model_copy(update={"latex": {"N": "$N$", "H": "$h$", "(A)": "A", "BLEU": "B"}})
+    ReportFolder.named("t").write(StudyTable("t", None, "bleu", ROWS, layout=layout), {})
+    assert re.findall("report.latex has '(.*?)'", capsys.readouterr().err) == ["H"]
+
+
+def test_a_screening_has_no_column_of_differences():
+    layout = Layout(columns=["bleu", "delta"])
+    assert not list(layout.mistakes(["bleu"], "grid"))
+    assert "leave delta and p out" in str(*layout.mistakes(["bleu"], "screening"))
 
 
 @pytest.mark.slow

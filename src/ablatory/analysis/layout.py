@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from ablatory.analysis.documents import SCREENING
 from ablatory.config.settings import Natural, Settings
 from ablatory.errors import InputError, unknown
 
@@ -29,8 +30,12 @@ class Layout(Settings):
     latex: dict[str, str] = {}
     """What `table.tex` has in place of a label or a heading."""
 
-    def mistakes(self, metrics: Collection[str]) -> Iterator[InputError]:
+    def mistakes(self, metrics: Collection[str], design: str | None) -> Iterator[InputError]:
         """Yield an error for each column or metric that a table of those metrics lacks."""
+        if design == SCREENING and {"delta", "p"} & {*self.columns}:
+            yield InputError(
+                "a screening tests main effects, not rows; leave delta and p out of report.columns"
+            )
         for name in self.columns:
             if name not in (*OWN_COLUMNS, *metrics):
                 yield unknown("name in report.columns:", name, [*OWN_COLUMNS, *metrics])

@@ -54,7 +54,7 @@ class Options(Directions, Layout):
         typed = {key: getattr(self, key) for key in self.model_fields_set & {*Layout.model_fields}}
         layout, margin = table.layout.model_copy(update=typed), self.margin or table.margin
         metrics = {name for row in table.rows for x in row.results for name in x.measurements}
-        for mistake in Layout(**typed).mistakes(metrics):
+        for mistake in Layout(**typed).mistakes(metrics, table.design):
             raise mistake
         for key in typed.get("settings", ()):
             if not any(table.reporter.setting(row, key) for row in table.rows):

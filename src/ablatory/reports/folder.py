@@ -98,6 +98,8 @@ class ReportFolder:
         sheets = spreadsheet.sheets(summary)
         texts = {f"{name}.csv": spreadsheet.render(sheet) for name, sheet in sheets.items()}
         texts["table.tex"] = latex.render(summary)
+        for key in latex.unused(summary) if final else ():
+            say(f"warning: report.latex has '{key}', which is no label or heading of table.tex")
         own = list(reporter.sections(summary, picked))
         inputs = {**summary, "own": repr(own), "curves": curves}
         rendering.render(self.path, inputs, outline(summary, figures, own), figures, texts)

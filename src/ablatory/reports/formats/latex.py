@@ -75,6 +75,14 @@ def render(results: Summary) -> str:
     return HEADER + "\n".join(found)
 
 
+def unused(results: Summary) -> list[str]:
+    """Return the keys of `report.latex` that are no label or heading in `table.tex`."""
+    keys = list(results["layout"].get("latex", {}))
+    marks = {key: f"\0{place}\0" for place, key in enumerate(keys)}  # `escape` leaves no \0
+    marked = render({**results, "layout": results["layout"] | {"latex": marks}}) if keys else ""
+    return [key for key in keys if marks[key] not in marked]
+
+
 def escape(text: str) -> str:
     spelt = (SPELLINGS.get(x, x) if x.isprintable() else "" for x in " ".join(text.split()))
     return "".join("-{}" if x == "-" and "--" in text else x for x in spelt)  # or they would join
