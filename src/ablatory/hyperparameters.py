@@ -73,6 +73,8 @@ class Decoder(Component):
     finetuning: FineTuning | None = None
     prefix: bool = False
     """Whether a model without an encoder reads its source in both directions."""
+    slot_sinusoids: bool = Field(False, exclude=True)
+    """What a stored model keeps of `Architecture.has_slot_sinusoids`, since it keeps no `needs`."""
 
     def identity(self) -> Json:
         prefix = self.model_dump(include={"prefix"}, exclude_defaults=True)
@@ -141,6 +143,14 @@ class Architecture(Settings):
     @property
     def is_decoder_only(self) -> bool:
         return self.encoder.target == "ablatory.models.NoEncoder"
+
+    @property
+    def has_slot_sinusoids(self) -> bool:
+        """Whether the decoder's inputs get sinusoids, beside an encoding that acts in attention."""
+        is_needed = "absolute_positions" in self.decoder.needs
+        return self.decoder.slot_sinusoids or (
+            is_needed and "slot_sinusoids" in self.positions.provides
+        )
 
 
 def _named_or_own(value: Any) -> Any:
@@ -233,7 +243,11 @@ class TrainingConfig(TextConfig):
         return validate(Architecture, self._parts())
 
     def architecture(self) -> Json:
-        return {group: part.identity() for group, part in self._parts().items()}
+        """Return all that decides the model. A stored run is built again from this alone."""
+        parts = {group: part.identity() for group, part in self._parts().items()}
+        if not self.pretrained and self.own_model.has_slot_sinusoids:
+            parts["decoder"]["slot_sinusoids"] = True
+        return parts
 
     def _parts(self) -> dict[str, Settings]:
         """Leave out a later group at its default, which a run of the first release had too."""

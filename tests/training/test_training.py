@@ -163,6 +163,13 @@ def test_validation_and_test_score_chinese_alike(monkeypatch):
     assert (expected > 50, "tok:zh" in run["signatures"]["bleu"]) == (True, True)
 
 
+@pytest.mark.parametrize("decoder", ["at", "cmlm search=argmax", "nat_dag"])
+def test_the_stored_model_scores_what_its_last_validation_did(decoder):
+    words = f"decoder={decoder} positions=rope trainer.max_steps=12 trainer.keep=last".split()
+    run = ablatory.train(*toy(*words))
+    assert 0 < run["valid"]["chrf"] == pytest.approx(curve_of(run)[-1]["valid/chrf"])
+
+
 def test_the_parts_of_a_length_decoders_loss_are_logged_apart():
     run = ablatory.train(*toy("decoder=nat_length", "decoder.length_weight=3"))
     for at in curve_of(run):

@@ -61,7 +61,7 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
             qk_norm=attention.qk_norm,
             norm_class=architecture.norm,
             feed_forward_class=architecture.feed_forward,
-            needs_absolute_positions=role == "decoder" and "absolute_positions" in decoder.needs,
+            slot_sinusoids=role == "decoder" and architecture.has_slot_sinusoids,
             **switches,
         )
 

@@ -92,7 +92,7 @@ class Rotary(Positions):
 
     def embed(self, embeddings: Tensor, tokens: Tensor, steps: Tensor) -> Tensor:
         """Add sinusoids where inputs may be alike, since attention would leave those alike."""
-        if not self.shape.needs_absolute_positions:
+        if not self.shape.slot_sinusoids:
             return embeddings
         return embeddings + waves(steps, self.shape.width, self.base)
 

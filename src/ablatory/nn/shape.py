@@ -19,7 +19,7 @@ class Shape(Model):
     feed_forward_class: Component = PLAIN_FEED_FORWARD
     causal: bool = False
     """Whether self-attention looks back only."""
-    needs_absolute_positions: bool = False
+    slot_sinusoids: bool = False
     """Whether the stack's inputs may be alike, as the slots of a parallel decoder are."""
 
     @property
