@@ -21,9 +21,12 @@ from ablatory.config.sources import (
 )
 from ablatory.engine.store import Store
 from ablatory.errors import InputError
+from ablatory.files import digest, file_sha256
 
 LARGEST_COPY = 2**20
 """Bytes. A larger file in a package is data, and is linked."""
+MOST_PARSED = 150
+"""Python files of an installed package."""
 HELD = ".held"
 
 
@@ -49,7 +52,7 @@ class OwnCode:
         """A fingerprint of each package that the components stand in, with what it imports."""
         found = sorted({self._source(target).package for target in targets})
         for package in set(found) - self._packages.keys():
-            self._packages[package] = fingerprint(with_neighbours(package))
+            self._packages[package] = _package_fingerprint(package)
         return {package.stem: self._packages[package] for package in found}
 
     def covered_imports(self, target: str) -> set[str]:
@@ -127,6 +130,13 @@ class OwnCode:
 
 def held_file(kept: Path, name: str) -> Path:
     return kept / HELD / name
+
+
+def _package_fingerprint(package: Path) -> str:
+    """Name a large library by its bytes, since parsing all of torch would take half a minute."""
+    if is_installed(package) and len(files := python_files(package)) > MOST_PARSED:
+        return digest(list(map(file_sha256, files)))
+    return fingerprint(with_neighbours(package))
 
 
 def _copy_code(place: Path, copy: Path) -> None:

@@ -12,7 +12,7 @@ import ablatory
 from ablatory import InputError
 from ablatory.cli.main import main
 from ablatory.config.fingerprint import fingerprint
-from ablatory.engine.own_code import OwnCode
+from ablatory.engine.own_code import MOST_PARSED, OwnCode
 
 GUIDE = (REPOSITORY / "docs/components.md").read_text()
 
@@ -122,6 +122,18 @@ def test_an_edit_to_a_module_that_it_imports_is_other_code():
         write_lines("helper.py", [f"SCALE = {value}"])
         codes.append(OwnCode([str(Path.cwd())]).packages(["fading.Fading"]))
     assert codes[0]["fading"] != codes[1]["fading"]
+
+
+def test_a_large_installed_library_is_named_without_being_parsed(monkeypatch):
+    for number in range(MOST_PARSED):
+        write_lines(f"site-packages/large/m{number}.py", ["x = 1"])
+    write_lines("site-packages/large/__init__.py", ["class Part: pass"])
+    monkeypatch.delattr("ablatory.engine.own_code.fingerprint")
+    codes = []
+    for value in (1, 1, 2):
+        write_lines("site-packages/large/m0.py", [f"x = {value}"])
+        codes.append(OwnCode([str(Path("site-packages").resolve())]).packages(["large.Part"]))
+    assert codes[0] == codes[1] != codes[2]
 
 
 def test_a_queued_run_takes_its_code_as_it_was_planned(inline, monkeypatch):
