@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from builders import row, table, toy
+from builders import config_of, row, table, toy
 
 import ablatory
 from ablatory.analysis.cells import Scale
@@ -99,6 +99,17 @@ def test_identical_outputs_changed_nothing_only_if_the_losses_agree():
 
     assert ("changed nothing" in said(2.0), "changed nothing" in said(2.5)) == (True, False)
     assert "their losses differ" in said(2.5)
+
+
+@pytest.mark.parametrize(("search", "is_warned"), [("speculative", False), ("beam", True)])
+def test_a_faster_route_to_the_same_outputs_gets_no_warning(search, is_warned):
+    rows = [
+        with_settings(x, 0.2, search=config_of(f"search={x}").written()["search"])
+        for x in ("greedy", search)
+    ]
+    for ours, theirs in zip(*(each.replicates for each in rows), strict=True):
+        theirs.result = ours.result
+    assert ("identical outputs" in " ".join(table(*rows)["warnings"])) == is_warned
 
 
 def test_rows_that_differ_in_one_number_are_a_curve():

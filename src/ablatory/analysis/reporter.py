@@ -79,6 +79,10 @@ class Reporter:
     def has_not_learnt(self, row: "Row") -> bool:
         return False
 
+    def should_agree(self, first: "Row", second: "Row") -> bool:
+        """Tell whether two rows are routes to the same outputs, so that no warning is due."""
+        return False
+
     def harmful_faults(self, result: Result, metric: str) -> set[str]:
         return set(result.faults)
 

@@ -3,11 +3,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import SCREENING, Comparison
 from ablatory.analysis.doubts import COLLAPSED_BELOW, rising_metric
+from ablatory.analysis.reporter import Reporter
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance
 from ablatory.engine.store import Circumstances
@@ -19,10 +21,8 @@ Check = Callable[[list[Row]], Iterator[str]]
 
 def warnings_of(table: StudyTable, own: Sequence[str]) -> list[str]:
     """Return the table's warnings, with the recipe's `own` among them."""
-    rows, in_columns = (
-        table.rows,
-        map(_in_each_column, (_no_baseline, _other_tests, _sizes, _identical)),
-    )
+    rows, identical = table.rows, partial(_identical, table.reporter)
+    in_columns = map(_in_each_column, (_no_baseline, _other_tests, _sizes, identical))
     found = [
         *_gaps(rows),
         *_one_seed(table),
@@ -153,11 +153,12 @@ def _sizes(rows: list[Row]) -> Iterator[str]:
         yield f"{unequal[0]} parameters than '{baseline}'{others}. That may explain a difference."
 
 
-def _identical(rows: list[Row]) -> Iterator[str]:
+def _identical(reporter: Reporter, rows: list[Row]) -> Iterator[str]:
     outputs = [(row, sorted(x.outputs for x in row.results)) for row in rows if row.results]
     firsts: dict[frozenset[str], Row] = {}
     for second, digests in outputs:
-        if (first := firsts.setdefault(frozenset(digests), second)) is not second:
+        first = firsts.setdefault(frozenset(digests), second)
+        if first is not second and not reporter.should_agree(first, second):
             pair = f"'{first.label}' and '{second.label}' gave identical outputs"
             ours, theirs = _losses(first), _losses(second)
             if ours != theirs:

@@ -51,15 +51,17 @@ def time_systems(systems: Sequence[System]) -> list[Json]:
     )
     samples = [system.sample(BATCHED_SENTENCES) for system in systems]
     batched = _take_turns(systems, [[sample] * ROUNDS for sample in samples], warm_up=1)
+    # A median over repeats keeps a speed-up within its repeats' range; a pooled one would not.
+    repeats = [1000 * np.median(np.reshape(alone, (ROUNDS, -1)), 1) for alone in singly]
     return [
         {
-            "batch_1_ms": 1000 * float(np.median(alone)),
+            "batch_1_ms": float(np.median(medians)),
             "batch_1_p95_ms": 1000 * float(np.percentile(alone, 95)),
             "sentences_per_second": len(sample) / float(np.median(together)),
-            "batch_1_repeats_ms": (1000 * np.median(np.reshape(alone, (ROUNDS, -1)), 1)).tolist(),
+            "batch_1_repeats_ms": medians.tolist(),
             "batched_repeats": [len(sample) / seconds for seconds in together],
         }
-        for alone, together, sample in zip(singly, batched, samples, strict=True)
+        for alone, medians, together, sample in zip(singly, repeats, batched, samples, strict=True)
     ]
 
 

@@ -93,6 +93,10 @@ class Seq2SeqReporter(Reporter):
     def has_not_learnt(self, row: Row) -> bool:
         return has_not_learnt(row)
 
+    def should_agree(self, first: Row, second: Row) -> bool:
+        ours, theirs = first.settings("search"), second.settings("search")
+        return ours != theirs and "speed" in ours.get("provides", []) + theirs.get("provides", [])
+
     def harmful_faults(self, result: Result, metric: str) -> set[str]:
         return harming(result.faults, result.measurements[metric])
 
