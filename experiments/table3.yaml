@@ -10,7 +10,7 @@ base:
   model.ffn: 256
   model.dropout: 0.05
   metrics: [bleu, ppl]
-seeds: [1, 2, 3]
+seeds: [1, 2]
 margin: 1.0
 rows:
   base: {}
