@@ -21,7 +21,8 @@ Check = Callable[[list[Row]], Iterator[str]]
 
 def warnings_of(table: StudyTable, own: Sequence[str]) -> list[str]:
     """Return the table's warnings, with the recipe's `own` among them."""
-    rows, identical = table.rows, partial(_identical, table.reporter)
+    rows = table.rows
+    identical: Check = partial(_identical, table.reporter)
     in_columns = map(_in_each_column, (_no_baseline, _other_tests, _sizes, identical))
     found = [
         *_gaps(rows),
