@@ -7,7 +7,8 @@ from typing import Any
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[2]
-LINKED = ["*.md", "*.svg", "*.yaml", "LICENSE", "src/ablatory/models/sequential/transformer.py"]
+LINKED = ["*.md", "*.svg", "*.tex", "*.yaml", "LICENSE"]
+LINKED += ["src/ablatory/models/sequential/transformer.py"]
 
 
 def on_files(files: Files, config: Any) -> Files:
