@@ -9,6 +9,7 @@ from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
 from ablatory.analysis.documents import SCREENING, Comparison
 from ablatory.analysis.doubts import COLLAPSED_BELOW, rising_metric
+from ablatory.analysis.layout import SPLIT_NAMES
 from ablatory.analysis.reporter import Reporter
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance
@@ -104,8 +105,9 @@ def _one_seed(table: StudyTable) -> Iterator[str]:
     single = [row for row in rows if len(row.results) == 1 and not row.is_fixed]
     if single and len(rows) > 1 and table.design != SCREENING:
         by_example = any(x.examples for y in single[0].results for x in y.measurements.values())
-        split = "validation" if table.layout.split == "valid" else "test"
-        alone = f"the noise of the {split} {table.reporter.example}s alone"
+        alone = (
+            f"the noise of the {SPLIT_NAMES[table.layout.split]} {table.reporter.example}s alone"
+        )
         counts = alone if by_example else "no noise"
         yield (
             f"Only one seed in {row_names(single, rows)}: comparisons there count {counts}, "

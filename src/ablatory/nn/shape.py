@@ -20,7 +20,7 @@ class Shape(Model):
     causal: bool = False
     """Whether self-attention looks back only."""
     slot_sinusoids: bool = False
-    """Whether the stack's inputs may be alike, as the slots of a parallel decoder are."""
+    """Whether the stack's inputs get sinusoids, as a parallel decoder's equal slots need."""
 
     @property
     def head_width(self) -> int:

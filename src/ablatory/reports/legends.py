@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from ablatory.analysis.cells import Scale
 from ablatory.analysis.documents import SCREENING, Comparison, Summary
+from ablatory.analysis.layout import SPLIT_NAMES
 from ablatory.reports.tables import columns, timed
 
 WITHHELD = {
@@ -16,7 +17,7 @@ WITHHELD = {
 
 
 def split_name(results: Summary) -> str:
-    return "validation" if results["layout"].get("split") == "valid" else "test"
+    return SPLIT_NAMES[results["layout"].get("split", "test")]
 
 
 def legend(results: Summary) -> str:
