@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import zipfile
@@ -10,6 +11,8 @@ import yaml
 from builders import REFERENCES, REPOSITORY, noisy, toy, write_lines
 
 from ablatory.cli.main import main
+from ablatory.config.compose import Composer
+from ablatory.errors import InputError
 
 
 @pytest.fixture
@@ -103,6 +106,22 @@ def test_planning_and_reporting_import_no_torch():
 @pytest.mark.parametrize("command", ["train", "sweep", "inspect", "report", "runs"])
 def test_a_commands_help_imports_none_of_its_work(command):
     assert not imported_by(f"import ablatory.cli.{command}") & {"numpy", "hydra", "pydantic"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("error", [AttributeError, InputError])
+def test_a_signal_that_a_library_turns_into_an_error_is_still_an_interruption(
+    call, monkeypatch, stop, error
+):
+    def compose(*_):
+        try:
+            signal.raise_signal(stop)
+        finally:
+            raise error("half undone")
+
+    monkeypatch.setattr(Composer, "_compose", compose)
+    said = call("train", "--dry-run", status=128 + stop).err
+    assert said == "ablatory: interrupted; the same command goes on where this one stopped\n"
 
 
 def test_help_imports_no_library():

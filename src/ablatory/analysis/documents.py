@@ -5,6 +5,7 @@ from typing import Any, NotRequired
 from typing_extensions import TypedDict  # pydantic checks no other before Python 3.12
 
 SCREENING, CUMULATIVE = "screening", "cumulative"
+SPLIT_NAMES = {"test": "test", "valid": "validation"}
 NAMED_ROWS = "row"
 """What the factor is called whose levels are named rows."""
 

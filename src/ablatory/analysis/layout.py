@@ -11,7 +11,6 @@ from ablatory.errors import InputError, unknown
 
 OWN_COLUMNS = "row settings seeds delta p params trainable matched tuned".split()
 """The columns that are no metrics."""
-SPLIT_NAMES = {"test": "test", "valid": "validation"}
 Digits = Annotated[Natural, Field(le=8)]
 
 

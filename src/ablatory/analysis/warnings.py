@@ -7,9 +7,8 @@ from functools import partial
 
 from ablatory.analysis.cells import half_width
 from ablatory.analysis.curves import orders_in_doubt
-from ablatory.analysis.documents import SCREENING, Comparison
+from ablatory.analysis.documents import SCREENING, SPLIT_NAMES, Comparison
 from ablatory.analysis.doubts import COLLAPSED_BELOW, rising_metric
-from ablatory.analysis.layout import SPLIT_NAMES
 from ablatory.analysis.reporter import Reporter
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.engine.result import Provenance

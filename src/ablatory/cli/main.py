@@ -4,7 +4,8 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from types import FrameType
 
 from ablatory.cli.parser import parse
@@ -17,11 +18,10 @@ def main(words: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a table has ± and Δ in any locale
     os.environ.update(thread_settings())
-    stops = (signal.SIGINT, signal.SIGTERM)
-    handlers = [signal.signal(stop, _interrupt) for stop in stops]
     try:
-        arguments = parse(sys.argv[1:] if words is None else words)
-        return int(arguments.main(arguments))
+        with _interrupted_by_signals():
+            arguments = parse(sys.argv[1:] if words is None else words)
+            return int(arguments.main(arguments))
     except (InputError, RunError) as error:
         say(f"ablatory: {error}")
         return 2 if isinstance(error, InputError) else 1
@@ -34,10 +34,28 @@ def main(words: Sequence[str] | None = None) -> int:
     except OSError as error:
         say(f"ablatory: {error}")
         return 1
+
+
+@contextmanager
+def _interrupted_by_signals() -> Iterator[None]:
+    """End the block with `Interrupted` at SIGINT or SIGTERM.
+
+    A library that is stopped halfway may raise an error of its own while it cleans up, as
+    OmegaConf does. That error says nothing about the command.
+    """
+    received: list[int] = []
+
+    def interrupt(number: int, _: FrameType | None) -> None:
+        received.append(number)
+        raise Interrupted(number)
+
+    handlers = {stop: signal.signal(stop, interrupt) for stop in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    except Exception:
+        if received:
+            raise Interrupted(received[0]) from None
+        raise
     finally:
-        for stop, handler in zip(stops, handlers, strict=True):
+        for stop, handler in handlers.items():
             signal.signal(stop, handler)
-
-
-def _interrupt(number: int, _: FrameType | None) -> None:
-    raise Interrupted(number)

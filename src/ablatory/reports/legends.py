@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 
 from ablatory.analysis.cells import Scale
-from ablatory.analysis.documents import SCREENING, Comparison, Summary
-from ablatory.analysis.layout import SPLIT_NAMES
+from ablatory.analysis.documents import SCREENING, SPLIT_NAMES, Comparison, Summary
 from ablatory.reports.tables import columns, timed
 
 WITHHELD = {
