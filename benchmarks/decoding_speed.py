@@ -110,7 +110,7 @@ def main() -> None:
     tune_process(threads=1)
     torch.manual_seed(0)
     device = choose_device(asked.trainer)
-    model = lively(build_model((config := config_of()).own_model, VOCABULARY).eval())
+    model = lively(build_model(config := config_of(), VOCABULARY).eval())
     systems: dict[str, System] = {"ablatory": partial(ours, model)}
     if find_spec("transformers"):
         systems["transformers"] = partial(transformers, as_pegasus(model, config).to(device))

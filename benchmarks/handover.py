@@ -23,7 +23,7 @@ def hand_over(run: Path, folder: str) -> str:
     """Saves what the peer needs to repeat a run. From its own weights it learns far more slowly."""
     config, tokenizer = find_run(run, Store()).config, Tokenizer.load(run / "prepare")
     seed_everything(config.seed)
-    twin = as_pegasus(build_model(config.own_model, len(tokenizer)), config)
+    twin = as_pegasus(build_model(config, len(tokenizer)), config)
     feed = TrainDataModule(EncodedSplit(run / "prepare", "train"), config)
     lines, references = corpus_of(config).test.sides()
     pairs = sorted(zip(tokenizer.encode(lines), references, strict=True), key=lambda x: len(x[0]))

@@ -20,7 +20,7 @@ def random_batch(tokens: int, length: int, vocabulary: int) -> Batch:
 class Stepper:
     def __init__(self, config: RunConfig, vocabulary: int) -> None:
         self.precision = choose_precision(config.trainer.precision, torch.device("cpu"))
-        model = build_model(config.own_model, vocabulary)
+        model = build_model(config, vocabulary)
         self.learner = Learner(model, own_loss, config, 1, self.precision)
 
     def __call__(self, batch: Batch) -> None:

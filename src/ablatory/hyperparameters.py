@@ -74,7 +74,7 @@ class Decoder(Component):
     prefix: bool = False
     """Whether a model without an encoder reads its source in both directions."""
     slot_sinusoids: bool = Field(False, exclude=True)
-    """What a stored model keeps of `Architecture.has_slot_sinusoids`, since it keeps no `needs`."""
+    """Whether its inputs get sinusoids; `TrainingConfig.architecture` works that out."""
 
     def identity(self) -> Json:
         prefix = self.model_dump(include={"prefix"}, exclude_defaults=True)
@@ -143,14 +143,6 @@ class Architecture(Settings):
     @property
     def is_decoder_only(self) -> bool:
         return self.encoder.target == "ablatory.models.NoEncoder"
-
-    @property
-    def has_slot_sinusoids(self) -> bool:
-        """Whether the decoder's inputs get sinusoids, beside an encoding that acts in attention."""
-        is_needed = "absolute_positions" in self.decoder.needs
-        return self.decoder.slot_sinusoids or (
-            is_needed and "slot_sinusoids" in self.positions.provides
-        )
 
 
 def _named_or_own(value: Any) -> Any:
@@ -239,13 +231,14 @@ class TrainingConfig(TextConfig):
 
     @property
     def own_model(self) -> Architecture:
-        """Its parts, where it is not pretrained."""
+        """The parts of a model that is not pretrained, with what each needs and provides."""
         return validate(Architecture, self._parts())
 
     def architecture(self) -> Json:
         """Return all that decides the model. A stored run is built again from this alone."""
         parts = {group: part.identity() for group, part in self._parts().items()}
-        if not self.pretrained and self.own_model.has_slot_sinusoids:
+        offered = self.positions.provides if self.positions else ()
+        if "absolute_positions" in self.decoder.needs and "slot_sinusoids" in offered:
             parts["decoder"]["slot_sinusoids"] = True
         return parts
 

@@ -10,7 +10,7 @@ from ablatory.models import BOS
 from ablatory.models.batching import make_batch
 from ablatory.models.sequential.base import shifted
 from ablatory.nn import LayerCache, causal_mask, kernels
-from ablatory.recipes.seq2seq.contract.checks import checks_for, it_survives_saving_and_loading
+from ablatory.recipes.seq2seq.contract.checks import checks_for
 from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
 from ablatory.search.stepwise import begin
 
@@ -160,10 +160,3 @@ def test_rope_tells_the_masks_of_a_parallel_decoder_apart_and_adds_nothing_elsew
     ctc = small_model("decoder=nat_ctc", "positions=rope").decoder.stack
     for stack in (model.encoder, ctc):
         assert stack.positions.embed(zeros, None, torch.arange(3)) is zeros
-
-
-@pytest.mark.parametrize("positions", ["sinusoidal", "learned", "complex", "rope"])
-@pytest.mark.parametrize("decoder", ["at", "nat_length", "nat_ctc", "nat_dag", "diffusion"])
-def test_a_stored_model_is_the_one_that_was_trained(decoder, positions):
-    config = config_of(*SMALL, f"decoder={decoder}", f"positions={positions}")
-    it_survives_saving_and_loading(Subject(config))

@@ -128,6 +128,7 @@ def test_equivalence_is_two_one_sided_tests():
         ({"design": None}, "`parts` need a design"),
         ({"design": "screening", "parts": {f"p{n}": {f"k{n}": 1} for n in range(17)}}, "in turns"),
         ({"design": "screening", "vary": {"d": [1, 2, 3]}}, "two levels of each factor"),
+        ({"design": "screening", "report": {"columns": ["p"]}}, "leave delta and p out"),
         ({"margin": 0.1, "seeds": [1]}, "needs the noise of the seeds"),
         ({"match": "a"}, "count_with"),
         ({"groups": {"G": ["− A"], "H": ["− A"]}}, "two groups"),

@@ -31,11 +31,16 @@ class Layout(Settings):
     """What `table.tex` has in place of a label or a heading."""
 
     def mistakes(self, metrics: Collection[str], design: str | None) -> Iterator[InputError]:
-        """Yield an error for each column or metric that a table of those metrics lacks."""
+        """Yield an error for each column or metric that a table of those metrics lacks.
+
+        No `metrics` means that they are not known yet, as for a user's code before its first run.
+        """
         if design == SCREENING and {"delta", "p"} & {*self.columns}:
             yield InputError(
                 "a screening tests main effects, not rows; leave delta and p out of report.columns"
             )
+        if not metrics:
+            return
         for name in self.columns:
             if name not in (*OWN_COLUMNS, *metrics):
                 yield unknown("name in report.columns:", name, [*OWN_COLUMNS, *metrics])

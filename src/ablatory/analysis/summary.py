@@ -82,7 +82,7 @@ def tabulate(table: StudyTable) -> Summary:
         "warnings": [
             *warnings_of(table, own),
             *too_wide(table, by_metric[table.metric], main_effects),
-            *map(str, table.layout.mistakes(metrics, table.design) if signatures else ()),
+            *map(str, table.layout.mistakes(metrics if signatures else (), table.design)),
         ],
         "own_warnings": own,
         "notes": table.notes,

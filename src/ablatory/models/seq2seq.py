@@ -4,8 +4,10 @@ from typing import TypeVar, cast
 import torch
 from torch import nn
 
+from ablatory.config.settings import validate
 from ablatory.errors import InputError
-from ablatory.hyperparameters import Architecture
+from ablatory.files import Json
+from ablatory.hyperparameters import Architecture, TrainingConfig
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Decoder, Graphing, Loss, Parallel, Stepwise
 from ablatory.models.sequential.decoder_only import DecoderOnly
@@ -46,7 +48,18 @@ class Seq2Seq(nn.Module):
         return next(self.parameters()).device
 
 
-def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
+def build_model(config: TrainingConfig, vocabulary: int) -> Seq2Seq:
+    """Build a run's model from the settings that it stores, so that it loads as it trained."""
+    model = build_stored(config.architecture(), vocabulary)
+    for promise in PROTOCOLS.keys() & config.decoder.provides:
+        model.decoder_as(PROTOCOLS[promise])  # a false one would show only after training
+    return model
+
+
+def build_stored(settings: Json, vocabulary: int) -> Seq2Seq:
+    """Build the model that a training step's settings describe."""
+    groups = {key: settings[key] for key in Architecture.model_fields.keys() & settings}
+    architecture = validate(Architecture, groups)
     model, attention, decoder = architecture.model, architecture.attention, architecture.decoder
 
     def shape(role: str) -> Shape:
@@ -61,7 +74,7 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
             qk_norm=attention.qk_norm,
             norm_class=architecture.norm,
             feed_forward_class=architecture.feed_forward,
-            slot_sinusoids=role == "decoder" and architecture.has_slot_sinusoids,
+            slot_sinusoids=role == "decoder" and architecture.decoder.slot_sinusoids,
             **switches,
         )
 
@@ -79,8 +92,6 @@ def build_model(architecture: Architecture, vocabulary: int) -> Seq2Seq:
         built = Seq2Seq(encoder, DecoderOnly(parts("decoder", target), decoder.prefix))
     else:
         built = Seq2Seq(encoder, decoder.build(parts("decoder", target)))
-    for promise in PROTOCOLS.keys() & decoder.provides:
-        built.decoder_as(PROTOCOLS[promise])  # a false one would show only after training
     if not model.bias:
         _remove_biases(built)
     return built

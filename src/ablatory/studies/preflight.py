@@ -33,7 +33,7 @@ def check_design(
     if study.options.margin:
         _check_margin(study, runs, recipe, metric)
     metrics = [name for run in firsts for name in recipe.metrics(run.config) or ()]
-    for mistake in study.layout.mistakes(metrics, study.options.design) if metrics else ():
+    for mistake in study.layout.mistakes(metrics, study.options.design):
         raise mistake
     trees = [run.config.tree() for run in firsts] if study.layout.settings else []
     known = {key for tree in trees for key in (*tree, *flatten(tree))}

@@ -29,7 +29,7 @@ class Sizes:
 
             place = nullcontext() if any(own_targets(parts)) else torch.device("meta")
             with self.planner.own_code.importable(), torch.random.fork_rng(devices=[]), place:
-                model = build_model(config.own_model, words)
+                model = build_model(config, words)
             self._sizes[key] = sum(each.numel() for each in model.parameters())
         return self._sizes[key]
 

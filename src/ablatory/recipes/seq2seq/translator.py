@@ -14,11 +14,12 @@ from ablatory.config.environment import restored
 from ablatory.config.settings import validate
 from ablatory.engine.store import RECORD_FILE, WEIGHTS_FILE
 from ablatory.files import Json, read_json
-from ablatory.hyperparameters import Architecture, Pretrained
+from ablatory.hyperparameters import Pretrained
 from ablatory.measurement import Array
 from ablatory.metrics import Conventions, Metric
-from ablatory.models import Seq2Seq, build_model
+from ablatory.models import Seq2Seq
 from ablatory.models.pretrained.model import PretrainedModel
+from ablatory.models.seq2seq import build_stored
 from ablatory.process_group import ALONE, ProcessGroup
 from ablatory.recipes.seq2seq.config import RunConfig
 from ablatory.search import Search, translate
@@ -44,8 +45,7 @@ def load_model(
             chosen = validate(Pretrained, restored(settings["model"]))
             model = PretrainedModel(chosen, vocabulary, trains="optim" in settings)
         else:
-            parts = {key: settings[key] for key in Architecture.model_fields.keys() & settings}
-            model = build_model(validate(Architecture, parts), len(vocabulary))
+            model = build_stored(settings, len(vocabulary))
     model.load_state_dict(weights)
     if isinstance(model, PretrainedModel):
         model.merge_adapters()

@@ -28,7 +28,7 @@ def padding_and_neighbours_change_nothing(subject: Subject) -> None:
 
 
 def it_survives_saving_and_loading(subject: Subject) -> None:
-    model, other, file = subject.model(), subject.rebuilt(), io.BytesIO()
+    model, other, file = subject.model(), subject.model(seed=1), io.BytesIO()
     torch.save(model.state_dict(), file)
     file.seek(0)
     other.load_state_dict(torch.load(file))

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ablatory.config.settings import validate
-from ablatory.hyperparameters import Architecture, Attention
+from ablatory.hyperparameters import Attention
 from ablatory.models import Batch, Seq2Seq, build_model
 from ablatory.models.batching import make_batch
 from ablatory.recipes.seq2seq.config import RunConfig
@@ -33,12 +32,7 @@ class Subject:
 
     def fresh(self, seed: int = 0) -> Seq2Seq:
         torch.manual_seed(seed)
-        return build_model(self.config.own_model, VOCABULARY).to(self.device)
-
-    def rebuilt(self) -> Seq2Seq:
-        """Build the model as a stored run is, from only the settings that its id covers."""
-        stored = validate(Architecture, self.config.architecture())
-        return build_model(stored, VOCABULARY).to(self.device).eval()
+        return build_model(self.config, VOCABULARY).to(self.device)
 
     def model(self, seed: int = 0) -> Seq2Seq:
         """Untrained, but with weights large enough that every part shows in the output."""

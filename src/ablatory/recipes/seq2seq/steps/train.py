@@ -180,7 +180,7 @@ def _first_model(job: Job, vocabulary: Vocabulary) -> "Seq2Seq":
         assert isinstance(vocabulary, HubVocabulary)
         model = PretrainedModel(pretrained, vocabulary, trains=not job.config.is_untrained)
     else:
-        model = build_model(job.config.own_model, len(vocabulary))
+        model = build_model(job.config, len(vocabulary))
     if "parent" in job.inputs:
         model.load_state_dict(checkpoints.load(job.inputs["parent"] / WEIGHTS_FILE))
     elif job.config.teacher.init_encoder:
