@@ -46,7 +46,7 @@ class Outcome:
 
 
 class KilledStudy:
-    """In the working folder."""
+    """A small study in the working folder, which is killed and started again."""
 
     def __init__(self, updates: int, seed: int, kind: str = "packaged") -> None:
         places = ["launcher.workers=2", "launcher.threads=1", "logger=none"]

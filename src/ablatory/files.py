@@ -17,7 +17,7 @@ Paths = str | Path | Sequence[str | Path]
 
 
 def user_path(text: str | Path) -> Path:
-    """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown `~name` as it is."""
+    """Return the path with `~` expanded, leaving an unknown `~name` as it is."""
     return Path(os.path.expanduser(text))
 
 
@@ -43,7 +43,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def flush_to_disk(path: Path) -> None:
-    """So that a file, or a folder's list of them, outlasts a power cut."""
+    """Write a file, or a folder's entries, to the disk, so that it outlasts a power cut."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -55,7 +55,7 @@ def flush_to_disk(path: Path) -> None:
 
 
 def lack_of_room(error: BaseException | None) -> str | None:
-    """What to say, if a full disk or quota is behind the error. torch wraps it in its own."""
+    """Return a message if a full disk or quota caused the error, which torch may have wrapped."""
     while error is not None:
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             return (

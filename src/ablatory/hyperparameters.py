@@ -105,7 +105,7 @@ class Model(Settings):
 
 
 class Pretrained(HubModel):
-    """The keys of its own say how it is fine-tuned, and at their defaults they stay out of ids."""
+    """A pretrained model and how it is fine-tuned. Keys at their defaults stay out of ids."""
 
     lora_rank: Natural = 0
     lora_alpha: Positive = 8.0

@@ -39,7 +39,7 @@ def collecting_warnings() -> Iterator[None]:
 
 
 def without_passwords(text: str) -> str:
-    """A message may quote a mistyped word, and that may hold a database's URL."""
+    """Mask the passwords of URLs, which a message may quote from a mistyped word."""
     return PASSWORD.sub(r"\1\2***", text)
 
 

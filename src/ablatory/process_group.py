@@ -34,7 +34,7 @@ class ProcessGroup:
         return cls(rank, size, dist.new_group(backend="gloo"))
 
     def gather(self, value: Result) -> list[Result]:
-        """Each rank's value, by rank."""
+        """Return every rank's value, in the order of the ranks."""
         values = [value] * self.size
         if self.size > 1:
             dist.all_gather_object(values, value, self.hosts)

@@ -180,6 +180,15 @@ def test_a_study_tries_a_collapsed_row_once_at_a_lower_rate(inline, monkeypatch)
     assert (results["steps"]["ran"].count("train"), slower["steps"]["ran"]) == (7, [])
     assert ablatory.report(results["report"]) == results
     shutil.rmtree("runs")
+    tries, write = [], ReportFolder.write
+
+    def spy(folder, table, *others, **options):
+        tries.append(table.rows[1].lower_rate)
+        return write(folder, table, *others, **options)
+
+    monkeypatch.setattr(ReportFolder, "write", spy)
+    ablatory.study(*words, "seed=1,2,3", f"study.reuse={results['report']}", "study.name=more")
+    assert (len(tries) > 1, tries) == (True, [tried] * len(tries))  # partial reports too
     again = ablatory.study(*words, f"study.reuse={results['report']}")
     assert (again["rows"], again["steps"]["ran"]) == (results["rows"], [])
 

@@ -56,9 +56,9 @@ def test_a_runs_slow_first_update_leaves_the_estimate_alone():
 
     done, new = Training(), Training()
     progress = {done: {"update": 700, "total": 700, "pace": 0.05}}
-    board = SimpleNamespace(progress=progress, running=[new], waiting=[Training()])
-    before = seconds_left(board, 1)
+    states = SimpleNamespace(progress=progress, running=[new], waiting=[Training()])
+    before = seconds_left(states, 1)
     progress[new] = {"update": 1, "total": 700, "pace": 2.0}
-    assert seconds_left(board, 1) == before == 70
+    assert seconds_left(states, 1) == before == 70
     progress[new] = {"update": 100, "total": 700, "pace": 0.1}
-    assert seconds_left(board, 1) == 60 + 52.5
+    assert seconds_left(states, 1) == 60 + 52.5

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from ablatory import InputError
 from ablatory.commands.train import run_config
 from ablatory.config.overrides import Override, parse_choices, parse_override
+from ablatory.config.tree import resolved
+from ablatory.config.yaml_text import read_yaml_text
 
 GROUPS = "data tokenizer model attention positions encoder optim trainer launcher logger"
 
@@ -139,6 +141,30 @@ def test_lists_of_values_use_hydras_grammar():
     assert [each.value for each in parse_choices("seed=range(1,4)")] == [1, 2, 3]
     assert [each.value for each in parse_choices("a=[x,y],'1',null")] == [["x", "y"], "1", None]
     assert [each.value for each in parse_choices("a=ä.tsv,ö.tsv")] == ["ä.tsv", "ö.tsv"]
+
+
+def test_one_value_that_needs_quotes_leaves_the_others_their_types():
+    assert [each.value for each in parse_choices("a=ä.tsv,null,false")] == ["ä.tsv", None, False]
+    assert parse_override("a=[64,128,]").value == [64, 128]
+    with pytest.raises(InputError, match="a comma without a value"):
+        parse_choices("a=true,false,")
+
+
+@pytest.mark.parametrize("key", ["base-lr", "'größe'", '"base"'])
+def test_an_interpolation_finds_a_key_of_any_spelling(key):
+    tree = {key.strip("'\""): 0.5, "lr": f"${{oc.select:{key},0.1}}"}
+    assert resolved(tree)["lr"] == 0.5
+
+
+def test_a_time_that_yaml_would_read_as_a_number_is_refused():
+    with pytest.raises(InputError, match="line 1: YAML reads 12:00:00 as a number"):
+        read_yaml_text(Path(write_lines("slurm.yaml", ["time: 12:00:00"])))
+    assert read_yaml_text(Path(write_lines("slurm.yaml", ["time: '12:00:00'"])))
+
+
+def test_fine_tuning_makes_another_variant():
+    words = "decoder=nat_fertility", "teacher=at"
+    assert config_of(*words).variant() != config_of(*words, "decoder.finetune=true").variant()
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text()

@@ -49,17 +49,17 @@ def test_a_replayed_pass_is_the_plain_one(subject):
     model = subject.model().cuda().train()
     if "stepwise" not in subject.config.decoder.provides:
         pytest.skip("it is never replayed")
-    replayer = CudaGraphRunner(model, lambda batch: model(batch, 0.1))
+    graph_runner = CudaGraphRunner(model, lambda batch: model(batch, 0.1))
     for seed, progress in enumerate([0.0, 0.1, 0.2, 0.9, 1.0]):
         batch = subject.batch(*[(4, 3)] * (seed % 2))._replace(progress=progress).to("cuda")
         torch.manual_seed(seed)
         plain = [each.detach() for each in outcome(model, batch)]
         torch.manual_seed(seed)
-        assert_close([replayer(batch)["loss"], *replayer.gradients.values()], plain)
+        assert_close([graph_runner(batch)["loss"], *graph_runner.gradients.values()], plain)
         with torch.no_grad():
             for parameter in model.parameters():
                 parameter.mul_(0.9)
-    assert len(replayer.recordings) == 2
+    assert len(graph_runner.recordings) == 2
 
 
 @pytest.mark.parametrize("more", [[], ["optim.rdrop=1"], ["trainer.precision=32-true"]])

@@ -33,7 +33,7 @@ def own_modules_forgotten(monkeypatch):
     for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS"):
         monkeypatch.setenv(name, "1")
     yield
-    for name in ("job", "train", "smoothing"):
+    for name in ("job", "train", "smoothing", "chained"):
         sys.modules.pop(name, None)
 
 
@@ -131,6 +131,7 @@ def test_a_verdict_needs_evidence_at_any_scale(value, seeds, verdict, inline):
         ("return {'test': {'accuracy': '0.9'}}", "give a number"),
         ("return config.sise", "sise"),
         ("sys.exit(3)", "exited with 3"),
+        ("raise KeyError('gloomy')", "KeyError: 'gloomy'"),
     ],
 )
 def test_a_bad_result_fails_its_own_run_alone(body, reason, inline):
@@ -176,6 +177,76 @@ def test_the_id_covers_code_and_files_and_no_more():
         write_lines(name, ["x = 2"])
         seen.append(run_id())
     assert len({*seen, run_id("seed=2")}) == 5
+
+
+def planned_id(*words):
+    return ablatory.train(*words, function="job.main", dry_run=True)["id"]
+
+
+@pytest.mark.parametrize(
+    ("key", "is_read"),
+    [
+        *((x, True) for x in ("held_out", "hold_out_file", "train_logs", "feature_cache")),
+        *((x, False) for x in ("out", "scores_out", "log_file", "output_dir", "feature_cache_dir")),
+    ],
+)
+def test_a_file_counts_unless_its_key_says_that_it_is_written(key, is_read):
+    define(NOISY)
+    before = planned_id(f"{key}={write_lines('t.csv', ['1'])}")
+    assert (planned_id(f"{key}={write_lines('t.csv', ['22'])}") != before) == is_read
+
+
+@pytest.mark.parametrize("named", ["images", "images/*/*.jpg"])
+def test_moving_an_example_to_another_labels_folder_makes_a_new_run(named):
+    define(NOISY)
+    for name in ("cat/1", "cat/2", "dog/3"):
+        Path("images", name).parent.mkdir(parents=True, exist_ok=True)
+        Path(f"images/{name}.jpg").write_text(name[-1])
+    before = planned_id(f"data={named}")
+    Path("images/cat/2.jpg").rename("images/dog/2.jpg")
+    assert planned_id(f"data={named}") != before
+
+
+def test_a_module_with_a_name_of_the_standard_library_counts_too():
+    define("import sched")
+    write_lines("sched.py", ["x = 1"])
+    before = planned_id()
+    write_lines("sched.py", ["x = 2"])
+    assert planned_id() != before
+
+
+def test_a_key_that_is_no_text_is_refused():
+    define(NOISY)
+    with pytest.raises(InputError, match="weights has the key 0"):
+        planned_id("weights={0:1.0,1:3.0}")
+
+
+def test_what_a_run_keeps_survives_under_any_name_and_behind_any_link(inline):
+    define("""
+        output, checkpoints = ablatory.context().output, ablatory.context().checkpoints
+        for file in output / "log.txt", output / "result.json", output / "3.pt", checkpoints / "a":
+            file.write_text(file.name)
+        (output / "best.pt").symlink_to(output / "3.pt")
+        (output / "last.pt").symlink_to(checkpoints / "a")
+        return {"test": {"accuracy": 1}, "train": {"parameters": 10}}
+    """)
+    run = ablatory.train("environment=CartPole", function="job.main")
+    names = ("own-log.txt", "own-result.json", "best.pt", "last.pt")
+    kept = [Path(run["dir"], "call", name).read_text() for name in names]
+    assert kept == ["log.txt", "result.json", "3.pt", "a"]
+    assert (run["train"]["parameters"], run["train"]["seconds"] > 0) == (10, True)
+
+
+def test_a_run_appends_to_its_own_copy_of_a_projects_file(inline):
+    define("""
+        with open("seen.txt", "a") as file:
+            file.write("run\\n")
+        with open("seen.txt") as file:
+            return {"test": {"accuracy": len(file.readlines())}}
+    """)
+    write_lines("seen.txt", ["before"])
+    assert study("seed=1,2")["rows"][0]["metrics"]["accuracy"]["values"] == [2, 2]
+    assert Path("seen.txt").read_text() == "before\n"
 
 
 def test_infinity_is_a_value_like_any_other(inline):
@@ -282,6 +353,68 @@ def test_a_recipes_config_has_ordinary_fields_and_a_step_reads_only_its_settings
     assert "'size' is not among this step's settings" in run["error"]
     with pytest.raises(InputError, match="size is not set"):
         ablatory.train(recipe="typed.Whole")
+
+
+CHAIN = """
+import sys, time
+from ablatory import Config, Recipe, Result, Step
+
+class Settings(Config):
+    token: str = ""
+    way: str = "whole"
+
+class Fit(Step):
+    name = "fit"
+    def run(self, context):
+        time.sleep(0.2)
+        (context.output / "weights.pt").write_text("1")
+
+class Predict(Step):
+    name = "predict"
+    def run(self, context):
+        if context.config.way == "exit":
+            sys.exit("no data")
+        return {"read": (context.inputs["fit"] / "weights.pt").read_text()}
+
+class Score(Step):
+    name = "score"
+    def run(self, context):
+        return Result.of({"test": {"loss": 1}})
+
+class Chain(Recipe):
+    Config = Settings
+    def plan(self, config):
+        fit = self.step(Fit, config, {"header": f"Bearer {config.token}"})
+        predict = self.step(Predict, config, {"way": config.way}, {"fit": fit})
+        inputs = {"fit": fit} if config.way == "aside" else {"predict": predict}
+        return [fit, predict, self.step(Score, config, {}, inputs)]
+"""
+
+
+def chain(*words):
+    write_lines("chained.py", [CHAIN])
+    return ablatory.train(*words, recipe="chained.Chain")
+
+
+def test_a_recipes_cost_has_all_its_steps_and_pruned_weights_are_made_again(inline):
+    assert chain()["train"]["seconds"] >= 0.2
+    next(Path("runs/steps").glob("fit-*/weights.pt")).unlink()
+    assert chain()["steps"]["ran"] == []
+    assert chain("way=other")["steps"]["ran"] == ["fit", "predict", "score"]
+
+
+def test_a_recipes_mistakes_are_named(inline):
+    assert "exited with 'no data'" in chain("way=exit")["error"]
+    with pytest.raises(InputError, match="'predict', which would never run"):
+        chain("way=aside")
+
+
+def test_a_secret_is_not_stored_under_another_key(inline, monkeypatch):
+    monkeypatch.setenv("TOKEN", "a-long-secret")
+    assert chain("token=${oc.env:TOKEN}")["test"] == {"loss": 1}
+    stored = [x.read_bytes() for x in Path("runs").rglob("*") if x.is_file()]
+    assert any(b"Bearer ${oc.env:TOKEN}" in x for x in stored)
+    assert not any(b"a-long-secret" in x for x in stored)
 
 
 def test_a_recipe_that_cannot_be_imported_is_refused():

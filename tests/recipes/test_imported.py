@@ -66,6 +66,19 @@ def test_marks_between_thousands_are_read(cell):
     assert table(report(["row;seed;loss", f"a;1;{cell}", "a;2;12 000"])) == {"a": [1876.25, 12000]}
 
 
+def test_a_setting_with_a_comma_makes_no_score_a_thousand_times_larger():
+    lines = ["seed,layers,bleu", '1,"6,6",27.351', '1,"12,1",26.903']
+    with pytest.raises(ablatory.InputError, match=r"27\.351 may stand for decimals or thousands"):
+        report(lines)
+    more = ['2,"6,6",27.4', '2,"12,1",26.9']
+    assert list(table(report([*lines, *more])).values()) == [[27.351, 27.4], [26.903, 26.9]]
+
+
+def test_scores_say_what_the_mark_in_another_column_is():
+    lines = ["row;seed;steps;f1", "a;1;1.250;27,5", "a;2;1.500;26,5"]
+    assert report(lines)["rows"][0]["metrics"]["steps"]["values"] == [1250, 1500]
+
+
 def test_a_setting_called_mean_is_no_total():
     lines = ["pooling,seed,f1", "max,1,5", "first,1,7", "mean,1,6"]
     assert table(report(lines))["pooling=mean"] == [6]

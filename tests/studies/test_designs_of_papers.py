@@ -69,6 +69,8 @@ def test_each_cumulative_row_is_tested_against_the_one_before_too():
     assert deltas(x["metrics"]["accuracy"] for x in results["contrasts"]) == [-2, 0]
     assert results["answer"].startswith("Against the row before, '+ A' (+")
     assert "'+ C' is not distinguishable" in results["answer"]
+    moved = ablatory.report("s", "report.baseline=4", "report.name=moved")
+    assert moved["answer"].startswith("Against the baseline")
 
 
 @pytest.mark.parametrize(("factors", "runs"), [(2, 4), (3, 8), (4, 8), (5, 16), (8, 16), (9, 32)])
@@ -94,6 +96,29 @@ def test_a_screening_of_eight_parts_is_the_regression_on_16_runs():
     assert "'A' (+" in results["answer"]
     assert not any("one seed" in warning for warning in results["warnings"])
     assert ablatory.report("s")["main_effects"] == effects
+
+
+def test_more_seeds_keep_a_screenings_runs():
+    one, two = (
+        study(design="screening", parts=PARTS, seeds=seeds, dry_run=True) for seeds in ([1], [1, 2])
+    )
+    assert [row["runs"] for row in one["rows"]] == [row["runs"][:1] for row in two["rows"]]
+
+
+def test_seeds_are_added_by_the_spread_on_the_split_that_is_shown():
+    Path("noisy.py").write_text(
+        "def main(config):\n"
+        "    return {'valid': {'f1': config.seed * config.a}, 'test': {'f1': config.a}}\n"
+    )
+    words = "a=1,2 seed=1,2 study.half_width=0.1 study.max_seeds=4 report.split=valid logger=none"
+    rows = ablatory.study(*words.split(), function="noisy.main")["rows"]
+    assert [len(row["runs"]) for row in rows] == [4, 4]
+
+
+def test_reusing_a_report_of_other_runs_is_named():
+    study(vary={"a": [0, 1]}, seeds=[1])
+    [warning] = study("study.reuse=s", vary={"a": [2, 3]}, dry_run=True)["warnings"]
+    assert "s has none of this study's runs" in warning
 
 
 def test_an_interaction_has_the_interval_of_a_difference_of_differences():

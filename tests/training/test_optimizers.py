@@ -115,7 +115,7 @@ def test_the_moving_average_weighs_later_updates_more_and_forgets_the_start():
     average = MovingAverage(layer, 0.5)
     for update, value in enumerate([1.0, 2.0, 3.0], 1):
         layer.weight.data.fill_(value)
-        average.take_in(update)
+        average.update_average(update)
     with average.in_place():
         assert layer.weight.item() == pytest.approx((1 + 2 * 2 + 4 * 3) / 7)
     assert layer.weight.item() == 3

@@ -88,7 +88,7 @@ def orders_in_doubt(table: StudyTable) -> Iterator[str]:
         score = shared_score(pair, table) if all(row.runs for row in pair) else None
         if not score or (is_lower := table.lower_is_better(score)) is None:
             continue
-        if not all(has_course(row, f"valid/{score}") for row in pair):
+        if not all(has_trend(row, f"valid/{score}") for row in pair):
             continue
         sign = -1 if is_lower else 1
         behind, ahead = sorted(pair, key=lambda row: sign * _final(row, score))
@@ -106,7 +106,7 @@ def orders_in_doubt(table: StudyTable) -> Iterator[str]:
         yield f"When training stopped, {'; '.join(clauses)}. Longer training may change the order."
 
 
-def has_course(row: Row, key: str) -> bool:
+def has_trend(row: Row, key: str) -> bool:
     """Say whether each of its runs was validated early enough to show a trend."""
     return all(len(x) > 1 and x[0]["update"] <= EARLIER * x[-1]["update"] for x in course(row, key))
 

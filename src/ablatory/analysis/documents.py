@@ -27,7 +27,7 @@ class Comparison(TypedDict):
     paired: bool | None
     withheld: Withheld | None
     p_equivalent: float | None
-    """Of the test against the study's margin, after the correction."""
+    """The corrected p of the test against the study's margin."""
     equivalent: bool | None
 
 
@@ -260,7 +260,7 @@ class AboutSweep(TypedDict):
     steps: dict[str, list[str]]
     notes: NotRequired[list[str]]
     seeds: NotRequired[list[int]]
-    """Those over which a trial's value is the mean, if there are several."""
+    """The seeds that a trial's value is averaged over, if there are several."""
 
 
 class SweepSummary(AboutSweep):

@@ -9,7 +9,7 @@ from ablatory.analysis.table import Row, StudyTable, training_of
 from ablatory.config.tree import flatten
 
 COLLAPSED_BELOW = 0.5
-"""As a share of the baseline's validation score."""
+"""A row has collapsed below this share of the baseline's validation score."""
 LOWER_RATE = 0.25
 """The share of its rate at which a collapsed row is tried again."""
 RECOVERED_BY = 0.25

@@ -25,7 +25,7 @@ class Layout(Settings):
     split: Literal["test", "valid"] = "test"
     settings: Annotated[dict[str, str], BeforeValidator(_headed)] = {}
     """The heading of each key's column."""
-    columns: Annotated[list[str], BeforeValidator(lambda x: list(_headed(x)))] = []
+    columns: Annotated[list[str], BeforeValidator(lambda x: [x] if isinstance(x, str) else x)] = []
     digits: Digits | dict[str, Digits] | None = None
     latex: dict[str, str] = {}
     """What `table.tex` has in place of a label or a heading."""

@@ -9,7 +9,7 @@ def distinct(trials: list[Trial], *states: str) -> list[Trial]:
 
 
 def costs(trial: Trial, objectives: list[Goal]) -> list[float]:
-    """Its values, turned so that lower is better."""
+    """Return the trial's values, signed so that lower is better."""
     return [
         value if objective["direction"] == "minimize" else -value
         for value, objective in zip(trial["values"], objectives, strict=True)
@@ -17,7 +17,7 @@ def costs(trial: Trial, objectives: list[Goal]) -> list[float]:
 
 
 def pareto_front(trials: list[Trial], objectives: list[Goal]) -> list[Trial]:
-    """Those that no other beats on one objective without losing on another, best first."""
+    """Return the trials that no other dominates, best first."""
     front: list[tuple[list[float], Trial]] = []
     for trial in sorted(trials, key=lambda trial: costs(trial, objectives)):
         ours = costs(trial, objectives)

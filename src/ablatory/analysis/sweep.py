@@ -65,10 +65,10 @@ def confirmed(results: SweepSummary, row: RowSummary) -> SweepSummary:
 
 
 def _warnings(results: SweepSummary) -> list[str]:
-    return [*_cautions(results), *results.get("notes", [])]
+    return [*_trial_warnings(results), *results.get("notes", [])]
 
 
-def _cautions(results: SweepSummary) -> Iterator[str]:
+def _trial_warnings(results: SweepSummary) -> Iterator[str]:
     trials, best = results["trials"], results["best"]
     states = Counter(trial["state"] for trial in trials)
     left = (

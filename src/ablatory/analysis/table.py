@@ -21,7 +21,7 @@ def full_label(line: str, column: str | None) -> str:
 
 @dataclass
 class Replicate:
-    """One seed of a row. With neither a record nor an error, it has not finished yet."""
+    """One seed of a row. With neither a result nor an error, it has not finished yet."""
 
     id: str
     seed: int | None
@@ -29,7 +29,7 @@ class Replicate:
     result: Result | None = None
     error: str | None = None
     text: Callable[[], Any] | None = None
-    """A report's folder keeps none, so only a run in the store or a file of outputs has it."""
+    """Reads the outputs' text. Only a run in the store or a file of outputs has it."""
     trainings: Sequence[str] = ()
     """The ids of the trainings that it rests on: its own, and any other run's."""
     is_added: bool = False

@@ -15,6 +15,7 @@ from ablatory.cli.console import print_line, print_result, print_table
 from ablatory.cli.train import show_run
 from ablatory.errors import InputError
 from ablatory.files import Json
+from ablatory.notices import counted
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -110,11 +111,11 @@ def ask_before_pruning(preview: Json) -> bool:
 
 
 def pruned(result: Json, listed: bool) -> None:
-    """What was `listed` before the question is not listed again."""
+    """Print what was pruned, with the list unless it was `listed` before the question."""
     if not listed:
         _list_waste(result, sys.stdout)
     if result["in_use"]:
-        print(f"Spared {_counted(len(result['in_use']), 'run')} that a command or job is using.")
+        print(f"Spared {counted(len(result['in_use']), 'run')} that a command or job is using.")
     print(f"{'Would remove' if result['dry_run'] else 'Removed'} {_total(result)}.")
 
 
@@ -138,9 +139,5 @@ def _list_waste(result: Json, stream: TextIO) -> None:
 def _total(result: Json) -> str:
     weights = sum(path.endswith(".pt") for path in result["removed"])
     counts = {"folder": len(result["removed"]) - weights, "weights file": weights}
-    parts = [_counted(count, noun) for noun, count in counts.items() if count]
+    parts = [counted(count, noun) for noun, count in counts.items() if count]
     return f"{' and '.join(parts)}, {decimal(result['bytes'])}" if parts else "nothing"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

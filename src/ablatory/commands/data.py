@@ -67,7 +67,7 @@ def data(*overrides: str, config_dir: Paths = ()) -> Json:
 
 
 def _other_test_sets(data: Data) -> list[str]:
-    """The named ones, and the one that is cut off even where another is scored."""
+    """Return the test sets that are not scored, including the held-out split."""
     names = [*data.tests, *[HELD_OUT] * (data.name == "files" and data.valid is None)]
     scored = data.test or (names[:1] if data.name == "files" else [])
     return [name for name in names if [name] != scored]

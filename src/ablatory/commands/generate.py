@@ -45,7 +45,7 @@ def generate(
 
 
 def sources_in(file: str | Path, run: str | Path, read: str | Sequence[str]) -> Iterator[str]:
-    """From standard input if `file` is `-`. In a table, the run's `data.source` is looked for."""
+    """Read sources from a file, or standard input for `-`. A table's column is `data.source`."""
     reading = ReadFlags.parse(read)
     if file == "-":
         return decode_lines(sys.stdin.buffer, "standard input", reading)

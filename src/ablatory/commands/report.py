@@ -39,7 +39,7 @@ IN_PLACE = {"examples", "columns", "settings", "digits", "latex"}
 
 
 class Options(Directions, Layout):
-    """`report.*`"""
+    """The `report.*` settings of the command."""
 
     examples: Natural | None = None
     name: str | None = None

@@ -34,7 +34,8 @@ def study(
 
     tuning = Tuning(designed, recipe, runner.command)
     if dry_run:
-        return runner.preview() | {"warnings": [tuning.note()]}
+        preview = runner.preview()
+        return preview | {"warnings": [tuning.note(), *preview["warnings"]]}
     return dict(StudyRunner(tuning.tuned_study(fresh), recipe, fresh).run())
 
 

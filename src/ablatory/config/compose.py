@@ -20,7 +20,7 @@ from omegaconf.errors import OmegaConfBaseException
 from pydantic_core import to_jsonable_python
 
 from ablatory.config.components import own_targets
-from ablatory.config.environment import Reference, concealed, concealed_in, find_references
+from ablatory.config.environment import Reference, concealed, concealed_in, find_references, nodes
 from ablatory.config.loader import config_loader
 from ablatory.config.overrides import Override
 from ablatory.config.places import import_roots, own_config_dirs, packaged
@@ -79,6 +79,7 @@ class Composer(Generic[C]):
     def change(self, tree: Json, values: Sequence[Override]) -> C:
         """Return the checked config that `tree` gives with those values set."""
         before, tree = flatten(tree), self.with_values(tree, values)
+        _refuse_other_keys(tree)
         self.settle(tree)
         found = resolved(tree)
         try:
@@ -192,7 +193,7 @@ class Composer(Generic[C]):
         ]
 
     def _refuse_key_of_other_option(self, tree: Json, override: Override) -> None:
-        """Such a key is spelt right, so the nearest valid one would be no help."""
+        """Refuse a key that only another option of its group has, and name that option."""
         group, _, name = override.key.partition(".")
         if override.prefix or not name or not self.options(group) or name in tree.get(group, {}):
             return
@@ -298,3 +299,11 @@ def _keep_declared_types(tree: Json, before: Json) -> None:
 
 def _as_tree(config: Any) -> Json:
     return cast(Json, OmegaConf.to_container(config))
+
+
+def _refuse_other_keys(tree: Json) -> None:
+    """Refuse a key such as 0, which would be stored and read back as text, and so not found."""
+    for place, node in nodes(tree):
+        for key in (x for x in node if not isinstance(x, str)) if isinstance(node, dict) else ():
+            where = ".".join(map(str, place)) or "the config"
+            raise InputError(f"{where} has the key {key}, which is no text; quote it")

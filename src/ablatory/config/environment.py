@@ -19,6 +19,8 @@ DECODED = re.compile(rf"\$\{{oc\.decode:{REFERENCE.pattern}\}}")
 MARK = "ABLATORY_ENVIRONMENT_"
 SHORTEST_SECRET = 4
 """Shorter values turn up in any message by chance."""
+SHORTEST_KEY = 8
+"""Shorter values turn up among other settings by chance."""
 
 Place = tuple[str | int, ...]
 
@@ -44,7 +46,10 @@ def concealed(tree: Json, references: Sequence[Reference]) -> Json:
 
 
 def concealed_by_key(settings: Json, references: Sequence[Reference]) -> Json:
-    """Return settings of any layout, with a reference wherever its key has its value."""
+    """Return settings of any layout, with a reference wherever its key has its value.
+
+    A user's step may hold a value under another key, or within a longer text.
+    """
     if not references:
         return settings
     written = {(key_of(each.place), repr(each.value)): each.written for each in references}
@@ -53,7 +58,16 @@ def concealed_by_key(settings: Json, references: Sequence[Reference]) -> Json:
         for place, value in nodes(settings)
         if place and (key_of(place), repr(value)) in written
     ]
-    return concealed(settings, found)
+    settings = concealed(settings, found)
+    texts = [x for x in references if isinstance(x.value, str) and len(x.value) >= SHORTEST_KEY]
+    for each in texts if "_target_" in settings else ():
+        within = {
+            place: text.replace(each.value, each.written)
+            for place, text in leaves(settings)
+            if isinstance(text, str) and key_of(place) != "_target_" and text != each.written
+        }
+        settings = _replaced(settings, within)
+    return settings
 
 
 def concealed_in(text: str, tree: Json) -> str:

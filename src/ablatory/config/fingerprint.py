@@ -10,7 +10,7 @@ from ablatory.files import digest
 
 
 def fingerprint(places: Iterable[Path]) -> str:
-    """Of those files, and of the Python files in those folders."""
+    """Return a digest of the code in those files, and in the Python files of those folders."""
     files = [file for place in places for file in python_files(place)]
     return digest([_file_fingerprint(file, file.stat().st_mtime_ns) for file in files])
 
@@ -22,7 +22,7 @@ def has_code(file: Path) -> bool:
 
 
 def python_files(place: Path) -> list[Path]:
-    return sorted(place.rglob("*.py")) if place.is_dir() else [place]
+    return sorted(filter(Path.is_file, place.rglob("*.py"))) if place.is_dir() else [place]
 
 
 @cache

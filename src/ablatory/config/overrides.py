@@ -30,7 +30,7 @@ class Override:
 
     @classmethod
     def of(cls, key: str, value: Any) -> "Override":
-        """From a mapping's item, whose key may start with + or ~."""
+        """Make an override of a mapping's item, whose key may start with + or ~."""
         bare = key.lstrip("+~")
         return cls(bare, value, prefix=key.removesuffix(bare))
 
@@ -118,11 +118,14 @@ def _parse(text: str) -> types.Override | None:
 
 
 def _with_quotes(text: str) -> str:
-    """Hydra's grammar has no room for `müller/a (1).tsv` outside quotes."""
+    """Quote the values that Hydra's grammar takes only in quotes, such as `müller/a (1).tsv`."""
     key, equals, value = text.partition("=")
-    if value.startswith("[") and value.endswith("]"):
-        return f"{key}={spell([item.strip() for item in value[1:-1].split(',')])}"
-    return key + equals + ",".join(map(_quoted, value.split(",")))
+    is_list = value.startswith("[") and value.endswith("]")
+    items = [x.strip() for x in (value[1:-1].rstrip(", ") if is_list else value).split(",")]
+    if "" in items and len(items) > 1:
+        raise InputError(f"'{text}' has a comma without a value; write '' for an empty text")
+    listed = ",".join(x if _parse(f"key={x}") else _quoted(x) for x in items)
+    return key + equals + (f"[{listed}]" if is_list else listed)
 
 
 def _quoted(text: str) -> str:

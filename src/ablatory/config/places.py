@@ -9,7 +9,7 @@ PACKAGE = Path(__file__).parents[1]
 
 
 def packaged(folder: str) -> Path:
-    """A wheel holds `conf` and the like inside the package, and a checkout at its top."""
+    """Return a shipped folder such as `conf`: in the package, or at the top of a checkout."""
     return PACKAGE / folder if (PACKAGE / folder).is_dir() else PACKAGE.parents[1] / folder
 
 

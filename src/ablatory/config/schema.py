@@ -23,13 +23,14 @@ from ablatory.config.settings import (
     validate,
 )
 from ablatory.config.tree import map_values
+from ablatory.errors import InputError
 from ablatory.files import Json
 
 SbatchOptions = dict[str, str | int | float | bool | None]
 
 
 class Launcher(Settings):
-    """Each kind's YAML file has only the keys that apply to it."""
+    """Where steps run. Each kind's YAML file has only the keys that apply to it."""
 
     kind: Literal["local", "slurm"] = "local"
     workers: Count | None
@@ -49,7 +50,7 @@ class Logger(Settings):
 
 
 SHARED_GROUPS = ("launcher", "logger")
-"""They hold for a whole study, and change none of its runs."""
+"""The groups that hold for a whole study, and change none of its runs."""
 
 
 class Config(Settings):
@@ -88,6 +89,8 @@ class Config(Settings):
         written = concealed_by_key(settings, self._references)
         if written == settings:
             return settings
+        if "environment" in settings:
+            raise InputError("beside values from ${oc.env:…}, rename the setting `environment`")
         return written | {"environment": values_digest(written)}
 
     def variant(self) -> Json:

@@ -155,6 +155,8 @@ def _follow(
         seen.add(wanted)
         top = wanted.partition(".")[0]
         places = [] if top in LIBRARIES else _top_places(top, roots, copies)
+        if top in sys.stdlib_module_names and copies:  # the user's comes first on the path
+            places = [x for x in _kept(top, copies) if x.is_file() or (x / "__init__.py").exists()]
         if not places and top not in LIBRARIES:
             places = [folder / top for folder in added]
         if top != own_top and any(map(is_installed, places)):
@@ -181,8 +183,12 @@ def top_level(name: str, file: Path) -> Path:
     return file.parents[depth - 1] if depth else file
 
 
+def _kept(name: str, copies: Path) -> list[Path]:
+    return [x for x in (copies / name, copies / f"{name}.py") if x.exists()]
+
+
 def _top_places(name: str, roots: Sequence[str], copies: Path | None) -> list[Path]:
-    if copies and (kept := [x for x in (copies / name, copies / f"{name}.py") if x.exists()]):
+    if copies and (kept := _kept(name, copies)):
         return kept
     if (spec := find_top(name, roots)) is None:
         return []

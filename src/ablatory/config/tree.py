@@ -67,9 +67,8 @@ def apply(tree: Json, override: Override) -> None:
 
 
 def resolved(tree: Json) -> Json:
-    written = " ".join(re.findall(r'\$\{[^"]*', json.dumps(tree)))
-    named = set(re.findall(r"\w+", written))
-    concerned = {key: x for key, x in tree.items() if key in named or "${" in repr(x)}
+    written = " ".join(re.findall(r'\$\{(?:[^"\\]|\\.)*', json.dumps(tree, ensure_ascii=False)))
+    concerned = {key: x for key, x in tree.items() if key in written or "${" in repr(x)}
     # Only `oc.select` is known to depend on nothing but the config.
     repeatable = not re.search(r"\$\{(?!oc\.select:)[\w.]+:|\$\{[^}]*\$\{", written)
     text = _resolve(json.dumps(concerned)) if repeatable else _resolve.__wrapped__(json.dumps(tree))

@@ -1,5 +1,6 @@
 """The text of a user's YAML file, once it is known to be within bounds."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,12 +12,15 @@ import yaml
 from ablatory.config.ceilings import YAML_BYTES, YAML_DEPTH, YAML_NODES
 from ablatory.errors import InputError
 
+BASE_60 = re.compile(r"[1-9]\d*(:[0-5]?\d)+")
+"""Unquoted, `12:00:00` is 43200, which Slurm would take for minutes."""
+
 
 def read_yaml_text(path: Path) -> str:
     with naming(path):
         YAML_BYTES.check(path.stat().st_size, "it is")
         text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
-        _check_size(text)
+        _check_events(text)
     return text
 
 
@@ -58,8 +62,8 @@ class _Opened:
     height: int = 1
 
 
-def _check_size(text: str) -> None:
-    """From the parser's events, so nothing is built, and the first excess ends it."""
+def _check_events(text: str) -> None:
+    """Refuse YAML that is too deep, too large or misread, before any of it is built."""
     anchored: dict[str | None, tuple[int, int]] = {}  # the nodes and height that an alias brings
     opened, nodes = [_Opened(None, 0)], 0
     for event in yaml.parse(text, yaml.SafeLoader):
@@ -78,6 +82,8 @@ def _check_size(text: str) -> None:
             nodes += brought
         elif isinstance(event, yaml.ScalarEvent):
             nodes += 1
+            if event.style is None and BASE_60.fullmatch(event.value):
+                raise InputError(f"{line}: YAML reads {event.value} as a number; put it in quotes")
         opened[-1].height = max(opened[-1].height, height + 1)
         YAML_DEPTH.check(len(opened) - 1 + height, f"{line} takes it")
         YAML_NODES.check(nodes, f"{line} takes it")

@@ -48,7 +48,7 @@ class Claim:
 
 
 def steps_in_use(store: Store) -> set[str]:
-    """Claimed by a living command, or being made by a worker, which may have outlived its own."""
+    """Return the steps that a running command has claimed, or that a worker is making."""
     held = {lock.name for lock in store.home.glob("locks/*") if store.is_locked(lock.name)}
     for name in [name for name in held if name.startswith("launch-")]:
         try:

@@ -42,7 +42,6 @@ class CurveLog:
             lines.write(json.dumps(point) + "\n")
 
     def replace(self, points: Iterable[Point]) -> None:
-        self.file.parent.mkdir(parents=True, exist_ok=True)
         write_text(self.file, "".join(json.dumps(point) + "\n" for point in points))
 
     def read(self) -> dict[int, Point]:

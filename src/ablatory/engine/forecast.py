@@ -58,7 +58,7 @@ class Forecaster:
         if factors is None:
             return {"like": None, "why": why, "seconds": None, "bytes": None}
         work, size = factors
-        stored = sum(file.stat().st_size for file in self.store.folder(like).iterdir())
+        stored = sum(file["bytes"] for file in record["files"].values())
         # A step that was resumed took longer than its last sitting.
         seconds = max(record["seconds"], record["summary"].get("seconds", 0))
         return {"like": like, "why": why, "seconds": seconds * work, "bytes": round(stored * size)}

@@ -62,7 +62,7 @@ class OwnCode:
         return {name for name, file in imported.items() if any(map(file.is_relative_to, places))}
 
     def keep(self, store: Store) -> Path | None:
-        """A folder in the store, for the front of a worker's path."""
+        """Copy the user's code into the store, and return the folder that workers import from."""
         if (count := len(self._homes) + len(self._held)) and count not in self._kept:
             self._kept[count] = self._publish(store.home / "code")
         return self._kept.get(count)
@@ -79,7 +79,7 @@ class OwnCode:
 
     @contextmanager
     def importable(self) -> Iterator[None]:
-        """For the rare component that the coordinator builds itself."""
+        """Let this process import the user's code within the block."""
         before = list(sys.path)
         sys.path.extend(self.roots)
         try:

@@ -17,7 +17,9 @@ from ablatory.scan_cache import remembered
 
 KEYS = ("own_modules", "own_imports", "own_files")
 WRITTEN_TO = re.compile(
-    r"((^|_)(cache|logs?|out|temp|tmp)|^(outputs?|save))_?(dir|folder|root|path|file|name|to)?$"
+    r"(?!.*(held|hold|leave|left)_out)("
+    r"((.*_)?(cache|logs?|out|temp|tmp)|outputs?|save)_?(dir|folder|root|path|file|name|to)"
+    r"|(.*_)?out|cache|log|temp|tmp|output|save)"
 )
 """A path under such a key is one that the component writes to."""
 
@@ -80,11 +82,12 @@ class OwnInputs:
 
     def _read(self, target: str | None, key: str, text: str) -> str | None:
         """A path may be meant from the working folder, or from the component's own."""
-        if key == "_target_" or "\0" in text or WRITTEN_TO.search(key):
+        if key == "_target_" or "\0" in text or WRITTEN_TO.fullmatch(key):
             return None
         for folder in (Path.cwd(), *([self._live(target).parent] if target else [])):
-            if files := self._files(folder / user_path(text), text):
-                return str(remembered(text, files, {}, partial(_digest, files), Path(__file__)))
+            if files := self._files(path := folder / user_path(text), text):
+                work = partial(_digest, files, path)
+                return str(remembered(text, files, {}, work, Path(__file__)))
         return None
 
     def _files(self, path: Path, text: str) -> list[Path]:
@@ -112,5 +115,7 @@ def _texts_in(component: Json) -> Iterator[tuple[Place, str]]:
                 yield place[:depth], key
 
 
-def _digest(files: Sequence[Path]) -> str:
-    return digest([[file.name, file_sha256(file)] for file in files])
+def _digest(files: Sequence[Path], named: Path) -> str:
+    """Digest files with their paths below the named place, since a folder may be a label."""
+    top = named if os.path.isdir(named) else os.path.commonpath([x.parent for x in files])
+    return digest([[str(file.relative_to(top)), file_sha256(file)] for file in files])

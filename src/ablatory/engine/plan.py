@@ -8,7 +8,14 @@ from ablatory.engine.planner import Run
 from ablatory.engine.provenance import other_libraries
 from ablatory.engine.result import Provenance, Result
 from ablatory.engine.step import Step
-from ablatory.engine.store import RECORD_FILE, Circumstances, Store, find_damage, has_weights
+from ablatory.engine.store import (
+    RECORD_FILE,
+    WEIGHTS_FILE,
+    Circumstances,
+    Store,
+    find_damage,
+    has_weights,
+)
 from ablatory.notices import counted
 
 
@@ -30,6 +37,7 @@ def plan_execution(
 ) -> ExecutionPlan:
     """Decide what to make. A result is enough, unless its run is among those `to_load`."""
     record = cache(store.record)
+    last_steps = {run.steps[-1] for run in runs}
     needed: set[Step] = set()
     faults: dict[Step, str] = {}
 
@@ -54,7 +62,8 @@ def plan_execution(
         folder, made = store.folder(step.id), record(step.id)
         if made and not step.is_named_by(made["settings"]):
             return f"{folder / RECORD_FILE} does not have the settings that its id names"
-        if made and is_read and step.holds_weights and not has_weights(folder):
+        is_used = is_read and (step.holds_weights or step not in last_steps)
+        if made and is_used and WEIGHTS_FILE in made["files"] and not has_weights(folder):
             return f"the weights in {folder} have been removed"
         return find_damage(folder, thorough=is_read)
 

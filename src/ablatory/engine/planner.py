@@ -105,6 +105,12 @@ class Planner:
             raise InputError(
                 f"{self.name} must plan steps of different names, each after its inputs"
             )
+        for step in steps[:-1]:
+            if not any(step in later.inputs for later in steps):
+                raise InputError(
+                    f"{self.name} plans '{step.name}', which would never run; make it an input "
+                    "of a later step"
+                )
         return Run(config, list(overrides), named)
 
     def step(

@@ -47,7 +47,7 @@ class RunScheduler:
         # A trial may draw what cannot be, but input that all share must be sound.
         checks = {step for run in like for step in run.steps[:1] if step.checks_input}
         self.launcher = Launcher(planner, self.workers, fresh, strict=not more or len(checks) == 1)
-        self.board = self.launcher.board
+        self.states = self.launcher.states
         self.tracker = Tracker(config.logger, self.store, group)
         self.open: dict[str, Run] = {}
         self.results: dict[str, Result] = {}
@@ -60,7 +60,7 @@ class RunScheduler:
         self._labels: dict[Step, str] = {}
         self._plans: list[ExecutionPlan] = []
         self._unregistered: list[Run] = []
-        self._display = Display(self.board, self._labels, self.workers.capacity)
+        self._display = Display(self.states, self._labels, self.workers.capacity)
 
     def add(self, runs: Mapping[Run, str], borrowed: Mapping[str, Result] = {}) -> None:
         """`runs` maps each to its name. `borrowed` results, by id, stand in for making a run."""
@@ -92,7 +92,7 @@ class RunScheduler:
         """Return the run's curve so far."""
         if result := self.results.get(run.id):
             return result.curve
-        progress = self.board.progress.get(run.main_step)
+        progress = self.states.progress.get(run.main_step)
         return progress.get("curve", []) if progress else []
 
     @property
@@ -102,11 +102,11 @@ class RunScheduler:
         return [*stale_steps(steps, self.store), *stale_runs(self._lent)]
 
     def steps(self) -> dict[str, list[str]]:
-        pending, board = self._gathered(lambda plan: plan.pending), self.board
-        reused = [x for x in self._gathered(lambda plan: plan.reused) if x not in board.made]
+        pending, states = self._gathered(lambda plan: plan.pending), self.states
+        reused = [x for x in self._gathered(lambda plan: plan.reused) if x not in states.made]
         return {
-            "ran": [step.name for step in pending if step in board.made],
-            "reused": [step.name for step in dict.fromkeys((*reused, *board.made_elsewhere))],
+            "ran": [step.name for step in pending if step in states.made],
+            "reused": [step.name for step in dict.fromkeys((*reused, *states.made_elsewhere))],
         }
 
     def preview(self) -> Json:
@@ -152,7 +152,7 @@ class RunScheduler:
 
     @contextmanager
     def working(self) -> Iterator[None]:
-        """For a caller that has more to tell the tracker afterwards, and closes it."""
+        """Open the store, the workers and the display. The caller closes the tracker."""
         self.store.create()
         with self.launcher.opened(), closing(self._display):
             yield
@@ -204,11 +204,11 @@ class RunScheduler:
 
     def _take_stock(self) -> bool:
         """Pass on each open run's news, and say whether any has ended."""
-        board, before = self.board, len(self.open)
-        unmade = board.unmade()
+        states, before = self.states, len(self.open)
+        unmade = states.unmade()
         for run in list(self.open.values()):
-            failure = next(filter(None, map(board.failed.get, run.steps)), None)
-            if not failure and run.main_step in board.progress:
+            failure = next(filter(None, map(states.failed.get, run.steps)), None)
+            if not failure and run.main_step in states.progress:
                 self._show(run)
             if failure:
                 self._fail(run, failure)
@@ -217,7 +217,7 @@ class RunScheduler:
         return len(self.open) < before
 
     def _show(self, run: Run) -> None:
-        curve, progress = self.curve(run), self.board.progress.get(run.main_step)
+        curve, progress = self.curve(run), self.states.progress.get(run.main_step)
         # A step that logs may yet add to its last point, and W&B takes each point once.
         may_grow = run.id in self.open and progress and progress["total"] is None
         self.tracker.show(run, self._names[run.id], curve[:-1] if may_grow else curve)
@@ -235,5 +235,5 @@ class RunScheduler:
         result = self.results[run.id] = stored.result() if stored else self.borrowed[run.id]
         self._show(run)
         self.tracker.done(run.id, result, partial(self.planner.samples, run) if stored else list)
-        if run.steps[-1] in self.board.made:
+        if run.steps[-1] in self.states.made:
             say(f"{self._names[run.id]}: done")

@@ -95,6 +95,22 @@ class Work:
     def has_checkpoints(self) -> bool:
         return any(self.checkpoints.glob("[!.]*"))
 
+    def tidy_output(self, has_result: bool) -> None:
+        """Let the output survive its move into the store, and the files that the engine adds."""
+        here, output = self.folder.resolve(), self.output.resolve()
+        for name in (RECORD_FILE, self.log.name, *("result.json", "result.npz") * has_result):
+            if (output / name).exists():
+                (output / name).rename(output / f"own-{name}")
+        for link in [x for x in output.rglob("*") if x.is_symlink() and x.exists()]:
+            if (target := link.resolve()).is_relative_to(here):
+                link.unlink()
+                if target.is_relative_to(output):
+                    link.symlink_to(os.path.relpath(target, link.parent))
+                elif target.is_dir():
+                    shutil.copytree(target, link)
+                else:
+                    shutil.copy2(target, link)
+
     def record_failure(
         self, reason: str, status: str = "failed", bad_input: bool = False, log: Path | None = None
     ) -> Failure:
@@ -121,7 +137,7 @@ class Store:
         return any(os.path.exists(at) and not os.access(at, os.W_OK) for at in folders)
 
     def create(self) -> None:
-        """One that exists may be read-only, and still gives what it holds."""
+        """Make the store's folders, unless it exists and is read-only."""
         if self.is_read_only and (self.home / MARKER_FILE).exists():
             return
         try:
@@ -161,11 +177,11 @@ class Store:
         return cast(Progress | None, read_if_whole(self.work(step_id).progress))
 
     def lock(self, name: str) -> FileLock:
-        """The system releases it when its holder dies."""
+        """Return the lock of that name, which the system releases when its holder dies."""
         return FileLock(self.home / "locks" / name)
 
     def is_locked(self, name: str) -> bool:
-        """Asking writes nothing, and two who ask at once do not take each other for a holder."""
+        """Say whether a process holds the lock, without writing or blocking others who ask."""
         try:
             with open(f"{self.home}/locks/{name}", "rb") as file:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -258,7 +274,7 @@ def _is_worth_reading(file: Path, published: int) -> bool:
 
 
 def _sha256(file: Path) -> str:
-    """A sweep asks about the same step for every trial."""
+    """Return a file's checksum, cached if it is large, since a sweep asks for every trial."""
     status = file.stat()
     if status.st_size <= ALWAYS_READ:
         return file_sha256(file)

@@ -20,7 +20,7 @@ def hazards(*trees: Any) -> list[str]:
     A stored run's launcher is never used, and its set-up lines may hold the shell's `${…}`.
     """
     loaded = [{key: x for key, x in tree.items() if key != "launcher"} for tree in trees]
-    return sorted({*map(str, own_targets(loaded)), *_interpolations(loaded), *commands_in(loaded)})
+    return sorted({*own_targets(loaded), *_interpolations(loaded), *commands_in(loaded)})
 
 
 def allow(folder: Path, names: Iterable[str], roots: Sequence[str]) -> None:
@@ -35,7 +35,7 @@ def is_allowed(folder: Path, name: str, roots: Sequence[str]) -> bool:
 
 
 def _notes(folder: Path, name: str, roots: Sequence[str]) -> list[Path]:
-    """By its path, and by its inode, which stays when the store is moved on its disk."""
+    """Return a run's trust notes: one by its path, and one by its inode, which a move keeps."""
     home = platformdirs.user_state_path("ablatory") / "trusted"
     places = (str(folder), [folder.name, folder.stat().st_ino])
     return [home / digest([place, name, list(roots)]) for place in places]

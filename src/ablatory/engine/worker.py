@@ -5,12 +5,13 @@ import os
 import pkgutil
 import re
 import shutil
+import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
@@ -36,11 +37,12 @@ from ablatory.errors import InputError, Restart, RunError, SetupError
 from ablatory.files import Json, lack_of_room, write_json
 from ablatory.machine.cpu import processor
 from ablatory.machine.memory import ADVICE, is_out_of_memory
+from ablatory.measurement import FORMULAS
 from ablatory.progress import within
 
 POLL_SECONDS = 0.05
 STATUSES: dict[type, str] = {SetupError: "blocked", Restart: "restarting"}
-BETWEEN_RANKS = re.compile(r"^Dist(Backend|Network|Store)Error|\bNCCL\b|gloo")
+BETWEEN_RANKS = re.compile(r"^Dist(Backend|Network|Store)Error|\b(NCCL|gloo)\b")
 LOST_RANK = re.compile(
     r"Connection (closed|reset)|Broken pipe|ncclRemoteError|remote process exited|was aborted"
     r"|Timed out waiting"
@@ -109,14 +111,14 @@ def _lead(task: Task, store: Store, work: Work) -> None:
     context = _open_work(task, kind, work)
     write_json(work.context, context)
     if task.ranks > 1:
-        write_json(_call_to_work(task, work), context)
+        write_json(_start_signal(task, work), context)
     store.publish(task.id, _record(task, kind, work, context))
 
 
 def _follow(task: Task, store: Store, rank: int) -> bool:
     """Do a later rank's share. The launcher stops it if the leader fails."""
     work = store.work(task.id)
-    while not (context := read_if_whole(_call_to_work(task, work))):
+    while not (context := read_if_whole(_start_signal(task, work))):
         if task.is_made(store):
             return True
         time.sleep(POLL_SECONDS)
@@ -129,7 +131,7 @@ def _follow(task: Task, store: Store, rank: int) -> bool:
     return True
 
 
-def _call_to_work(task: Task, work: Work) -> Path:
+def _start_signal(task: Task, work: Work) -> Path:
     return work.ranks / f"{task.attempt}.json"
 
 
@@ -234,8 +236,10 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
     config: Any = StepSettings(settings) if kind.is_own() else OpenConfig.from_written(task.config)
     own_code = Path(task.own_code) if task.own_code else None
     given = Context(config, settings, inputs, work, place, context, own_code)
-    with within(given):
+    with within(given), _exit_as_failure():
         made = kind(task.id, config, task.settings).run(given)
+    if not rank:
+        work.tidy_output(has_result=isinstance(made, Result))
     if not isinstance(made, Result):
         if task.is_last and not rank:
             raise RunError(f"{task.target} is a run's last step, so it must return a Result")
@@ -247,9 +251,33 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
     return {split: made.figures()[split] for split in ("valid", "test")}
 
 
+@contextmanager
+def _exit_as_failure() -> Iterator[None]:
+    """Keep what the user's code gave to `sys.exit`. Lightning answers SIGTERM with it too."""
+    try:
+        yield
+    except SystemExit as ending:
+        if ending.code == 128 + signal.SIGTERM or type(ending) is not SystemExit:
+            raise
+        raise RunError(f"the code exited with {ending.code!r}, and returned nothing") from None
+
+
+def _upstream(folders: Iterable[Path]) -> list[StepRecord]:
+    """Return the records of those steps and of all that they rest on, each once."""
+    found, waiting = {}, list(folders)
+    for folder in waiting:
+        if folder.name not in found and (record := read_record(folder)):
+            found[folder.name] = record
+            waiting += [folder.with_name(each) for each in record["inputs"]]
+    return list(found.values())
+
+
 def _completed(result: Result, kind: type[Step], given: Context, seconds: float) -> Result:
     """Add the curve, cost and provenance that a step has left to the engine."""
-    records = list(filter(None, map(read_record, given.inputs.values())))
+    for name, each in {**result.valid_measurements, **result.measurements}.items():
+        if each.formula not in FORMULAS.values():
+            raise RunError(f"{name} has a formula of its own; give Measurement.of its values")
+    records = _upstream(given.inputs.values())
     code = {each["id"].partition("-")[0]: each["context"]["code"] for each in records}
     context, curve = given.circumstances.copy(), result.curve or given.curve
     del context["inputs"]
@@ -257,14 +285,14 @@ def _completed(result: Result, kind: type[Step], given: Context, seconds: float)
     seconds += sum(each["seconds"] for each in records)
     cost = Cost(seconds, int(curve[-1]["update"]) if curve else None)
     made = Provenance(context, code | {kind.name: context["code"]}, unspelt(settings))
-    cost = cost if result.cost == Cost() else result.cost
+    cost = replace(cost, **{key: x for key, x in asdict(result.cost).items() if x is not None})
     return replace(result, curve=curve, cost=cost, provenance=made)
 
 
 def _check_inputs(task: Task, kind: type[Step]) -> None:
     """Refuse inputs other than those that the id names. Only code outside libraries is copied."""
-    if task.settings.get("environment") not in (None, values_digest(task.settings)):
-        names = ", ".join(each.written for each in references_in(task.settings))
+    names = ", ".join(each.written for each in references_in(task.settings))
+    if names and task.settings.get("environment") not in (None, values_digest(task.settings)):
         raise RunError(f"the worker's environment differs from the command's in {names}")
     loaded = filter(None, (read_record(Path(task.inputs[role])) for role in kind.builds_from))
     inputs = OwnInputs(task.import_roots, Path(task.home))

@@ -170,11 +170,20 @@ class _Guard:
         path = os.path.abspath(name)
         if not path.startswith(self.top) or os.path.realpath(path).startswith(self.top):
             return
-        if flags & os.O_TRUNC and os.path.realpath(os.path.dirname(path)).startswith(self.top):
+        is_own = f"{os.path.realpath(os.path.dirname(path))}{os.sep}".startswith(self.top)
+        if is_own and flags & os.O_TRUNC:
             os.unlink(path)
+        elif is_own and flags & (os.O_WRONLY | os.O_RDWR) and _is_small(path):
+            shared = os.path.realpath(path)
+            os.unlink(path)
+            shutil.copy2(shared, path)
         elif not flags & (os.O_WRONLY | os.O_TRUNC) and _has_changed(path, self.started):
             self.refusal = _shared(path, "ablatory.context().output")
             raise self.refusal
+
+
+def _is_small(path: str) -> bool:
+    return os.path.isfile(path) and os.path.getsize(path) <= LARGEST_COPY
 
 
 def _has_changed(path: str | Path, since: int) -> bool:

@@ -11,7 +11,7 @@ from ablatory.metrics.conventions import Conventions
 
 Lines = Sequence[str]
 References = Sequence[Sequence[str | None]]
-"""One or more whole sets. After the first, a sentence may have None."""
+"""One or more sets of references. In all but the first, a sentence may have None."""
 
 
 class Metric(ABC):

@@ -45,7 +45,7 @@ def conventions_of(config: TextConfig, valid: Split) -> Conventions:
 
 
 def looks_tokenised(lines: Sequence[str]) -> bool | None:
-    """By whether full stops and commas stand alone; None if the lines have none."""
+    """Say whether most full stops and commas stand alone; None if the lines have none."""
     gaps = re.findall(r"[^\s.](\s?)[.,](?!\S)", "\n".join(lines[:1000]))
     return 2 * sum(map(bool, gaps)) > len(gaps) if gaps else None
 

@@ -37,7 +37,7 @@ class _OnPoints(Metric):
 
 
 class Accuracy(_OnPoints):
-    """The same set of triangles, or the same polygon from any start in either direction."""
+    """The share of outputs that are the reference's triangles, or its polygon from any start."""
 
     def instance(self, points: Points, output: Numbers, answer: Numbers) -> float:
         if self.conventions.task == "delaunay":
@@ -57,7 +57,7 @@ class Coverage(_OnPoints):
 
 
 class Validity(_OnPoints):
-    """A tour of every city once, a simple polygon, or whole triangles."""
+    """The share of outputs that are a whole tour, a simple polygon, or whole triangles."""
 
     def instance(self, points: Points, output: Numbers, answer: Numbers) -> float:
         if self.conventions.task == "tsp":
@@ -86,7 +86,7 @@ class TourGap(_OnPoints):
 
 
 def _length(points: Points, tour: Numbers) -> float:
-    """Without second visits, and with the missing cities at the end."""
+    """Return the tour's length, without second visits and with missing cities at the end."""
     stops = points[list(dict.fromkeys([*tour, *range(len(points))]))]
     return float(np.linalg.norm(stops - np.roll(stops, 1, 0), axis=1).sum())
 

@@ -58,13 +58,13 @@ class _MosesBleu(Metric):
 
 
 class TokenisedBleu(_MosesBleu):
-    """As multi-bleu.perl and fairseq-score count it."""
+    """BLEU on tokenised text, as multi-bleu.perl and fairseq-score count it."""
 
     TEXT = "tokenised"
 
 
 class CompoundBleu(_MosesBleu):
-    """Tokenised, with hyphenated words split, as most WMT14 en-de results since Vaswani et al."""
+    """Tokenised BLEU with hyphenated words split, as in most WMT14 en-de results."""
 
     TEXT = "compound-split"
 
@@ -74,7 +74,7 @@ class CompoundBleu(_MosesBleu):
 
 
 class DetokenisedBleu(_MosesBleu):
-    """sacrebleu's own. It compares with published scores only against the raw references."""
+    """sacrebleu's own BLEU. It compares with published scores only on raw references."""
 
     TEXT = "detokenised"
 

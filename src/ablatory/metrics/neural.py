@@ -28,7 +28,7 @@ LAYERS = {
     "xlm-roberta-base": 9,
     "xlm-roberta-large": 17,
 }
-"""Those that Zhang et al. chose on WMT16."""
+"""The layer of each model that Zhang et al. chose on WMT16."""
 KEY = "metrics.bertscore.model"
 BATCH, SENTENCES_AT_ONCE = 64, 1024
 

@@ -14,7 +14,7 @@ def perplexity(sums: Array) -> Array:
 
 
 class Perplexity(Metric):
-    """Of the first references, per token of the model's vocabulary, the end token included."""
+    """The perplexity of the first references, per model token, the end token included."""
 
     lower_is_better = True
 

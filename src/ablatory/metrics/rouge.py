@@ -50,7 +50,7 @@ class _Tokenizer:
 
 
 class Rouge(SentenceMean):
-    """Each output against the reference that suits it best."""
+    """ROUGE F1 of each output against the reference that suits it best."""
 
     def __init__(
         self,
@@ -73,9 +73,6 @@ class Rouge(SentenceMean):
             output = "\n".join(sentences(hypothesis, ours))
             wanted = ["\n".join(sentences(text, theirs)) for text in given]
             yield 100 * float(self.scorer.score_multi(wanted, output)[self.kind].fmeasure)
-
-    def sentence(self, hypothesis: str, references: Lines) -> float:
-        return next(self.sentences([hypothesis], [references], ()))
 
     def method(self) -> str:
         stem = "porter" if self.stem else "no"

@@ -15,7 +15,7 @@ AT_ONCE = 500
 
 
 def bleu(sums: Array) -> Array:
-    """Output length, reference length, then matches and totals for four n-gram orders."""
+    """Return BLEU from both lengths, and then the matches and totals of four n-gram orders."""
     length, reference_length = sums[..., 0], sums[..., 1]
     matches, totals = sums[..., 2:6], sums[..., 6:10]
     # NIST smoothing: the k-th order without a match counts 1 / 2^k of one.
@@ -26,7 +26,7 @@ def bleu(sums: Array) -> Array:
 
 
 def chrf(sums: Array) -> Array:
-    """For each order, the n-grams of the output, of the reference, and of both; beta is 2."""
+    """Return chrF (beta 2) from each order's n-grams of the output, the reference, and both."""
     output, reference, matches = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
     orders = ((output > 0) & (reference > 0)).sum(axis=-1)
     precision = ratio(ratio(matches, output).sum(axis=-1), orders)
@@ -35,13 +35,13 @@ def chrf(sums: Array) -> Array:
 
 
 def ter(sums: Array) -> Array:
-    """Edits, and the reference length."""
+    """Return TER from the edits and the reference length."""
     edits, length = sums[..., 0], sums[..., 1]
     return 100 * np.where(length > 0, ratio(edits, length), edits > 0)
 
 
 class _Sacrebleu(Metric):
-    """sacrebleu is imported on first use: rendering a report needs only the"""
+    """sacrebleu is imported on first use, since rendering a report needs only the formulas."""
 
     formula: ClassVar[Formula]
     scorer: Any

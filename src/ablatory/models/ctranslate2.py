@@ -14,7 +14,7 @@ from ablatory.nn.attention import Attention
 from ablatory.text.symbols import BOS, EOS, PAD, UNK
 
 POSITIONS = 2048
-"""How many a table of sinusoids holds, unless sentences may be longer."""
+"""The positions in an exported table of sinusoids, unless sentences may be longer."""
 ACTIVATIONS = {"ReLU": "RELU", "GELU": "GELU", "SiLU": "SWISH", "Tanh": "Tanh"}
 
 

@@ -15,7 +15,7 @@ from ablatory.nn.loss import output_paired_loss
 from ablatory.text.symbols import PAD
 
 Objective = Callable[[Seq2Seq, Batch, float], Loss]
-"""Of a model, a batch and the label smoothing."""
+"""Computes the loss from a model, a batch and the label smoothing."""
 
 
 def own_loss(model: Seq2Seq, batch: Batch, smoothing: float) -> Loss:

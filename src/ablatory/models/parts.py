@@ -18,7 +18,7 @@ class Parts:
 
     shape: Shape
     words: TokenEmbedding
-    """The embedding of this side's tokens."""
+    """The embedding of this stack's own tokens: the source's or the target's."""
     source_words: TokenEmbedding
     build_positions: Callable[[Shape], Positions]
     build_score: Callable[[Shape], Score]

@@ -60,13 +60,13 @@ class Memory(NamedTuple):
         return self.states.masked_fill(self.padding[..., None], 0).sum(1) / self.lengths[:, None]
 
     def seen_by(self, attention: Attention) -> "Memory":
-        """All of it, or the summary as its only state."""
+        """Return the memory, or its summary alone if the attention cannot read the source."""
         if attention.score.reads_source:
             return self
         return Memory(self.summarised()[:, None], self.padding[:, :1], self.tokens[:, :1])
 
     def repeat(self, times: int) -> "Memory":
-        """Each row that many times in turn, once for each of its candidates."""
+        """Repeat each row that many times in turn, once for each of its candidates."""
         return Memory(*(each.repeat_interleave(times, 0) for each in self if each is not None))
 
 

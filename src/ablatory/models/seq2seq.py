@@ -98,7 +98,7 @@ def build_stored(settings: Json, vocabulary: int) -> Seq2Seq:
 
 
 def _remove_biases(model: nn.Module) -> None:
-    """Do it afterwards, so that a user's layers obey too, and the first weights stay the same."""
+    """Remove them from the built model: a user's layers obey too, and first weights stay."""
     for module in model.modules():
         if isinstance(module, nn.Linear | nn.LayerNorm):
             module.register_parameter("bias", None)

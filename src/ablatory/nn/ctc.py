@@ -15,7 +15,7 @@ def collapse(labels: list[int], blank: int) -> list[int]:
 
 
 def slots_needed(target: Tensor, lengths: Tensor) -> Tensor:
-    """One for each token, and one for the blank between equal neighbours."""
+    """Count a slot for each token, and one for the blank between equal neighbours."""
     inside = torch.arange(1, target.size(1), device=target.device) < lengths[:, None]
     return lengths + ((target[:, 1:] == target[:, :-1]) & inside).sum(1)
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from ablatory.nn.kernels import refuse_second_order
 
 NEVER = -1e9
-"""Stands for the logarithm of 0. With infinities, an unreachable vertex would give NaN."""
+"""A finite stand-in for log 0. With infinities, an unreachable vertex would give NaN."""
 NEGLIGIBLE = -50
 """The least exponent that is computed. On a CPU, an `exp` that underflows is many times slower."""
 

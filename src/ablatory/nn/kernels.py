@@ -9,10 +9,10 @@ from torch import Tensor
 @dataclass(frozen=True)
 class Kernels:
     fused_attention: bool
-    """Whether training takes torch's. On a CPU, its backward pass loses to plain products."""
+    """Whether training uses torch's fused attention, whose backward pass is slow on a CPU."""
     logits_per_chunk: int
     tokens_per_search: int
-    """Padded source tokens, counted once for each hypothesis."""
+    """The padded source tokens in a search's batch, counted once for each hypothesis."""
 
 
 # A chunk stays near the cache.
@@ -36,6 +36,6 @@ def compute_dtype(tensor: Tensor) -> torch.dtype:
 
 
 def refuse_second_order() -> None:
-    """For a `backward` that is written by hand, whose result would pass for a constant."""
+    """Refuse a second derivative, in which a hand-written `backward` would be a constant."""
     if torch.is_grad_enabled():
         raise NotImplementedError("the fused loss has no gradient of its gradient")

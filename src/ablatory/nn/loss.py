@@ -10,9 +10,9 @@ from torch import Tensor
 from ablatory.nn.kernels import compute_dtype, kernels_for, refuse_second_order
 
 ROWS_IN_A_BLOCK = 128
-"""Even, so that no chunk parts the two passes of a token."""
+"""It is even, so that no chunk separates the two passes of a token."""
 FEWEST_BLOCKS = 2
-"""With fewer, a large vocabulary's weights would be read too often."""
+"""With fewer blocks in a chunk, a large vocabulary's weights would be read too often."""
 
 
 class OutputLayer:
@@ -46,7 +46,7 @@ class OutputLayer:
 
 @contextmanager
 def by_hand(weight: Tensor) -> Iterator[OutputLayer]:
-    """Neither autograd nor autocast acts within it."""
+    """Yield the weight as an `OutputLayer`, with autograd and autocast switched off."""
     layer = OutputLayer(weight)
     with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
         yield layer

@@ -119,7 +119,7 @@ class Complex(Positions):
 
 
 def turn(vectors: Tensor, angle: Tensor) -> Tensor:
-    """Each pair of channels, by its angle."""
+    """Rotate each pair of channels by its angle."""
     pairs = torch.view_as_complex(vectors.float().unflatten(-1, (-1, 2)))
     turned = pairs * torch.complex(angle.cos(), angle.sin())
     return torch.view_as_real(turned).flatten(-2).to(vectors.dtype)

@@ -22,7 +22,7 @@ class Heading(Block):
 class Paragraph(Block):
     text: str
     kind: str = ""
-    """`question`, `note` or nothing."""
+    """The paragraph's style: `question`, `answer`, `note` or none."""
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1.02, 1), "fra
 
 @contextmanager
 def figure(path: Path, width: float = 6, height: float = 4) -> Iterator["Figure"]:
-    """It is saved under both suffixes, with room for all its labels."""
+    """Yield a figure, and then save it as SVG and PDF with room for all its labels."""
     import matplotlib.style
     from matplotlib.figure import Figure
 
@@ -71,7 +71,7 @@ def look(index: int) -> dict[str, Any]:
 
 
 def plain_ticks(axis: "Axis", multiples: tuple[int, ...]) -> None:
-    """For a logarithmic axis, whose own labels would be formulas."""
+    """Label a logarithmic axis with plain numbers."""
     from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
     axis.set_major_locator(LogLocator(subs=multiples))
@@ -81,7 +81,7 @@ def plain_ticks(axis: "Axis", multiples: tuple[int, ...]) -> None:
 
 @cache
 def _fonts() -> list[str]:
-    """Each stands in for the characters that those before it lack."""
+    """Return the font families, each a fallback for those before it."""
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}

@@ -64,7 +64,7 @@ class ReportFolder:
     def write(
         self, table: StudyTable, steps: Steps, examples: int | None = None, final: bool = True
     ) -> Summary:
-        """Figures and examples take seconds, so only a `final` report has them."""
+        """Save the runs and render the report. Only a `final` one has figures and examples."""
         table = replace(table, notes=with_warnings(table.notes))
         replicates = [each for row in table.rows for each in row.replicates]
         if not self._written:

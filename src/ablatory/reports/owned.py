@@ -106,7 +106,7 @@ class OwnedFiles:
         return ledger
 
     def _unlisted(self) -> dict[str, str]:
-        """Return those files, unless they are younger than the ledger, which was written last."""
+        """Return the checksums of the `UNLISTED` files, but for those edited since the ledger."""
         files: list[Path] = []
         written = (self.folder / LEDGER_FILE).stat().st_mtime + SECONDS_TO_COPY
         for file in (file for pattern in UNLISTED for file in self.folder.glob(pattern)):

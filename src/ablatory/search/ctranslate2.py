@@ -1,6 +1,7 @@
 """Greedy and beam search by CTranslate2, a compiled engine."""
 
 import tempfile
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -41,8 +42,14 @@ class CTranslate2:
     def _search(
         self, model: Seq2Seq, source: Tensor, max_length: int, count: int | None
     ) -> list[list[Candidate]]:
-        """Without a count, it spares the engine the scores."""
+        """Search with the engine. Without a `count`, it computes no scores."""
         limits = length_limits(source, self.max_ratio, self.max_extra, max_length).tolist()
+        if max(self.beam_size, count or 1) > 1 and len(set(limits)) > 1:
+            # The engine has one limit for a batch, and a beam that runs on may end otherwise.
+            groups = [[at for at, x in enumerate(limits) if x == limit] for limit in set(limits)]
+            apart = (self._search(model, source[rows], max_length, count) for rows in groups)
+            by_row = dict(zip(chain(*groups), chain(*apart), strict=True))
+            return [by_row[row] for row in range(len(limits))]
         results = self.engine(model, max_length).translate_batch(
             [list(map(str, row[: row.index(EOS)])) for row in source.tolist()],
             beam_size=max(self.beam_size, count or 1),

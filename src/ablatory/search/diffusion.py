@@ -20,6 +20,7 @@ class _Unmasking(OverCandidates):
     """Finishes a block of `block` slots before the next, from the left. With 0, all are one."""
 
     block: int
+    refresh: bool
     dedup: bool
 
     @abstractmethod
@@ -44,7 +45,7 @@ class _Unmasking(OverCandidates):
                 break
             count_passes(model, busy.view(-1, self.samples).any(1).sum())
             logits = decoder.refill(memory, plans, tokens, masked).logits
-            if getattr(self, "refresh", False):
+            if self.refresh:
                 held = logits.float().log_softmax(-1).gather(2, tokens[..., None])[..., 0]
                 scores = held.where(busy, scores)
             scores[masked], tokens[masked] = surest(logits[masked])
@@ -80,6 +81,7 @@ class Threshold(_Unmasking):
     samples: Count
     block: Natural
     dedup: bool
+    refresh = False
 
     def masks_after(self, passes: Tensor, scores: Tensor, block: Tensor, masked: Tensor) -> Tensor:
         surest_slot = scores.masked_fill(~(block & masked), -torch.inf).argmax(1, keepdim=True)

@@ -39,7 +39,7 @@ def _read(decoder: Parallel, draft: Draft, dedup: bool, max_length: int) -> list
 
 @dataclass(frozen=True)
 class Argmax:
-    """The likeliest plan, and the likeliest label in each slot."""
+    """Takes the likeliest plan, and the likeliest label in each slot."""
 
     dedup: bool
     blank_penalty: float
@@ -54,7 +54,7 @@ class Argmax:
 
 @dataclass(frozen=True)
 class Average:
-    """Each fertility's expected value, rounded."""
+    """Plans with each fertility's expected value, rounded."""
 
     dedup: bool
 

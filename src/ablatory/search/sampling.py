@@ -17,7 +17,7 @@ from ablatory.search.translate import Candidate, Ranking, count_passes, distinct
 from ablatory.text.symbols import EOS, PAD
 
 Utility = Callable[[Sequence[list[int]], Sequence[Sequence[list[int]]]], list[Array]]
-"""From sources and the candidates of each, to how good each is if each other is the reference."""
+"""Maps sources and their candidates to each candidate's score against every other."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +81,7 @@ class Sample(Ranking):
 
 @dataclass(frozen=True)
 class MinimumRisk(Sample):
-    """Of several samples, the one that scores best with each of them as the reference in turn."""
+    """Minimum Bayes risk: keeps the sample that scores best against all the samples."""
 
     utility: Utility
     metric: str

@@ -30,7 +30,7 @@ class Speculative:
     own token there. It reads the output from its start, so rows of a batch need no common cache.
     """
 
-    helper: Drafter | None
+    draft_with: Drafter | None
     block: Count
     max_ratio: NonNegative
     max_extra: Natural
@@ -39,15 +39,15 @@ class Speculative:
         limits = length_limits(source, self.max_ratio, self.max_extra, max_length).tolist()
         memory, tally = model.encoder(source), model.decoder.tally
         drafts: list[list[int]] = [[] for _ in limits]
-        if self.helper:
-            drafts = self.helper.search(self.helper.model, source, max_length)
+        if self.draft_with:
+            drafts = self.draft_with.search(self.draft_with.model, source, max_length)
             tally["empty_drafts"] = tally["empty_drafts"] + drafts.count([])
         kept: list[list[int]] = [[] for _ in limits]
         guesses = dict(enumerate(drafts))
         while guesses:
             count_passes(model, len(guesses))
             for row, guess in guesses.items():
-                filled = guess if self.helper else guess + [UNK] * self.block
+                filled = guess if self.draft_with else guess + [UNK] * self.block
                 guesses[row] = filled[: min(self.block, limits[row] - len(kept[row]))]
             for row, best in self._verify(model, memory, kept, guesses).items():
                 guess = guesses.pop(row)
@@ -56,7 +56,8 @@ class Speculative:
                 if EOS not in kept[row] and len(kept[row]) < limits[row]:
                     guesses[row] = _resumed(drafts[row], kept[row]) or best[agreed + 1 :]
         outputs = [x[: [*x, EOS].index(EOS)][:limit] for x, limit in zip(kept, limits, strict=True)]
-        tally["accepted"] = tally["accepted"] + sum(len(x) + 1 for x in outputs)
+        ends = sum(EOS in own[: len(x) + 1] for own, x in zip(kept, outputs, strict=True))
+        tally["accepted"] = tally["accepted"] + sum(map(len, outputs)) + ends
         return outputs
 
     def _verify(

@@ -60,7 +60,7 @@ def write(
 
 @dataclass(frozen=True)
 class Greedy:
-    """The likeliest token at each step."""
+    """Takes the likeliest token at each step."""
 
     max_ratio: NonNegative
     max_extra: Natural

@@ -26,7 +26,7 @@ class System:
     max_length: int
 
     def seconds(self, sources: Sequence[Tokens]) -> float:
-        """From token ids to token ids: the encoder, the search, and any rescoring."""
+        """Time the way from token ids to token ids: the encoder, the search, any rescoring."""
         self._wait()
         started = time.perf_counter()
         translate(self.model, self.search, sources, self.max_length)
@@ -34,9 +34,10 @@ class System:
         return time.perf_counter() - started
 
     def sample(self, size: int) -> list[Tokens]:
-        """Evenly spaced sources, none of them empty."""
+        """Return at most `size` evenly spaced sources, none of them empty."""
         usable = [source for source in self.sources if len(source) > 1]
-        return usable[:: -(-len(usable) // size)]
+        count = min(size, len(usable))
+        return [usable[at * len(usable) // count] for at in range(count)]
 
     def _wait(self) -> None:
         if self.model.device.type == "cuda":

@@ -44,8 +44,9 @@ class Study:
     parts: dict[str, Json] = field(default_factory=dict)
 
     def seeds_of(self, variant: Variant, seeds: Sequence[int]) -> list[int]:
-        """Move the seeds into the row's own block."""
-        return [x + variant.seed_block * (max(seeds) - min(seeds) + 1) for x in seeds]
+        """Return seeds that no other block of rows has, and that stay when more are added."""
+        blocks, first = 1 + max(row.seed_block for row in self.variants), min(seeds, default=0)
+        return [first + (x - first) * blocks + variant.seed_block for x in seeds]
 
 
 def design_study(words: Sequence[str], recipe: Recipe) -> Study:
@@ -125,7 +126,7 @@ def _most_seeds(options: Options, seeds: list[int] | None) -> int:
 
 
 def _seeds(file: StudyFile, typed: dict[str, Choices]) -> list[int] | None:
-    """Whether they are whole numbers is checked with the rest of each run's config."""
+    """Return the study's seeds. Their type is checked with the rest of each run's config."""
     found = [choice.value for choice in typed.get("seed", [])]
     seeds = found or file.vary.get("seed") or file.seeds or file.base.get("seed", [])
     seeds = seeds if isinstance(seeds, list) else [seeds]

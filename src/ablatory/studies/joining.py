@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ablatory.analysis.documents import CUMULATIVE
 from ablatory.analysis.table import Row, StudyTable, full_label, unused_line
 from ablatory.errors import InputError
 from ablatory.files import Json
@@ -42,11 +43,14 @@ def with_baseline(table: StudyTable, name: str | int) -> StudyTable:
     chosen = {row.label for row in rows_named(name, table.rows)}
     columns = list(table.columns)
     rows = sorted(table.rows, key=lambda x: (columns.index(x.column), x.label not in chosen))
-    return replace(table, rows=rows)
+    is_moved = [row.label for row in rows] != [row.label for row in table.rows]
+    # A cumulative table is read row against row, which another order would falsify.
+    design = None if is_moved and table.design == CUMULATIVE else table.design
+    return replace(table, rows=rows, design=design)
 
 
 def _can_join(row: Row, other: Row, trained: bool) -> bool:
-    """A seed that both have must have given the same outputs. Files must be there already."""
+    """Say whether two rows are one: shared seeds gave the same outputs, and no file is new."""
     if not trained:
         return {x.id for x in other.replicates} <= {x.id for x in row.replicates}
     return all(
@@ -78,14 +82,14 @@ def _listed(row: Row) -> str:
 
 
 def _moved(row: Row, table: StudyTable) -> Row:
-    """The new folder stands beside the old one, which keeps the tuning's reports."""
+    """Return a copy of the row whose link to its tuning leads to the old report's folder."""
     if not row.tuned:
         return replace(row)
     return replace(row, tuned={**row.tuned, "report": f"../{table.name}/{row.tuned['report']}"})
 
 
 def _beside(row: Row, table: StudyTable, rows: list[Row]) -> Row:
-    """With the column of its test set, and a label that tells it from the others there."""
+    """Return the row in the column of its test set, with a label that is unique there."""
     peers = [
         x for x in rows if x.results and row.results and x.results[0].has_test_of(row.results[0])
     ]

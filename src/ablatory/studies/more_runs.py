@@ -18,7 +18,7 @@ from ablatory.engine.scheduler import RunScheduler
 
 
 def more_seeds(seeds: list[int], most: int) -> list[int]:
-    """Those that would bring `seeds` up to `most`."""
+    """Return the further seeds that would bring the count up to `most`."""
     return list(islice(count(max(seeds) + 1), max(0, most - len(seeds))))
 
 
@@ -49,16 +49,19 @@ def _compared(table: StudyTable) -> list[tuple[Row, Row]]:
 
 class LowerRates:
     def __init__(self, scheduler: RunScheduler, key: str, earlier: StudyTable | None) -> None:
-        """`key` is the rate's. The tries of an `earlier` report are not made again."""
+        """`key` names the learning rate. The tries of an `earlier` report are not made again."""
         self.scheduler, self.key = scheduler, key
-        tried = (row.lower_rate for row in (earlier.rows if earlier else []) if row.lower_rate)
-        self._earlier = {each["run"]: each for each in tried if each["valid"]}
+        rows = earlier.rows if earlier else []
+        self._of_rows = {row.replicates[0].id: row.lower_rate for row in rows if row.lower_rate}
+        """The earlier tries, by their rows' first runs, until `add` has looked at the rows."""
+        self._earlier = {each["run"]: each for each in self._of_rows.values() if each["valid"]}
         self._runs: dict[str, Run] = {}
 
     def add(
         self, table: StudyTable, runs: Mapping[str, Sequence[Run]], shared: Sequence[Override]
     ) -> None:
         """Add a run to the scheduler for each collapsed row. `runs` are the rows', by label."""
+        self._of_rows = {}
         for label in collapses(table):
             finished = next(run for run in runs[label] if run.id in self.scheduler.results)
             rate = Override(self.key, self._rate(finished) * LOWER_RATE)
@@ -73,9 +76,11 @@ class LowerRates:
             if run.id not in self._earlier:
                 self.scheduler.add({run: f"{label}, at {self.key}={rate.value:g}"})
 
-    def of(self, label: str) -> LowerRate | None:
+    def of(self, label: str, runs: Sequence[Run]) -> LowerRate | None:
         """Return the row's try as a report keeps it, once that has ended."""
-        if (run := self._runs.get(label)) is None or run.id in self.scheduler.open:
+        if (run := self._runs.get(label)) is None:
+            return self._of_rows.get(runs[0].id)
+        if run.id in self.scheduler.open:
             return None
         result = self.scheduler.results.get(run.id)
         valid = result.valid if result else None

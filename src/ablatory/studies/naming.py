@@ -9,7 +9,7 @@ from ablatory.files import Json, digest
 from ablatory.reports.paths import relative
 
 UNTOLD = ("study.reuse", "sweep.reuse", "report.examples", "sweep.storage")
-"""They say where results are kept or what is shown, and the last may hold a password."""
+"""Keys left out of a report's command: they change no result, and one may hold a password."""
 SAME_TABLE = re.compile(
     r"seed|study\.(seeds|half_width|max_seeds|metric|margin)|metrics"
     r"|report\.(columns|settings|digits|latex)(\..*)?"
@@ -29,7 +29,7 @@ def portable(override: Override) -> Override:
 
 
 def portable_config(config: Config) -> Json:
-    """As a report keeps it: nothing of this machine or this account."""
+    """Return the config as a report keeps it, with nothing of this machine or account."""
     return {key: relative(value) for key, value in config.written().items() if not is_shared(key)}
 
 
@@ -49,7 +49,7 @@ def is_told(word: str) -> bool:
 
 
 def is_naming(word: str) -> bool:
-    """Say whether it makes another table, rather than measuring or showing the same one anew."""
+    """Say whether a word makes another table, and so belongs in the folder's name."""
     return not SAME_TABLE.fullmatch(word.partition("=")[0].lstrip("+~"))
 
 
@@ -63,7 +63,7 @@ def config_flags(folders: Iterable[str]) -> list[str]:
 
 
 def folder_name(stem: str | None, words: list[str]) -> str:
-    """Where the name cannot spell the words out, a digest tells it from others."""
+    """Name a report's folder after the words, with a digest if they do not fit."""
     spelt = "_".join(words)
     safe = re.sub(r"[^\w.,=+-]+", "-", re.sub(r"[^=,\[]*/", "", spelt)).strip("-.")
     suffix = safe.encode()[:LONGEST_SUFFIX].decode(errors="ignore").replace("=", "-")

@@ -53,7 +53,7 @@ class Directions(Settings):
 
 
 def recipe_keys(kind: str, words: Sequence[str]) -> RecipeKeys:
-    """Return those of the file that a command's first word names, if it names one."""
+    """Return the recipe keys of the file that a command's first word names, if any."""
 
     class Whole(RecipeKeys):
         model_config = ConfigDict(extra="ignore")
@@ -168,7 +168,7 @@ def _line(node: yaml.Node) -> str:
 def settle(
     in_file: list[Override], typed: list[Override], composer: Composer[Any]
 ) -> list[Override]:
-    """One list, without the file's values that a typed choice or limit replaces.
+    """Merge the overrides, without the file's values that a typed choice or limit replaces.
 
     A typed `model=base` replaces the file's `model.width`, since the two models differ in it. A
     typed `trainer=cpu` leaves the file's `trainer.max_epochs` alone.
@@ -192,7 +192,7 @@ def _speaks_of(overrides: list[Override], group: str) -> bool:
 
 
 def _latest(overrides: list[Override]) -> list[Override]:
-    """Without those that a later one of the same key undoes."""
+    """Keep only the last override of each key."""
     kept: dict[tuple[str, str], Override] = {}
     for override in overrides:
         kept.pop((override.prefix, override.key), None)

@@ -136,7 +136,7 @@ def _where_they_apply(
 
 
 def varied_keys(variants: Sequence[Variant]) -> list[str]:
-    """Those that not all rows set alike."""
+    """Return the keys that not all rows set alike."""
     uses = Counter((x.key, str(x)) for variant in variants for x in variant.overrides)
     return [key for (key, _), count in uses.items() if count < len(variants)]
 

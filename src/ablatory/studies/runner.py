@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import zip_longest
 from pathlib import Path
 
-from ablatory.analysis.documents import Speed, Summary
+from ablatory.analysis.documents import SCREENING, SPLIT_NAMES, Speed, Summary
 from ablatory.analysis.table import Replicate, Row, StudyTable
 from ablatory.config.overrides import Override
 from ablatory.engine.planner import Run
@@ -15,6 +15,7 @@ from ablatory.engine.result import Result
 from ablatory.engine.scheduler import RunScheduler
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.notices import counted, warn
 from ablatory.reports.folder import ReportFolder
 from ablatory.reports.formats.spreadsheet import sheets
 from ablatory.reports.paths import without_folders
@@ -44,6 +45,7 @@ class StudyRunner:
         self.recipe, self.options = recipe, study.options
         self.runs = [self._plan(variant, study.seeds or [None]) for variant in study.variants]
         self._keep_comparable()
+        self.earlier = ReportFolder.find(study.reuse).read()[0] if study.reuse else None
         self.speeds = self._earlier_speeds() if self.options.speed else {}
         self.untrained: list[Row] = []
         self.metric = recipe.leading_metric(self.runs[0][0].config, self.options.metric)
@@ -53,23 +55,25 @@ class StudyRunner:
         names = self._names(self.runs)
         borrowed = self._borrow(names)
         own = [run for run in names if run.id not in borrowed]
-        to_time = self.options.speed and len(self.speeds) < len(self.runs)
-        to_load = [next((x for x in row if x in own), row[0]) for row in self.runs if to_time]
+        lacks_speeds = self.options.speed and len(self.speeds) < len(self.runs)
+        self.to_time = lacks_speeds or (self.options.speed and (fresh or not study.reuse))
+        """A reused report keeps its speeds, if it has them all."""
+        firsts = (next((run for run in row if run in own), None) for row in self.runs)
+        to_load = list(filter(None, firsts)) if lacks_speeds else []
         self.scheduler = RunScheduler(
             recipe, own or list(names), study.name, fresh, to_load=to_load
         )
         self.scheduler.add(names, borrowed)
+        self._check_reuse(list(names))
         self.added: set[str] = set()
         """The ids of the runs that the first seeds' spread asked for."""
-        self.lower_rates = LowerRates(
-            self.scheduler, recipe.reporter.rate or "", _read(study.reuse) if study.reuse else None
-        )
+        self.lower_rates = LowerRates(self.scheduler, recipe.reporter.rate or "", self.earlier)
         metrics = [name for runs in self.runs for name in recipe.metrics(runs[0].config) or ()]
         columns = [variant.column for variant in study.variants if variant.column]
         self.quoted = find_quoted(self.options.quoted, columns, metrics)
         if self.options.contrasts or self.options.groups:
             self._add_untrained()
-            self._layout()  # refuses those that name no row
+            self._table()  # refuses those that name no row
 
     def preview(self) -> Json:
         sizes = {
@@ -79,7 +83,7 @@ class StudyRunner:
         rows = [
             {"label": row.label, "overrides": row.overrides, "runs": [x.id for x in row.replicates]}
             | {"parameters": sizes.get(row.label), "matched": row.matched}
-            for row in self._layout().rows
+            for row in self._table().rows
         ]
         named = {"name": self.study.name, "report": str(self.folder.path), "rows": rows}
         preview: Json = self.scheduler.preview() | named
@@ -93,16 +97,16 @@ class StudyRunner:
         self._add_untrained()
         with closing(scheduler.tracker):
             with scheduler.working():
-                scheduler.run(on_end=self._write_news)
+                scheduler.run(on_end=self._write_partial_report)
                 if self.options.half_width:
                     self._add_seeds(self.options.half_width)
                 by_label = dict(zip(self._labels, self.runs, strict=True))
-                self.lower_rates.add(self._layout(), by_label, self.study.shared)
+                self.lower_rates.add(self._table(), by_label, self.study.shared)
                 scheduler.run()
-            if self.options.speed:
-                self._write_news()
+            if self.to_time:
+                self._write_partial_report()
                 self._time_rows()
-            results = self.folder.write(self._layout(), scheduler.steps(), self.study.examples)
+            results = self.folder.write(self._table(), scheduler.steps(), self.study.examples)
             scheduler.tracker.tables(self.study.name, sheets(results))
         return results
 
@@ -142,9 +146,9 @@ class StudyRunner:
 
     def _add_seeds(self, half_width: float) -> None:
         """Give each row two finished seeds, and then as many as their spread asks for."""
-        while self._run_spares(dict.fromkeys(lacking_a_spread(self._layout()), 1)):
+        while self._run_spares(dict.fromkeys(lacking_a_spread(self._table().on_its_split()), 1)):
             pass
-        wanted = seeds_wanted(self._layout(), half_width, self.options.max_seeds)
+        wanted = seeds_wanted(self._table().on_its_split(), half_width, self.options.max_seeds)
         rows = zip(self._labels, self.runs, strict=True)
         self._run_spares({label: wanted[label] - len(runs) for label, runs in rows}, are_added=True)
 
@@ -158,8 +162,8 @@ class StudyRunner:
         if names := self._names(taken):
             self.added |= {run.id for run in names if are_added}
             self.scheduler.add(names, self._borrow(names))
-            self._write_news()
-            self.scheduler.run(on_end=self._write_news)
+            self._write_partial_report()
+            self.scheduler.run(on_end=self._write_partial_report)
         return bool(names)
 
     def _add_untrained(self) -> None:
@@ -170,7 +174,7 @@ class StudyRunner:
 
     def _earlier_speeds(self) -> dict[str, Speed]:
         """Return the speeds in the reused or rewritten report, for rows of the same runs."""
-        if (table := _read(self.study.reuse or self.folder.path)) is None:
+        if (table := self.earlier or _read(self.folder.path)) is None:
             return {}
         timed = {row.replicates[0].id: row.speed for row in table.rows if row.speed}
         return {
@@ -192,9 +196,31 @@ class StudyRunner:
         # Times compare only within one sitting, so a few new ones must not displace a whole set.
         if timed and timed.keys() >= self.speeds.keys():
             self.speeds = dict(zip(timed, recipe.time(list(timed.values()), "test"), strict=True))
+        finished = [row.label for row in self._table().rows if row.runs]
+        if untimed := [label for label in finished if label not in self.speeds]:
+            warn(
+                f"Not timed: {', '.join(map(repr, untimed))}. Rows are timed together, and each "
+                "needs a run whose weights are in the store."
+            )
+
+    def _check_reuse(self, runs: Sequence[Run]) -> None:
+        """Warn if the reused report has none of the runs, or a model of it must train again."""
+        if self.earlier is None:
+            return
+        held = [x for row in self.earlier.rows for x in row.replicates if x.result]
+        if {x.id for x in held}.isdisjoint(run.id for run in runs) and not self.study.tune:
+            warn(f"{self.study.reuse} has none of this study's runs; its settings or data differ.")
+        lent = {x for run in runs if run.id in self.scheduler.borrowed for x in run.trainings}
+        own = {x for run in runs if run.id not in self.scheduler.borrowed for x in run.trainings}
+        if again := [x for x in lent & own if self.recipe.store.record(x) is None]:
+            warn(
+                f"{counted(len(again), 'model')} of {self.study.reuse} must train again, since a "
+                "report keeps no weights. On other hardware, the new runs then rest on other "
+                "weights than the reused ones."
+            )
 
     def _plan(self, variant: Variant, seeds: Sequence[int | None]) -> list[Run]:
-        if variant.seed_block:
+        if self.options.design == SCREENING and seeds:
             seeds = self.study.seeds_of(variant, self.study.seeds or [])
         chosen = [[] if seed is None else [Override("seed", seed)] for seed in seeds]
         try:
@@ -218,14 +244,14 @@ class StudyRunner:
             and (result := earlier.result(run.id, self.recipe.reporter))
         }
 
-    def _write_news(self) -> None:
-        """A study with nothing to make leaves its report alone until the end."""
-        if (board := self.scheduler.board).made or board.failed or board.unmade():
+    def _write_partial_report(self) -> None:
+        """Write the report without its figures, unless the study has nothing to make."""
+        if (states := self.scheduler.states).made or states.failed or states.unmade():
             self.folder.write(
-                self._layout(), self.scheduler.steps(), self.study.examples, final=False
+                self._table(), self.scheduler.steps(), self.study.examples, final=False
             )
 
-    def _layout(self) -> StudyTable:
+    def _table(self) -> StudyTable:
         study, options = self.study, self.options
         rows = [self._row(*each) for each in zip(study.variants, self.runs, strict=True)]
         columns = list(dict.fromkeys(row.column for row in rows))
@@ -254,8 +280,9 @@ class StudyRunner:
     def _leading(self, rows: Sequence[Row]) -> str:
         """Return the leading metric, which only the results may tell."""
         results = [result for row in rows for result in row.runs]
-        measured = [name for result in results for name in result.measurements]
-        if results and not measured:
+        is_of_test = self.study.layout.split == "test"
+        measured = [name for x in results for name in (x.measurements if is_of_test else x.valid)]
+        if results and not measured and is_of_test:
             raise InputError("a table compares test scores, and the result has none under `test`")
         if not self.recipe.metrics(self.runs[0][0].config) and results:
             for name in filter(None, [self.metric, *self.options.directions]):
@@ -263,7 +290,9 @@ class StudyRunner:
                     name not in {*measured, *results[0].valid}
                     or name == self.metric not in measured
                 ):
-                    raise unknown("test metric", name, set(measured))
+                    raise unknown(
+                        f"{SPLIT_NAMES[self.study.layout.split]} metric", name, set(measured)
+                    )
         return self.metric or next(iter(measured), "score")
 
     def _row(self, variant: Variant, runs: list[Run]) -> Row:
@@ -280,7 +309,7 @@ class StudyRunner:
             variant.column,
             variant.line,
             variant.levels,
-            self.lower_rates.of(variant.label),
+            self.lower_rates.of(variant.label, runs),
             matched=str(variant.matched) if variant.matched else None,
         )
 
@@ -303,7 +332,7 @@ class StudyRunner:
         return shlex.join(["ablatory", "study", *words, *self.flags])
 
 
-def _read(report: str | Path) -> StudyTable | None:
+def _read(report: Path) -> StudyTable | None:
     try:
         return ReportFolder.find(report).read()[0]
     except InputError:

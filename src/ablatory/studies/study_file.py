@@ -20,7 +20,7 @@ Pairs = Annotated[
 
 
 class Options(Directions):
-    """In the file, or as `study.*` on the command line."""
+    """A study's options, from its file or from `study.*` on the command line."""
 
     name: str | None = None
     question: str | None = None

@@ -79,7 +79,7 @@ class Tuning:
             preflight,
             key=f"{variant.label} ({digest([preflight.definition, options])[:8]})",
             label=f"{variant.label}, ",
-            folder=SweepFolder(folder, self.recipe.flags),
+            folder=SweepFolder(folder, self.recipe.command_flags),
             reuse=reuse if reuse and (reuse / RESULTS_FILE).exists() else None,
             command=self._command,
             only_first=True,

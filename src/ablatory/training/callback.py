@@ -155,7 +155,7 @@ class ValidateAndCheckpoint(pl.Callback):
     def _after_update(self, trainer: pl.Trainer) -> None:
         update, total = self.history.updates, self.feed.total
         validate_every = self.settings.validate_every or len(self.feed.order)
-        self.learner.average.take_in(update)
+        self.learner.average.update_average(update)
         self.history.stopped = self._is_told_to_stop(trainer)
         validating = update % validate_every == 0 or update == total or self.history.stopped
         if validating or update == 1 or update % math.ceil(total / CURVE_POINTS) == 0:

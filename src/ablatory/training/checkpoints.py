@@ -48,7 +48,7 @@ class Checkpoints:
         self.folder = folder
 
     def save_state(self, update: int, state: dict[str, Any]) -> None:
-        """The one before is kept too, in case this one is damaged later."""
+        """Save a state, and keep the one before in case this one is damaged later."""
         save(state, self._path("state", update))
         for old in self._all("state")[:-2]:
             old.unlink()

@@ -47,7 +47,7 @@ class CudaGraphRunner:
         self.pool = torch.cuda.graph_pool_handle()
 
     def __call__(self, batch: Batch) -> Loss:
-        """The losses, which hold until the next call."""
+        """Run both passes and return the losses, which the next call overwrites."""
         shapes = tuple(each.shape for each in batch if isinstance(each, Tensor))
         if not self.losses:
             with self._aside():  # libraries set themselves up in a first pass
@@ -95,7 +95,7 @@ class CudaGraphRunner:
 
     @contextmanager
     def _aside(self) -> Iterator[None]:
-        """On a stream of its own, since the default one cannot be recorded."""
+        """Run on a stream of its own, since the default one cannot be recorded."""
         usual = torch.cuda.current_stream(self.stream.device)
         self.stream.wait_stream(usual)
         with torch.cuda.stream(self.stream):

@@ -18,7 +18,7 @@ class MovingAverage:
         self.means: Weights = {name: x.detach().clone() for name, x in self.parameters.items()}
 
     @torch.no_grad()
-    def take_in(self, updates: int) -> None:
+    def update_average(self, updates: int) -> None:
         """Add the weights after that many updates. As in Adam's means, the start has no share."""
         if self.means:
             share = (1 - self.decay) / (1 - self.decay**updates)

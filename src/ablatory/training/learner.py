@@ -19,7 +19,7 @@ from ablatory.training.schedules import schedule_of
 
 
 def seed_everything(*key: int) -> None:
-    """Chance as a function of the key, so that a resumed run needs no stored random state."""
+    """Seed all generators from the key, so that a resumed run needs no random state."""
     seed = int(np.random.SeedSequence(key).generate_state(1)[0])
     random.seed(seed)
     np.random.seed(seed)
@@ -51,7 +51,7 @@ class Learner(pl.LightningModule):
         """The sentences of the forward or backward pass that is under way, if one is."""
         is_plain = splits == 1 and not isinstance(objective, WordLevel)
         replays = is_plain and can_replay(config, model.device, precision)
-        self.replayer = CudaGraphRunner(model, self._losses) if replays else None
+        self.graph_runner = CudaGraphRunner(model, self._losses) if replays else None
         self.optimizer = build_optimizer(config.optim, model, precision)
         self.rate_at = schedule_of(config.optim, total)
         self.average = MovingAverage(model, config.trainer.ema)
@@ -83,15 +83,15 @@ class Learner(pl.LightningModule):
         for group in self.optimizer.param_groups:
             group["lr"] = self.rate_at(piece.update)
         batch = augmented(piece.batch, list(self.own_callbacks.values()), self.vocabulary)
-        losses = (self.replayer or self._losses)(batch)
+        losses = (self.graph_runner or self._losses)(batch)
         self.latest = {name: value.detach() for name, value in losses.items()}
         # Lightning takes the mean over an update's pieces; this makes it the mean over its tokens.
         pieces = self.trainer.accumulate_grad_batches * self.trainer.world_size
         return losses["loss"] * (piece.tokens / piece.all_tokens * pieces)
 
     def backward(self, loss: Tensor, *_: Any, **__: Any) -> None:
-        if self.replayer:
-            self.replayer.hand_over_gradients()
+        if self.graph_runner:
+            self.graph_runner.hand_over_gradients()
         else:
             super().backward(loss)
         self.rows_in_pass = 0

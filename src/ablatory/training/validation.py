@@ -45,7 +45,7 @@ class Validation:
 
     @torch.inference_mode()
     def _loss(self, model: Seq2Seq) -> float:
-        """Per target token, without label smoothing."""
+        """Return the loss per target token, without label smoothing."""
         source, target = self.split.source, self.split.target
         lengths = dict(enumerate(np.maximum(source.lengths, target.lengths).tolist()))
 

@@ -74,8 +74,8 @@ def test_a_large_corpus_is_aligned_from_a_sample_and_shows_its_progress(inline, 
 def test_the_display_counts_pairs_and_takes_them_for_no_training(monkeypatch, capsys):
     monkeypatch.setattr(display, "SECONDS_BETWEEN_LINES", -1)
     step = plan(*toy()).steps[0]
-    board = StepStates(
+    states = StepStates(
         running=[step], progress={step: {"update": 1000, "total": 5000, "pace": 0.01}}
     )
-    display.Display(board, {step: "a"}, workers=1).update(ended=0, runs=1, unplanned=0)
+    display.Display(states, {step: "a"}, workers=1).update(ended=0, runs=1, unplanned=0)
     assert "0 of 1 runs\n  a: preparing, pair 1,000/5,000, 40 s" in capsys.readouterr().err

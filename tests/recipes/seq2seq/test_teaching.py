@@ -215,6 +215,10 @@ def test_speed_in_a_study_and_in_compare(monkeypatch):
     monkeypatch.setenv("ABLATORY_HOME", "empty")
     again = toy("decoder=at,nat_ctc", "study.speed=true", "study.name=both", "study.reuse=both")
     assert ablatory.study(*again)["rows"] == results["rows"]
+    more = ablatory.study(*again, "seed=1,2")
+    assert [row["speed"] for row in more["rows"]] == [row["speed"] for row in results["rows"]]
+    [warning] = ablatory.study(*again, "decoder=at", "search=greedy,beam", dry_run=True)["warnings"]
+    assert "1 model of both must train again" in warning
 
 
 @pytest.mark.slow

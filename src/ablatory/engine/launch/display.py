@@ -21,8 +21,8 @@ FEWEST_UPDATES, FEWEST_SECONDS = 5, 5
 
 
 class Display:
-    def __init__(self, board: StepStates, labels: Mapping[Step, str], workers: int) -> None:
-        self.board, self.labels, self.workers = board, labels, workers
+    def __init__(self, states: StepStates, labels: Mapping[Step, str], workers: int) -> None:
+        self.states, self.labels, self.workers = states, labels, workers
         self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
         self._announced: set[Step] = set()
         self._printed = time.monotonic()
@@ -32,51 +32,51 @@ class Display:
             self._live.stop()
 
     def update(self, ended: int, runs: int, unplanned: int) -> None:
-        if not self.board.running:
+        if not self.states.running:
             return
-        left = seconds_left(self.board, self.workers, unplanned)
+        left = seconds_left(self.states, self.workers, unplanned)
         headline = f"{ended} of {runs + unplanned} runs"
         headline += f", about {duration(left)} left" if left else ""
         if sys.stderr.isatty():
             self._live.start()
             self._live.update(Group(Text(headline, "bold"), self._table()), refresh=True)
             return
-        silent = self._announced | self.board.queued
-        for step in self.board.running:
+        silent = self._announced | self.states.queued
+        for step in self.states.running:
             if step not in silent and not step.is_brief:
                 self._announced.add(step)
                 say(f"{self.labels[step]}: {step.activity}")
         if time.monotonic() - self._printed > SECONDS_BETWEEN_LINES:
             self._printed = time.monotonic()
             say(headline)
-            for step in self.board.running:
+            for step in self.states.running:
                 say(f"  {self.labels[step]}: {self._state(step)}")
 
     def _table(self) -> Table:
         table = Table.grid(padding=(0, 2))
-        for step in self.board.running:
-            at = self.board.progress.get(step)
+        for step in self.states.running:
+            at = self.states.progress.get(step)
             bar = ProgressBar(at["total"] if at else 1, at["update"] if at else 0, width=16)
             table.add_row(Text(self.labels[step]), bar, Text(self._state(step), no_wrap=True))
         return table
 
     def _state(self, step: Step) -> str:
-        if step in self.board.queued:
+        if step in self.states.queued:
             return "queued"
-        if (progress := self.board.progress.get(step)) is None:
+        if (progress := self.states.progress.get(step)) is None:
             return step.activity
         left = [duration(_seconds_to_go(progress))] if _has_a_pace(progress) else []
         return ", ".join([step.describe(progress), *left])
 
 
-def seconds_left(board: StepStates, workers: int, unplanned: int = 0) -> float | None:
+def seconds_left(states: StepStates, workers: int, unplanned: int = 0) -> float | None:
     """Estimate the training that is left, if the runs to come take as long as those so far."""
-    seen = {step: at for step, at in board.progress.items() if step.trains and _has_a_pace(at)}
+    seen = {step: at for step, at in states.progress.items() if step.trains and _has_a_pace(at)}
     if not seen:
         return None
     usual = fmean((at["total"] or 0) * at["pace"] for at in seen.values())
-    busy = [_seconds_to_go(seen[x]) if x in seen else usual for x in board.running if x.trains]
-    queued = unplanned + sum(step.trains for step in board.waiting)
+    busy = [_seconds_to_go(seen[x]) if x in seen else usual for x in states.running if x.trains]
+    queued = unplanned + sum(step.trains for step in states.waiting)
     busy += [0.0] * min(queued, workers - len(busy))
     for _ in range(queued):
         busy[busy.index(min(busy))] += usual

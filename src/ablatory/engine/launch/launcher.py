@@ -40,7 +40,7 @@ class Launcher:
         """With `strict`, bad input that a step finds ends the command."""
         self.strict = strict
         self.planner, self.store, self.workers, self.fresh = planner, planner.store, workers, fresh
-        self.board = StepStates()
+        self.states = StepStates()
         self.last_steps: set[Step] = set()
         self.stamp = uuid.uuid4().hex
         self._claim = Claim(self.store, self.stamp)
@@ -48,23 +48,23 @@ class Launcher:
         self._tasks: dict[Step, Task] = {}
         self._withdrawn: set[Step] = set()
 
-    def add(self, agenda: ExecutionPlan) -> None:
-        """A step that has failed is not tried again, unless it was killed."""
-        board, known = self.board, self.board.unmade()
-        steps = [*agenda.pending, *agenda.reused]
+    def add(self, plan: ExecutionPlan) -> None:
+        """Queue a plan's pending steps. One that failed is tried again only if it was killed."""
+        states, known = self.states, self.states.unmade()
+        steps = [*plan.pending, *plan.reused]
         outside = [folder.name for step in steps for folder in step.outside.values()]
         self._claim.add([*(step.id for step in steps), *outside])
-        self._replaces |= agenda.replaces
-        board.waiting += [step for step in agenda.pending if step not in known]
-        for step in agenda.pending:
-            if (failure := board.failed.pop(step, None)) and failure["status"] != "killed":
-                board.fail(step, failure)
+        self._replaces |= plan.replaces
+        states.waiting += [step for step in plan.pending if step not in known]
+        for step in plan.pending:
+            if (failure := states.failed.pop(step, None)) and failure["status"] != "killed":
+                states.fail(step, failure)
 
     def withdraw(self, steps: Iterable[Step]) -> None:
-        """Those that have started keep their work folders, and resume if they are added again."""
+        """Stop or unqueue the steps. Those that have started resume if they are added again."""
         unwanted = set(steps)
-        self.board.waiting = [step for step in self.board.waiting if step not in unwanted]
-        for step in unwanted.intersection(self.board.running) - self._withdrawn:
+        self.states.waiting = [step for step in self.states.waiting if step not in unwanted]
+        for step in unwanted.intersection(self.states.running) - self._withdrawn:
             self._withdrawn.add(step)
             self.workers.stop(step)
 
@@ -82,22 +82,22 @@ class Launcher:
 
     def listen(self) -> None:
         """Wait a moment for news."""
-        board = self.board
-        if board.running and (ending := self.workers.wait(TICK_SECONDS)):
+        states = self.states
+        if states.running and (ending := self.workers.wait(TICK_SECONDS)):
             self._settle(ending)
-        board.queued = set(filter(self.workers.is_queued, board.running))
-        for step in board.running:
+        states.queued = set(filter(self.workers.is_queued, states.running))
+        for step in states.running:
             if progress := self.store.progress(step.id):
-                board.progress[step] = progress
+                states.progress[step] = progress
 
     def fill(self) -> None:
         """Start what can start."""
-        board = self.board
+        states = self.states
         # Nothing trains while a step may still find bad input.
-        preparing = any(step.checks_input for step in (*board.waiting, *board.running))
+        preparing = any(step.checks_input for step in (*states.waiting, *states.running))
         ready = [
             step
-            for step in board.ready()
+            for step in states.ready()
             if (step.checks_input or not preparing) and self.workers.has_room(step)
         ]
         # Finish runs before starting others.
@@ -109,37 +109,37 @@ class Launcher:
             )
         for step in ready:
             if self.workers.has_room(step):
-                board.waiting.remove(step)
-                board.running.append(step)
+                states.waiting.remove(step)
+                states.running.append(step)
                 self.store.work(step.id).failure.unlink(missing_ok=True)
                 self._tasks[step] = self._task(step)
                 self.workers.start(step, self._tasks[step])
-        self.workers.expect(board.waiting)
+        self.workers.expect(states.waiting)
 
     def _settle(self, ending: Ending) -> None:
-        board = self.board
-        step = next(each for each in board.running if each.id == ending.step_id)
-        board.running.remove(step)
+        states = self.states
+        step = next(each for each in states.running if each.id == ending.step_id)
+        states.running.remove(step)
         work, withdrawn = self.store.work(step.id), step in self._withdrawn
         self._withdrawn.discard(step)
         if self._tasks.pop(step).is_made(self.store):
             ours = (made := self.store.record(step.id)) and made["stamp"] == self.stamp
-            (board.made if ours else board.made_elsewhere).add(step)
-        elif withdrawn and any(step in later.inputs for later in board.waiting):
-            board.waiting.insert(0, step)
+            (states.made if ours else states.made_elsewhere).add(step)
+        elif withdrawn and any(step in later.inputs for later in states.waiting):
+            states.waiting.insert(0, step)
         elif withdrawn:
             work.record_failure("pruned by a sweep; asking for the run resumes it", "pruned")
         else:
             failure = self.store.failure(step.id)
             if failure and failure["status"] == "restarting":
                 say(failure["reason"])
-                board.waiting.insert(0, step)
+                states.waiting.insert(0, step)
                 return
             if failure is None or (ending.status != "failed" and failure["status"] != "cancelled"):
                 failure = work.record_failure(ending.cause, ending.status, log=ending.log)
             if failure["bad_input"] and step.checks_input and self.strict:
                 raise InputError(failure["reason"])
-            board.fail(step, failure)
+            states.fail(step, failure)
 
     def _task(self, step: Step) -> Task:
         folders = {role: self.store.folder(each.id) for role, each in step.roles.items()}

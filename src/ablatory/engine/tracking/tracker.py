@@ -65,7 +65,7 @@ def logged_in() -> bool:
 
 
 def _setting(name: str) -> str | None:
-    """From the environment, or from the files that `wandb offline` and `wandb login` write."""
+    """Return a W&B setting from the environment, or else from wandb's settings files."""
     folder = Path(os.environ.get("WANDB_CONFIG_DIR") or Path.home() / ".config" / "wandb")
     files = configparser.ConfigParser(interpolation=None)
     with suppress(configparser.Error):

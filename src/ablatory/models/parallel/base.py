@@ -62,11 +62,11 @@ class SinglePass(ParallelDecoder):
         self.glancing, self.glancing_ratio = glancing, glancing_ratio
 
     def slot_loss(self, memory: Memory, slots: Slots, batch: Batch, smoothing: float) -> Tensor:
-        """For a decoder whose first slots are the target's positions."""
+        """Return the token loss of a decoder whose first slots are the target's positions."""
         length, hidden = batch.target.size(1), None
         if self.glancing and self.training:
             real = batch.target != PAD
-            lots = draw_lots(real)
+            lots = random_ranks(real)
             guesses = self.first_pass(memory, slots)[1][:, :length]
             shown = self.glances(lots, (guesses != batch.target) & real, batch.progress)
             slots, hidden = self.show(slots, batch.target, shown), ~shown
@@ -88,7 +88,7 @@ class SinglePass(ParallelDecoder):
         torch.clear_autocast_cache()  # weights cast without a gradient must not serve the second
 
     def glances(self, lots: Tensor, wrong: Tensor, progress: float, rounds: bool = False) -> Tensor:
-        """In each row, as many positions as a share of its wrong ones, by default rounded down."""
+        """Choose the positions to show: a share of each row's wrong ones, rounded or floored."""
         first, last = self.glancing_ratio
         share = first + (last - first) * progress
         return lots < (wrong.sum(1, keepdim=True) * share + 0.5 * rounds).long()
@@ -100,7 +100,7 @@ class SinglePass(ParallelDecoder):
         return Slots(inputs, tokens.where(shown, slots.tokens), slots.lengths)
 
 
-def draw_lots(allowed: Tensor) -> Tensor:
+def random_ranks(allowed: Tensor) -> Tensor:
     """A random rank for each position in its row; the allowed positions come first."""
     draws = torch.rand(allowed.shape, device=allowed.device).masked_fill(~allowed, 2)
     return draws.argsort(1).argsort(1)

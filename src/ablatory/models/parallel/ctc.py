@@ -2,7 +2,7 @@ import torch
 from torch import Tensor, nn
 
 from ablatory.config.settings import Count, SharePair
-from ablatory.models.parallel.base import SinglePass, draw_lots
+from ablatory.models.parallel.base import SinglePass, random_ranks
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Loss, Memory
@@ -50,7 +50,7 @@ class CtcDecoder(SinglePass):
     def _glance(self, memory: Memory, slots: Slots, batch: Batch, fits: Tensor) -> Slots:
         """The reference's best path says what each slot should be; a blank shows what follows."""
         real = ~slots.padding
-        lots = draw_lots(real)
+        lots = random_ranks(real)
         states, guesses = self.first_pass(memory, slots)
         logits = ctc.own_logits(states, self.words.weight.detach(), batch.target, BLANK)
         path = ctc.best_path(logits, batch.target, slots.lengths, batch.lengths)

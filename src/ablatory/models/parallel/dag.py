@@ -5,11 +5,12 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.config.settings import Count, SharePair
-from ablatory.models.parallel.base import SinglePass, draw_lots
+from ablatory.models.parallel.base import SinglePass, random_ranks
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Graph, Loss, Memory
 from ablatory.nn import Shape, dag
+from ablatory.nn.kernels import kernels_for
 from ablatory.nn.loss import output_log_partition
 from ablatory.nn.positions import waves
 from ablatory.nn.ranking import likeliest, surest
@@ -71,16 +72,23 @@ class DagDecoder(SinglePass):
     def graph(self, memory: Memory) -> Graph:
         slots = self.slots(memory, self.plan(memory, limit=0))
         states = self.stack(memory, slots)
+        rows = max(1, kernels_for(states.device).logits_per_chunk // len(self.words.weight))
+        chunks = [self._surest(chunk) for chunk in states.flatten(0, 1).split(rows)]
+        scores, tokens = (torch.cat(x).view(states.shape[:2]) for x in zip(*chunks, strict=True))
+        return Graph(scores, tokens, self.links(states, slots.lengths), slots.lengths)
+
+    def _surest(self, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each vertex's best log-probability and token. All logits would take gigabytes."""
         logits = self.words.logits(states)
         logits[..., self.never_written] = -torch.inf
-        return Graph(*surest(logits), self.links(states, slots.lengths), slots.lengths)
+        return surest(logits)
 
     def read(self, labels: list[int]) -> list[int]:
         """A vertex that the path skips is blank."""
         return super().read([label for label in labels if label != BLANK])
 
     def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
-        """It has no label smoothing. A target with more tokens than vertices is left out."""
+        """Return the loss over all paths, unsmoothed. Targets that do not fit are left out."""
         slots = self.slots(memory, self.plan(memory, limit=0))
         target, lengths = F.pad(batch.target, (1, 0), value=BOS), batch.lengths + 1
         fits, barred = lengths <= slots.lengths, None
@@ -108,7 +116,7 @@ class DagDecoder(SinglePass):
     ) -> tuple[Slots, Tensor]:
         """Show some tokens of the reference's best path, and bar those from other vertices."""
         real = (target != PAD) & fits[:, None]
-        lots = draw_lots(real)
+        lots = random_ranks(real)
         with self.rehearsal(slots):
             states = self.stack(memory, slots)
             links, lengths = self.links(states, slots.lengths), (target != PAD).sum(1)

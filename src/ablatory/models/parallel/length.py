@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ablatory.config.settings import Count, NonNegative, SharePair
-from ablatory.models.parallel.base import ParallelDecoder, SinglePass, draw_lots
+from ablatory.models.parallel.base import ParallelDecoder, SinglePass, random_ranks
 from ablatory.models.parallel.stack import Slots, Stack
 from ablatory.models.parts import Parts
 from ablatory.models.protocols import Batch, Draft, Loss, Memory
@@ -40,7 +40,7 @@ class LengthPredictor(nn.Module):
         }
 
     def lengths(self, memory: Memory, limit: int, count: int) -> Tensor:
-        """For each row in turn: the likeliest length, then one more, one less, two more, …"""
+        """Return for each row its likeliest length, then one more, one less, two more, …"""
         best = (memory.lengths + self(memory).argmax(-1) - self.max_offset).clamp(1, limit)
         ranks = torch.arange(count, device=best.device)
         around = torch.where(ranks % 2 == 1, (ranks + 1) // 2, -ranks // 2)
@@ -92,7 +92,7 @@ class MaskedDecoder(ParallelDecoder):
         masked, lengths = batch.target != PAD, batch.lengths
         if self.training:
             counts = (torch.rand(lengths.shape, device=lengths.device) * lengths).long() + 1
-            masked = masked & (draw_lots(masked) < counts[:, None])
+            masked = masked & (random_ranks(masked) < counts[:, None])
         states = self.stack(memory, self._masking(batch.target, masked, lengths))
         token = token_loss(self.words, states, batch, smoothing, among=masked)
         return self.predictor.add_loss(token, memory, batch)

@@ -37,7 +37,7 @@ def _select(value: Any, rows: Tensor) -> Any:
 
 
 def shifted(target: Tensor) -> Tensor:
-    """The token before each one."""
+    """Shift the target right, so that each position holds the token before it."""
     return F.pad(target[:, :-1], (1, 0), value=BOS)
 
 

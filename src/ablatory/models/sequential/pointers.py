@@ -84,7 +84,7 @@ class PointerDecoder(Decoder):
         return self._logits(shifted(target), self.start(memory)).log_softmax(-1)
 
     def loss(self, memory: Memory, batch: Batch, smoothing: float) -> Loss:
-        """Without label smoothing, which would fall on outputs that are ruled out."""
+        """Return the loss without label smoothing, which would fall on ruled-out outputs."""
         log_probs = self.log_probs(memory, batch.target).flatten(0, 1)[batch.real]
         return {"loss": F.nll_loss(log_probs, batch.target.flatten()[batch.real])}
 
@@ -106,7 +106,7 @@ class PointerDecoder(Decoder):
 
 
 def _next_in_tour(state: Path) -> tuple[Tensor, Tensor]:
-    """After each step: the cities that may come next, and whether the tour is closed."""
+    """Return for each step the cities that may come next, and whether the tour is closed."""
     steps = torch.arange(state.taken.size(1), device=state.taken.device)
     cities = RESERVED + torch.arange(state.source.size(1), device=steps.device)
     visits = (state.taken[..., None] == cities).cumsum(1)
@@ -116,7 +116,7 @@ def _next_in_tour(state: Path) -> tuple[Tensor, Tensor]:
 
 
 @dataclass
-class Copying(Rows):
+class CopyState(Rows):
     body: State
     source: Tensor  # (rows, source_length)
     states: Tensor
@@ -151,11 +151,11 @@ class PointerGenerator(Decoder):
         self.recall = nn.Parameter(torch.zeros(())) if coverage else None
         self.coverage_weight, self.coverage_from = coverage_weight, coverage_from
 
-    def start(self, memory: Memory) -> Copying:
+    def start(self, memory: Memory) -> CopyState:
         keys, covered = self.point.key(memory.states), torch.zeros_like(memory.tokens).float()
-        return Copying(self.body.start(memory), memory.tokens, memory.states, keys, covered)
+        return CopyState(self.body.start(memory), memory.tokens, memory.states, keys, covered)
 
-    def step(self, tokens: Tensor, state: Copying) -> Tensor:
+    def step(self, tokens: Tensor, state: CopyState) -> Tensor:
         return self._mix(self.predict(tokens[:, None], state))
 
     def log_probs(self, memory: Memory, target: Tensor) -> Tensor:
@@ -176,7 +176,7 @@ class PointerGenerator(Decoder):
         overlap = real.overlap.mean()
         return losses | {"loss": token + weight * overlap, "token": token, "coverage": overlap}
 
-    def predict(self, tokens: Tensor, state: Copying) -> Prediction:
+    def predict(self, tokens: Tensor, state: CopyState) -> Prediction:
         states = self.body.advance(tokens, state.body)
         attention, overlap = self._attend(
             self.point(states, state.keys, state.source == PAD), state
@@ -191,7 +191,7 @@ class PointerGenerator(Decoder):
             *(x.flatten(0, 1) for x in (states, generating, attention, source, overlap))
         )
 
-    def _attend(self, scores: Tensor, state: Copying) -> tuple[Tensor, Tensor]:
+    def _attend(self, scores: Tensor, state: CopyState) -> tuple[Tensor, Tensor]:
         if self.recall is None:
             return scores.softmax(-1), scores.new_zeros(scores.shape[:2])
         attention, overlap = [], []

@@ -15,7 +15,7 @@ from ablatory.nn.shape import linear
 
 
 @dataclass
-class Carry(Rows):
+class RecurrentState(Rows):
     hidden: list[Tensor]
     summary: Tensor
     source: KeyValues | None
@@ -42,7 +42,7 @@ class Layer(nn.Module):
         return self.around(states, recur), hidden
 
 
-class RecurrentDecoder(EmbeddingStack, SequentialDecoder[Carry]):
+class RecurrentDecoder(EmbeddingStack, SequentialDecoder[RecurrentState]):
     """Luong et al. 2015: the top layer's current state attends to the source.
 
     The summary starts every layer (Sutskever et al. 2014), and may join every input (Cho et al.).
@@ -66,14 +66,14 @@ class RecurrentDecoder(EmbeddingStack, SequentialDecoder[Carry]):
         self.join = linear(2 * width, width) if self.attention and context == "concat" else None
         self.norm = final_norm(shape)
 
-    def start(self, memory: Memory) -> Carry:
+    def start(self, memory: Memory) -> RecurrentState:
         summary = memory.summarised()
         hidden = [layer.start(summary) for layer in self.layers]  # type: ignore[operator]
         source = self.attention.read(memory.states, memory.steps) if self.attention else None
         latest = torch.zeros_like(summary)[:, None]
-        return Carry(hidden, summary, source, padding_mask(memory.padding), latest)
+        return RecurrentState(hidden, summary, source, padding_mask(memory.padding), latest)
 
-    def advance(self, tokens: Tensor, state: Carry) -> Tensor:
+    def advance(self, tokens: Tensor, state: RecurrentState) -> Tensor:
         inputs, steps = self.embed(tokens, state.length)
         state.length += len(steps)
         if self.remind:
@@ -86,7 +86,7 @@ class RecurrentDecoder(EmbeddingStack, SequentialDecoder[Carry]):
             outputs.append(state.latest)
         return torch.cat(outputs, 1)
 
-    def _read(self, states: Tensor, steps: Tensor, state: Carry) -> Tensor:
+    def _read(self, states: Tensor, steps: Tensor, state: RecurrentState) -> Tensor:
         for index, layer in enumerate(self.layers):
             states, state.hidden[index] = layer(states, state.hidden[index])
         if self.attention:

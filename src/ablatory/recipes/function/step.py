@@ -2,7 +2,6 @@
 
 import pkgutil
 import random
-import signal
 import sys
 
 import numpy as np
@@ -12,7 +11,6 @@ from ablatory.config.schema import SHARED_GROUPS
 from ablatory.engine.result import Result
 from ablatory.engine.step import Context
 from ablatory.engine.working_folder import own_working_folder
-from ablatory.errors import RunError
 from ablatory.recipes.own.base import OwnStep
 
 
@@ -30,14 +28,7 @@ class Call(OwnStep):
         _seed_generators(context.seed)
         values = {key: x for key, x in context.config.tree().items() if key not in SHARED_GROUPS}
         config = OmegaConf.create(values, flags={"struct": True})
-        try:
-            return Result.of(function(config))
-        except SystemExit as ending:
-            if ending.code == 128 + signal.SIGTERM:
-                raise
-            raise RunError(
-                f"the function exited with {ending.code!r}, and returned nothing"
-            ) from None
+        return Result.of(function(config))
 
 
 def _seed_generators(seed: int) -> None:

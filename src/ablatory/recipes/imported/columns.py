@@ -22,7 +22,7 @@ REMEDY = "list the settings as report.settings=[KEY,…], and name a metric as r
 @dataclass(frozen=True)
 class Columns:
     settings: list[str]
-    """Those in which the rows differ."""
+    """The columns in which the rows differ."""
     metrics: list[str]
 
 

@@ -4,7 +4,7 @@ import csv
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from ablatory.errors import InputError
@@ -54,16 +54,20 @@ def read_records(name: str, reading: Reading) -> list[Record]:
     left_out = {seed, example, state, "", *(x for x in header if x.startswith(("_", "Unnamed: ")))}
     left_out |= {x for x in header if is_export and x[:1].isupper() and x.lower() in ABOUT_THE_RUN}
     columns = [column for column in header if column not in left_out]
-    mark = _decimal_mark([x[column] for x in tables.values() for column in columns], file)
+    by_column = {name: [cells[name] for cells in tables.values()] for name in (seed, *columns)}
+    marks = _decimal_marks(by_column, file)
 
     records = []
     for number, cells in tables.items():
-        if not isinstance(found := _value(cells[seed], mark), float) or not found.is_integer():
+        if (
+            not isinstance(found := _value(cells[seed], marks[seed]), float)
+            or not found.is_integer()
+        ):
             raise InputError(f"{file}, line {number}: the seed '{cells[seed]}' is no whole number")
         if example and not cells[example]:
             raise InputError(f"{file}, line {number} names no example")
         values = {
-            x: cells[x] or None if words_of(x) == ["row"] else _value(cells[x], mark)
+            x: cells[x] or None if words_of(x) == ["row"] else _value(cells[x], marks[x])
             for x in columns
         }
         ending = cells[state].casefold() if state else ""
@@ -115,21 +119,42 @@ def _ends_in_a_total(lines: Sequence[dict[str, str]], seed: str) -> bool:
     return len(set(seeds)) > 1 and found in (sum(seeds), sum(seeds) / len(seeds))
 
 
-def _decimal_mark(cells: Sequence[str], file: File) -> str:
-    """Go by the numbers that can be read in one way only, which `1,250` cannot."""
-    cells = [_bare(cell) for cell in cells]
-    unclear = [cell for cell in cells if THOUSANDS.fullmatch(cell)]
+def _decimal_marks(columns: Mapping[str, Sequence[str]], file: File) -> dict[str, str]:
+    """Return each column's decimal mark, by the numbers that can be read in one way only.
+
+    A column with nothing but the likes of `1,250` goes by the scores of the others. A setting
+    such as `6,6` may be no number at all, so it never makes another column's mark one of thousands.
+    The first column has the seeds.
+    """
+    cells = {name: list(map(_bare, column)) for name, column in columns.items()}
+    own = {name: _marks_in(column) for name, column in cells.items()}
+    seeds = next(iter(cells.values()))
+    rows = max(Counter(seeds).values())
+    of_scores = {x for name in own if len(set(cells[name])) > rows for x in own[name]}
+    anywhere = {x for found in own.values() for x in found}
+
+    def mark(name: str) -> str:
+        for found in (own[name], of_scores):
+            if len(found) == 1:
+                return min(found)
+        for cell in filter(THOUSANDS.fullmatch, cells[name]):
+            if len(inside := re.findall("[.,]", cell)) > 1:
+                return "." if "," in inside else ","
+            if {*inside} != (anywhere or {"."}):
+                raise InputError(
+                    f"{file}: the mark in {cell} may stand for decimals or thousands; save numbers "
+                    "without marks between thousands, or with another number of decimals"
+                )
+            return str(inside[0])
+        return "."
+
+    return {name: mark(name) for name in cells}
+
+
+def _marks_in(cells: Sequence[str]) -> set[str]:
     clear = [cell for cell in cells if not THOUSANDS.fullmatch(cell)]
     marks = {"," for x in clear if WITH_COMMA.fullmatch(x)}
-    marks |= {"." for x in clear if "." in x and NUMBER.fullmatch(x)}
-    if len(marks) == 1:
-        return marks.pop()
-    for cell in (x for x in unclear if x.count(",") == 1):
-        raise InputError(
-            f"{file}: the comma in {cell} may mark decimals or thousands; save numbers with "
-            "a decimal point, or with another number of decimals"
-        )
-    return "."
+    return marks | {"." for x in clear if "." in x and NUMBER.fullmatch(x)}
 
 
 def _bare(cell: str) -> str:

@@ -17,7 +17,7 @@ from ablatory.engine.step import Accelerator, Resources, Step
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
 from ablatory.recipes.lightning.step import PARTS, SPLIT, Fit, parts_of
-from ablatory.recipes.own.base import OwnRecipe, sparing
+from ablatory.recipes.own.base import OwnRecipe, cpu_if_no_driver
 from ablatory.recipes.own.config import OwnComposer, OwnConfig, as_values
 
 ACCELERATORS: dict[str, Accelerator] = {"cpu": "cpu", "gpu": "gpu", "cuda": "gpu"}
@@ -125,7 +125,7 @@ class LightningRecipe(OwnRecipe):
         is_typed = config.launcher.accelerator != "auto"
         wanted = config.launcher.accelerator if is_typed else ACCELERATORS.get(accelerator, "auto")
         key = "launcher.accelerator" if is_typed else "trainer.accelerator"
-        return Resources(sparing(wanted, config), count, trainer.get("num_nodes", 1), key)
+        return Resources(cpu_if_no_driver(wanted, config), count, trainer.get("num_nodes", 1), key)
 
 
 def _monitored(config: Config) -> dict[str, bool]:

@@ -42,11 +42,11 @@ class OwnRecipe(Recipe):
 
     def resources(self, config: OwnConfig) -> Resources:
         return Resources(
-            sparing(config.launcher.accelerator, config), chosen_by="launcher.accelerator"
+            cpu_if_no_driver(config.launcher.accelerator, config), chosen_by="launcher.accelerator"
         )
 
 
-def sparing(accelerator: Accelerator, config: OwnConfig) -> Accelerator:
+def cpu_if_no_driver(accelerator: Accelerator, config: OwnConfig) -> Accelerator:
     """Spare the seconds of asking torch, on a machine that has no GPU's driver."""
     is_plain = accelerator == "auto" and config.launcher.kind == "local" and not has_driver()
     return "cpu" if is_plain else accelerator

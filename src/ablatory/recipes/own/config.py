@@ -28,7 +28,7 @@ class OwnLauncher(OpenLauncher):
     model_config = ConfigDict(extra="forbid")
     accelerator: Accelerator = "auto"
     time_limit: Positive | None = None
-    """Seconds."""
+    """The seconds after which a run is stopped."""
 
 
 class OwnConfig(OpenConfig):

@@ -118,7 +118,7 @@ class ScriptRecipe(OwnRecipe):
                 how["typed"] = {each.key: each.value for each in typed} | {"seed": values["seed"]}
             return how
         found = {key: self._options.find(key) for key in values if not self._slots}
-        options = {key: _unusual(option) for key, option in found.items() if option}
+        options = {key: _set_fields(option) for key, option in found.items() if option}
         lacks_seed = self._options.is_complete and "seed" not in options
         return {"options": options} | ({"omits": ["seed"]} if lacks_seed else {})
 
@@ -130,7 +130,7 @@ class ScriptRecipe(OwnRecipe):
         return Options.of(self._finder.parsed(script), list(map(self._finder.parsed, others)))
 
 
-def _unusual(option: Option) -> dict[str, Any]:
+def _set_fields(option: Option) -> dict[str, Any]:
     return {key: value for key, value in option._asdict().items() if value}
 
 

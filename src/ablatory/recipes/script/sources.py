@@ -21,7 +21,7 @@ from ablatory.config.sources import (
 CODE = set(".py .sh .bash .r .jl .js .mjs .ts .lua .pl .rb .m .yaml .yml .toml .gin".split())
 WORD = re.compile(r"[\w./+-]+")
 LARGEST = 2**20
-"""Bytes. A larger file is data."""
+"""A file of more bytes than this counts as data, and not as code."""
 
 
 @dataclass

@@ -44,7 +44,7 @@ class Texts:
         return test
 
     def of(self, run: StoredRun, config: RunConfig, result: Result) -> Text:
-        """The very text that `result` has scored."""
+        """Return the test set and the outputs that `result` has scored."""
         outputs = list(read_lines(run.store.folder(run.steps["decode"]) / "test.txt"))
         if digest(outputs) != result.outputs:
             raise InputError(f"the store's outputs of run {run.id} are not those that were scored")
@@ -108,6 +108,7 @@ class ResultCollector:
                 corpus = [run["data"], run.get("vocabulary"), each.result.test_set]
                 return config.variant() | {
                     "corpus": corpus,
+                    "parent": config.trainer.init_from,
                     "own code": [own_code, run.get("unspelt")],
                 }
         return None

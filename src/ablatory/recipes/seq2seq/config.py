@@ -95,7 +95,7 @@ class RunConfig(Config, TrainingConfig):
 
     @property
     def text_metrics(self) -> dict[str, Component]:
-        """Those that score outputs, which perplexity does not."""
+        """The metrics that score outputs, which are all but perplexity."""
         return {k: x for k, x in self.metrics.items() if x.target != "ablatory.metrics.Perplexity"}
 
     @property
@@ -104,7 +104,7 @@ class RunConfig(Config, TrainingConfig):
 
     @property
     def pretrained(self) -> Pretrained | None:
-        """Its settings, without those of fine-tuning if it is not trained."""
+        """The pretrained model's settings, without those of fine-tuning if it is untrained."""
         model = super().pretrained
         return model.untouched() if model and self.is_untrained else model
 
@@ -143,6 +143,8 @@ class RunConfig(Config, TrainingConfig):
         }
         chosen = {x: getattr(self, x).identity() for x in groups}
         chosen["search"] = self.search.described()
+        if self.decoder.finetune and self.decoder.finetuning:
+            chosen["finetuning"] = self.decoder.finetuning.identity()
         return self.architecture() | chosen | self.callbacks_identity() | ways
 
     def callbacks_identity(self) -> Json:

@@ -16,7 +16,7 @@ OTHER_VOCABULARY = (
 
 
 def drafters_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
-    """Return this run's own, without its decoder, search and teacher, and then the drafter's."""
+    """Return the run's overrides, less its decoder, search and teacher, then the drafter's."""
     own = [
         Override.of(*pair)
         for pair in flatten(config.search.drafter["overrides"], whole=True).items()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import islice
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def pick_examples(table: StudyTable, count: int | None, earlier: list[Json]) -> 
 
 
 def differences(first: str, second: str) -> tuple[Pieces, Pieces]:
-    """Each text, with the words that the other lacks marked."""
+    """Return both texts in pieces, with the words that the other lacks marked."""
     words = [list(WORD.finditer(text)) for text in (first, second)]
     ours, theirs = ([word[0] for word in each] for each in words)
     changes = [
@@ -58,7 +59,7 @@ def differences(first: str, second: str) -> tuple[Pieces, Pieces]:
 
 
 def _pick(first: Row, second: Row, table: StudyTable, count: int) -> list[Json] | None:
-    """Those that move Δ most, in turns for the second row and against it."""
+    """Pick the sentences that move Δ most, in turns for the second row and against it."""
     texts = [_texts(row, table.metric) for row in (first, second)]
     if not all(texts):
         return None
@@ -84,7 +85,7 @@ def _pick(first: Row, second: Row, table: StudyTable, count: int) -> list[Json] 
     for ranking in (gains, -gains):
         lines = (int(at) for at in np.argsort(-ranking, kind="stable") if ranking[at] > NOISE)
         differing = (x for x in map(describe, lines) if x["outputs"][0] != x["outputs"][1])
-        sides.append([x for _, x in zip(range(count), differing, strict=False)])
+        sides.append(list(islice(differing, count)))
     in_turns = sorted(
         ((rank, x) for side in sides for rank, x in enumerate(side)), key=lambda x: x[0]
     )
@@ -92,7 +93,7 @@ def _pick(first: Row, second: Row, table: StudyTable, count: int) -> list[Json] 
 
 
 def _texts(row: Row, metric: str) -> dict[int, Text]:
-    """By the seed's place, for those whose text is still there."""
+    """Return the text of each seed that still has it, by the seed's place in the row."""
     scored = [x for x in row.replicates if x.result and metric in x.result.measurements]
     try:
         return {place: each.text() for place, each in enumerate(scored) if each.text}

@@ -12,7 +12,7 @@ from ablatory.text.corpus import other_way
 
 
 def reverse_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
-    """Return those of the same run the other way round: autoregressive, and on real pairs alone."""
+    """Return the overrides of the same run turned round: autoregressive, on real pairs."""
     others = (*STUDENTS_ALONE, "data.backtranslation")
     kept = [x for x in overrides if not x.key.startswith(others) or x.key == "decoder.prefix"]
     plain = {"teacher": "none", "trainer.init_from": None, "data.backtranslation.text": None}

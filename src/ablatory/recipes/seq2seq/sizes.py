@@ -34,7 +34,7 @@ class Sizes:
         return self._sizes[key]
 
     def _vocabulary(self, run: Run, config: RunConfig) -> int:
-        """Its size is only a ceiling in the config, so a new one has to be learnt."""
+        """Return the vocabulary's size. The config has only a ceiling, so it may be learnt."""
         prepare = run.named_steps["prepare"]
         if record := self.planner.store.record(prepare.id):
             return int(record["summary"]["vocabulary"])

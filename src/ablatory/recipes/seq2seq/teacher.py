@@ -19,7 +19,7 @@ ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "se
 def with_teacher_overrides(
     config: RunConfig, overrides: Sequence[Override], shared: Sequence[Override]
 ) -> list[Override]:
-    """`overrides`, with `teacher.overrides` filled from the `shared` ones if it is null."""
+    """Return `overrides`, with a null `teacher.overrides` filled from the `shared` ones."""
     if config.teacher.kind != "at" or config.teacher.overrides is not None:
         return list(overrides)
     skipped = (*STUDENTS_ALONE, *ALWAYS_THE_STUDENTS)
@@ -28,7 +28,7 @@ def with_teacher_overrides(
 
 
 def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list[Override]:
-    """Those of the AT run that teaches this student."""
+    """Return the overrides of the AT run that teaches this student."""
     written = config.written()["teacher"].get("overrides")
     own = [Override.of(key, value) for key, value in flatten(written or {}).items()]
     for override in own:

@@ -118,7 +118,8 @@ class Translator:
         return dict(total)
 
     def count_too_long(self, lines: Sequence[str]) -> int:
-        return sum(len(tokens) - 1 > self.max_length for tokens in self.tokenizer.encode(lines))
+        encoded = self.tokenizer.encode([tagged(line, self.tag) for line in lines])
+        return sum(len(tokens) - 1 > self.max_length for tokens in encoded)
 
 
 def _utilities(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean
 
-from ablatory.analysis.curves import has_course
+from ablatory.analysis.curves import has_trend
 from ablatory.analysis.table import Row, StudyTable
 from ablatory.analysis.warnings import row_names
 from ablatory.files import Json
@@ -151,7 +151,7 @@ def _pretraining(rows: list[Row]) -> Iterator[str]:
 
 
 def _no_course(rows: list[Row]) -> Iterator[str]:
-    if untold := [row for row in rows if not (row.is_fixed or has_course(row, "valid/loss"))]:
+    if untold := [row for row in rows if not (row.is_fixed or has_trend(row, "valid/loss"))]:
         yield (
             f"Runs in {row_names(untold, rows)} were validated only at their end, and may have "
             "been still improving."

@@ -26,7 +26,7 @@ def embedded(svg: Path) -> str:
 
 @cache
 def templates(*folders: Path) -> "Environment":
-    """Those in `folders`, and the assets that all pages share."""
+    """Return the templates in `folders`, and the assets that all pages share."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     return Environment(

@@ -82,5 +82,5 @@ def _marked(pieces: Pieces) -> str:
 
 
 def _spelt_out(text: str) -> str:
-    """Escaped whatever stands around it."""
+    """Escape every mark of Markdown, whatever stands around it."""
     return re.sub(r"[\\`|&$~<\[\]*_]", r"\\\g<0>", re.sub(r"\s", " ", text))

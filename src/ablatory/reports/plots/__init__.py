@@ -13,7 +13,7 @@ Drawing = Callable[[Path], None]
 
 
 def available(table: StudyTable, results: Summary) -> dict[str, Drawing]:
-    """By name. Each figure has a panel for each column that it applies to."""
+    """Return by name a function that draws each figure, with a panel for each column."""
     kinds: dict[str, tuple[Callable[..., None], object]] = {
         "effects": (effects.draw, effects.of_rows(results)),
         "main_effects": (effects.draw, effects.of_factors(results)),

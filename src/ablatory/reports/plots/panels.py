@@ -43,7 +43,7 @@ def tiles(drawn: "Figure", count: int, across: int) -> list[Any]:
 
 
 def looks(results: Summary) -> dict[str, dict[str, Any]]:
-    """By line, so that it looks the same in every figure and panel."""
+    """Return each row's plot style, which is the same in every figure and panel."""
     lines = dict.fromkeys(row["line"] for row in results["rows"])
     return {line: look(index) for index, line in enumerate(lines)}
 

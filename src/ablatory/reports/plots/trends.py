@@ -13,7 +13,7 @@ from ablatory.reports.plots.panels import add_legend, name_panel, tiles
 
 FEWEST_VALUES = 3
 Panels = dict[tuple[str, str | None], list[Series]]
-"""By key and column."""
+"""The series of each panel, by key and column."""
 
 
 def panels(table: StudyTable) -> Panels:

@@ -103,7 +103,7 @@ def pareto(results: SweepSummary, path: Path) -> None:
 
 
 def available(results: SweepSummary) -> dict[str, Callable[[SweepSummary, Path], None]]:
-    """By name."""
+    """Return by name a function that draws each figure that has something to show."""
     if not results["best"]:
         return {}
     definition = results["definition"]

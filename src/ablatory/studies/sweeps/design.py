@@ -78,7 +78,7 @@ class Objective(NamedTuple):
 
 
 class Options(Directions):
-    """In the file, or as `sweep.*` on the command line."""
+    """A sweep's options, from its file or from `sweep.*` on the command line."""
 
     name: str | None = None
     question: str | None = None

@@ -72,7 +72,10 @@ def _earlier_trials(assignment: Assignment) -> list[Trial]:
         return []
     earlier = SweepFolder(assignment.reuse).read()
     if earlier["definition"] != assignment.preflight.definition:
-        raise InputError(f"{assignment.reuse} is the report of another space, objective or base")
+        raise InputError(
+            f"{assignment.reuse} is the report of another space, objective, base or seed"
+            + "; a study tunes on the lowest seeds that it does not use" * assignment.only_first
+        )
     return list(earlier["trials"])
 
 
@@ -89,7 +92,7 @@ class SweepRunner:
             while True:
                 self._supply(scheduler)
                 if scheduler.open:
-                    self._write_news(scheduler)
+                    self._write_partial_report(scheduler)
                     scheduler.advance()
                 elif any(search.untimed() for search in self.searches):
                     self._time()
@@ -122,7 +125,7 @@ class SweepRunner:
             search.complete(each, speed)
             self._stale.add(search)
 
-    def _write_news(self, scheduler: RunScheduler) -> None:
+    def _write_partial_report(self, scheduler: RunScheduler) -> None:
         if self._stale and time.monotonic() - self._written > SECONDS_BETWEEN_REPORTS:
             scheduler.launch()  # no worker should wait for a report
             while self._stale:

@@ -56,7 +56,7 @@ def _by_tpe(sweep: Sweep, number: int, history: Sequence[FrozenTrial]) -> Choose
         sampler=optuna.samplers.TPESampler(n_startup_trials=1, seed=seed),
         directions=[objective.direction for objective in sweep.objectives],
     )
-    scratch.add_trials(_as_lesson(each) for each in history if each.number != number)
+    scratch.add_trials(_failed_as_pruned(each) for each in history if each.number != number)
     trial = scratch.ask()
 
     def suggest(dimension: Dimension) -> Any:
@@ -72,7 +72,7 @@ def _by_tpe(sweep: Sweep, number: int, history: Sequence[FrozenTrial]) -> Choose
     return suggest
 
 
-def _as_lesson(trial: FrozenTrial) -> FrozenTrial:
+def _failed_as_pruned(trial: FrozenTrial) -> FrozenTrial:
     """TPE ignores a failed trial, and would try its like again. A pruned one, it ranks last."""
     if trial.state != TrialState.FAIL:
         return trial

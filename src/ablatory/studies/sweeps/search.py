@@ -27,7 +27,7 @@ from ablatory.studies.sweeps.trial_store import TrialStore
 MOST_STARTS = 3
 """A worker that is killed this often is taken to be out of memory."""
 HOPELESS_AFTER = 5
-"""Failed runs, if no trial has ever succeeded."""
+"""A sweep gives up after this many failed runs, if no trial has succeeded."""
 SECONDS_BETWEEN_LOOKS = 1.0
 
 
@@ -193,13 +193,13 @@ class Search:
 
     def _is_unpromising(self, attempt: Attempt) -> bool:
         """Ask the pruner, unless the run's training is over and has nothing left to save."""
-        step, board = attempt.run.main_step, self.scheduler.board
-        progress = board.progress.get(step) if step in board.running else None
+        step, states = attempt.run.main_step, self.scheduler.states
+        progress = states.progress.get(step) if step in states.running else None
         saves = progress is not None and progress["update"] != progress["total"]
         return saves and self.trial_store.should_prune(attempt.numbers[0])
 
     def _prune(self, attempt: Attempt) -> None:
-        progress = self.scheduler.board.progress[attempt.run.main_step]
+        progress = self.scheduler.states.progress[attempt.run.main_step]
         reason = f"pruned at update {progress['update']}"
         reason += f" of {progress['total']}" if progress["total"] else ""
         say(f"{attempt.name}: {reason}")
@@ -215,7 +215,7 @@ class Search:
             self.scheduler.add({x: name for x, name in waiting if x.id not in self.scheduler.open})
             return
         reason = without_folders(failure["reason"])
-        shared = not self.preflight.shared_steps.isdisjoint(self.scheduler.board.failed)
+        shared = not self.preflight.shared_steps.isdisjoint(self.scheduler.states.failed)
         if shared or failure["status"] in ("cancelled", "blocked"):
             self._stop_at(attempt, reason)
         else:

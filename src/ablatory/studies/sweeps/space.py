@@ -25,7 +25,7 @@ RESOLUTION = 1e-3
 @dataclass(frozen=True)
 class Dimension:
     name: str
-    """Optuna's. It is the key, unless that has several dimensions."""
+    """The parameter's name in Optuna: the key, plus its condition if the key has several."""
     key: str
     distribution: Distribution
     choices: Json

@@ -17,7 +17,7 @@ from ablatory.engine.launch.slurm.requests import (
     check_request,
     sbatch_options,
 )
-from ablatory.engine.launch.slurm.submitting import patiently, submit
+from ablatory.engine.launch.slurm.submitting import submit, with_retries
 from ablatory.engine.step import Resources
 from ablatory.engine.store import Store, read_if_whole
 from ablatory.errors import InputError, RunError
@@ -37,7 +37,7 @@ def call_in_a_job(
     name = f"{kinds[-1]}-{uuid.uuid4().hex[:16]}"
     file = queue.job_folder(store, name) / "answer.json"
     attempt = partial(submit, partial(_answer, function), file, name, options, launcher, store)
-    job_id = patiently(attempt, launcher.poll_seconds)
+    job_id = with_retries(attempt, launcher.poll_seconds)
     try:
         say(f"measuring {kinds[-1]} in Slurm job {job_id}")
         answer = _await(job_id, file, store, launcher.poll_seconds)

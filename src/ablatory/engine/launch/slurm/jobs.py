@@ -17,7 +17,7 @@ from ablatory.engine.launch.slurm.requests import (
     check_request,
     options_for,
 )
-from ablatory.engine.launch.slurm.submitting import patiently, run_rank, submit, threads_in
+from ablatory.engine.launch.slurm.submitting import run_rank, submit, threads_in, with_retries
 from ablatory.engine.launch.workers import Ending
 from ablatory.engine.step import Step
 from ablatory.engine.store import Store, read_if_whole
@@ -79,12 +79,12 @@ class SlurmWorkers:
     def start(self, step: Step, task: Task) -> None:
         def attempt() -> str:
             # A stop in between would leave a job in the queue uncounted, or without its task.
-            with self.store.lock("submitting"), _stops_put_off():
+            with self.store.lock("submitting"), _signals_deferred():
                 job = Job(self._attach(step) or self._submit(step, task), step, task)
                 self._jobs[step.id] = job
             return job.id
 
-        patiently(attempt, self.launcher.poll_seconds)
+        with_retries(attempt, self.launcher.poll_seconds)
 
     def stop(self, step: Step) -> None:
         with suppress(RunError):  # it has just ended
@@ -182,7 +182,7 @@ class SlurmWorkers:
 
 
 @contextmanager
-def _stops_put_off() -> Iterator[None]:
+def _signals_deferred() -> Iterator[None]:
     """Hold SIGINT or SIGTERM back until the block ends. A second one acts at once."""
     is_main = threading.current_thread() is threading.main_thread()  # no other gets signals
     held: list[int] = []

@@ -82,7 +82,7 @@ def job_folder(store: Store, step_id: str) -> Path:
 
 
 def listed(store: Store) -> list[Queued]:
-    """This user's, with those that ended in the last minutes."""
+    """Return this user's jobs for the store, with those that ended in the last minutes."""
     # Without --all, a job in a hidden partition would pass for one that has ended.
     words = ["--all", "--noheader", "--states=all", f"--user={getpass.getuser()}"]
     rows = [line.split(maxsplit=2) for line in call("squeue", *words, FORMAT).splitlines()]

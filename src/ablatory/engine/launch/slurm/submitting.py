@@ -64,7 +64,7 @@ def submit(
         raise RunError(f"sbatch refused {name}: {' '.join(str(error).split())}") from None
 
 
-def patiently(attempt: Callable[[], str], pause: float) -> str:
+def with_retries(attempt: Callable[[], str], pause: float) -> str:
     """Return a job's id, trying again while the controller does not answer or takes no jobs."""
     deadline = time.monotonic() + SECONDS_OF_PATIENCE
     while True:

@@ -58,7 +58,7 @@ def it_learns_a_few_pairs(subject: Subject) -> None:
 
 
 def its_steps_give_the_loss_of_one_pass(subject: Subject) -> None:
-    """So its cache is right, and the one pass cannot see the future."""
+    """Check that its cache is right, and that the one pass cannot see the future."""
     model, batch = subject.model(), subject.batch()
     decoder, state = begin(model, batch.source)
     logits = torch.stack([decoder.step(tokens, state) for tokens in shifted(batch.target).T], 1)

@@ -35,7 +35,7 @@ class Subject:
         return build_model(self.config, VOCABULARY).to(self.device)
 
     def model(self, seed: int = 0) -> Seq2Seq:
-        """Untrained, but with weights large enough that every part shows in the output."""
+        """Build an untrained model whose weights are large enough for every part to show."""
         model = self.fresh(seed).eval()
         # Without normalisation, large weights saturate attention and magnify rounding.
         spread = 0.1 if self.config.own_model.model.norm == "none" else 0.3
@@ -74,7 +74,7 @@ def sentences(*lengths: int, seed: int = 0) -> Sentences:
 
 
 def aligned_batch(sources: Sequence[list[int]], targets: Sequence[list[int]]) -> Batch:
-    """With the fertilities of a diagonal alignment."""
+    """Make a batch with the fertilities of a diagonal alignment."""
     spread = [
         np.bincount(np.arange(len(t)) * len(s) // len(t), minlength=len(s))
         for s, t in zip(sources, targets, strict=True)

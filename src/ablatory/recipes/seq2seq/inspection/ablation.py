@@ -27,7 +27,7 @@ from ablatory.text.corpus import corpus_of
 from ablatory.text.encoded import EncodedSplit
 
 STAGES = 10
-"""Each prunes another tenth of the heads."""
+"""The stages of pruning, each of which masks another tenth of the heads."""
 
 
 @dataclass
@@ -62,7 +62,7 @@ class Scorer:
 
 
 def ablate(loaded: LoadedRun, most: int | None, work: Path) -> Json:
-    """On at most `most` sentences of each split. The folder `work` lasts until it is done."""
+    """Ablate heads on at most `most` sentences a split, keeping progress in `work`."""
     name, (valid, test) = next(iter(loaded.config.text_metrics)), _scorers(loaded, most, work)
     heads = _ranked(loaded, _validation_pairs(loaded, most), valid)
     order = sorted(heads, key=lambda head: -heads[head]["rank"])
@@ -84,7 +84,7 @@ def ablate(loaded: LoadedRun, most: int | None, work: Path) -> Json:
 
 
 def _ranked(loaded: LoadedRun, pairs: list[Batch], valid: Scorer) -> dict[Head, Json]:
-    """Rank 1 is the most important."""
+    """Measure and rank each head. Rank 1 is the most important."""
     sites = _sites(loaded, pairs)
     say(f"ranking {sum(x.heads for x in sites)} heads on {len(pairs):,} validation sentences")
     rows: dict[Head, Json] = {}
@@ -152,7 +152,7 @@ def _scorers(loaded: LoadedRun, most: int | None, work: Path) -> list[Scorer]:
 
 
 def _validation_pairs(loaded: LoadedRun, most: int | None) -> list[Batch]:
-    """As training saw them, with the fertilities that a decoder's loss may need."""
+    """Return the validation pairs as training saw them, with any fertilities."""
     stored = loaded.stored
     folders = {
         x: stored.store.folder(stored.steps[x]) for x in {"prepare", "align"} & {*stored.steps}
@@ -165,6 +165,6 @@ def _validation_pairs(loaded: LoadedRun, most: int | None) -> list[Batch]:
 
 
 def _spread(count: int, most: int | None) -> list[int]:
-    """Evenly, since a split may be sorted by length or by topic."""
+    """Choose rows evenly, since a split may be sorted by length or by topic."""
     taken = min(count, most or count)
     return [index * count // taken for index in range(taken)]

@@ -35,7 +35,7 @@ Head = tuple[Site, int]
 
 
 def find_sites(maps: Iterable[Map]) -> list[Site]:
-    """Of the attention that decoding uses, that which has an output projection."""
+    """Return the attention modules that decoding uses and that have an output projection."""
     sites: dict[nn.Module, Site] = {}
     for each in maps:
         if isinstance(module := each.module, Attention | nn.MultiheadAttention) and each.turn == 1:

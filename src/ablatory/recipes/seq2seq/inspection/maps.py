@@ -56,9 +56,9 @@ def assemble(model: Seq2Seq, recording: Recording) -> list[Map]:
     return sorted(maps, key=lambda each: (kinds.index(each.kind), each.turn, each.layer))
 
 
-def _calls(sightings: list[CapturedActivation]) -> Iterator[tuple[Call, Tensor]]:
+def _calls(activations: list[CapturedActivation]) -> Iterator[tuple[Call, Tensor]]:
     made: Counter[tuple[nn.Module, str]] = Counter()
-    for module, subject, role, weights in sightings:
+    for module, subject, role, weights in activations:
         if subject == "attention":
             yield Call(module, role, made[module, role]), weights.float()
             made[module, role] += 1
@@ -73,8 +73,8 @@ def _whole(recording: Recording) -> Iterator[tuple[Call, Tensor, bool]]:
 def _stepwise(recording: Recording) -> Iterator[tuple[Call, Tensor, bool]]:
     """Each step gives a row: its last, since a decoder without a cache repeats those before."""
     rows: defaultdict[Call, dict[int, Tensor]] = defaultdict(dict)
-    for step, sightings in enumerate(recording.steps):
-        for call, weights in _calls(sightings):
+    for step, activations in enumerate(recording.steps):
+        for call, weights in _calls(activations):
             rows[call][step] = weights[:, -1]
 
     for call, by_step in rows.items():

@@ -46,7 +46,7 @@ def lay_out(sentence: Json) -> Plane:
 
 
 def _edges(answer: str, count: int, task: str) -> list[Edge] | None:
-    """As written: a polygon that the model left open stays open."""
+    """Return the answer's edges as written, so that an open polygon stays open."""
     if (numbers := parse_numbers(answer, count)) is None:
         return None
     if task != "delaunay":
@@ -77,7 +77,7 @@ def write_sentence(result: Json, folder: Path, stem: str) -> Path:
 
 
 def write_heads(result: Json, folder: Path, stem: str) -> Path:
-    """With its numbers and figures beside it. None of these holds any of the corpus's text."""
+    """Write the page with its numbers and figures. None holds any of the corpus's text."""
     heads = result["heads"]
     with OwnedFiles(folder).staging(keep_edits=True) as scratch:
         write_json(scratch / f"{stem}.json", result | {"sentence": None})

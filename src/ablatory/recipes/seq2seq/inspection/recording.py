@@ -18,14 +18,14 @@ from ablatory.text.symbols import BOS
 
 @dataclass(frozen=True)
 class Recording:
-    """The sightings' values have no row dimension: they are those of the winner."""
+    """What a model showed for the output that won. The values have no row dimension."""
 
     source: list[int]
     output: list[int]
     at_once: list[CapturedActivation]
-    """Of whole sequences: the encoder's, and those of a parallel decoder's passes."""
+    """The activations of whole sequences: the encoder's, and a parallel decoder's."""
     steps: list[list[CapturedActivation]]
-    """A stepwise decoder's, for each token of the output and the end token."""
+    """A stepwise decoder's activations, for each output token and the end token."""
     slots: list[int] | None = None
     """A parallel decoder's final labels."""
     padded: int = 0

@@ -50,7 +50,7 @@ class Labels:
 
 
 def fitted(labels: list[str], count: int) -> list[str]:
-    """Those labels, or positions for a module that has another number of them."""
+    """Return the labels if there are `count` of them, and else numbered positions."""
     return labels if len(labels) == count else [f"#{number + 1}" for number in range(count)]
 
 
@@ -94,15 +94,15 @@ def _described(found: Map, recording: Recording, labels: Labels) -> Json:
 def _by_token(recording: Recording) -> Json:
     """What was shown for each token, such as fertilities. Of several passes, the last counts."""
 
-    def shown(subject: str, sightings: Iterable[CapturedActivation]) -> dict[str, Tensor]:
-        return {each.name: each.values for each in sightings if each.subject == subject}
+    def shown(subject: str, activations: Iterable[CapturedActivation]) -> dict[str, Tensor]:
+        return {each.name: each.values for each in activations if each.subject == subject}
 
     source = shown("source", chain(recording.at_once, *recording.steps))
     output = {
         name: values[: recording.unpadded(len(values))]
         for name, values in shown("output", recording.at_once).items()
     }
-    steps = [shown("output", sightings) for sightings in recording.steps]
+    steps = [shown("output", activations) for activations in recording.steps]
     for name in dict.fromkeys(chain(*steps)):
         output[name] = torch.stack([step[name][-1] for step in steps if name in step])
     return {

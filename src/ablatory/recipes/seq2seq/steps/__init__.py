@@ -24,4 +24,4 @@ KINDS: Sequence[type[Seq2SeqStep]] = (
     Likelihood,
     Score,
 )
-"""In the order in which a run takes them."""
+"""The kinds of step, in the order in which a run takes them."""

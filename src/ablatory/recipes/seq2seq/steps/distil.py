@@ -36,6 +36,8 @@ if TYPE_CHECKING:
 
 
 SHARD = 10_000  # pairs
+MAX_RATIO = 2
+"""Output tokens for each source token, unless the corpus allows more."""
 TEXT_FILES = ("train.source.txt", "train.target.txt")
 
 Translate = Callable[[Sequence[str]], list[str]]
@@ -63,13 +65,14 @@ class Distil(Seq2SeqStep):
 
     @staticmethod
     def settings_for(request: Request) -> Json:
-        teacher = request.config.teacher
+        teacher, ratio = request.config.teacher, request.config.data.max_ratio
         if teacher.kind == "files":
             return {"train": content(request.training_text, "source", "target")}
         return {
             "train": content(request.training_text, "source"),
             "beam_size": teacher.beam_size,
             **teacher.model_dump(include={"engine"}, exclude_defaults=True),
+            **({"max_ratio": ratio} if teacher.is_model and ratio > MAX_RATIO else {}),
             **({"prefix": teacher.prefix} if teacher.kind == "huggingface" else {}),
             **request.teacher,
         }
@@ -134,7 +137,7 @@ def translated(job: Job, pairs: Iterable[Pair], translate: Translate) -> Iterato
 
 
 def _written(folder: Path, pairs: Iterable[Pair]) -> Iterator[Pair]:
-    """The pairs as they will read back from the files that this leaves."""
+    """Write the pairs to the folder, and yield them as they will read back."""
     with (
         (folder / TEXT_FILES[0]).open("w", encoding="utf-8") as sources,
         (folder / TEXT_FILES[1]).open("w", encoding="utf-8") as targets,
@@ -159,7 +162,8 @@ def translator_of(job: Job, role: str) -> Translate:
     from ablatory.recipes.seq2seq.translator import Translator
     from ablatory.search import Beam, CTranslate2, Greedy, Search
 
-    beam, lengths = job.settings["beam_size"], {"max_ratio": 2, "max_extra": 10}
+    beam = job.settings["beam_size"]
+    lengths = {"max_ratio": job.settings.get("max_ratio", MAX_RATIO), "max_extra": 10}
     search: Search = Greedy(**lengths) if beam == 1 else Beam(beam, 1.0, **lengths)
     if engine := job.settings.get("engine"):
         search = CTranslate2(beam, 1.0, "int8" if engine.endswith("int8") else "float32", **lengths)

@@ -57,7 +57,7 @@ class Request:
     reverse: Json = field(default_factory=dict)
     """What names the text to translate back and its translator, beside the id of an input."""
     drafter: Json = field(default_factory=dict)
-    """The same for the run that drafts, with its search."""
+    """What names the drafter and its search, beside the id of an input."""
     revision_of: Callable[[str], str] = str
     """Gives the revision of a model that a metric asks."""
 
@@ -216,7 +216,7 @@ def final_weights(config: RunConfig) -> str:
 
 
 def counted(job: Job, pairs: Iterable[Item], total: int) -> Iterator[Item]:
-    """The same pairs, with the step's progress written as they are taken."""
+    """Yield the pairs, and report the step's progress as they are taken."""
     reported, then = 0, time.monotonic()
     for done, pair in enumerate(pairs):
         if (

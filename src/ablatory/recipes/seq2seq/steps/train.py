@@ -203,7 +203,6 @@ def _teaching(config: RunConfig) -> Json:
 
 class Finetune(Train):
     name, activity = "finetune", "fine-tuning"
-    sources = (*Train.sources, "recipes/seq2seq/steps/train.py")
 
     @staticmethod
     def inputs_for(config: RunConfig) -> dict[str, str] | None:
@@ -240,7 +239,7 @@ class Finetune(Train):
 
 
 def _continuing(before: Json, after: Json) -> Json:
-    """The two trainings as one."""
+    """Join the summaries of training and fine-tuning into one."""
     totals = ("updates", "target_tokens", "seconds", "epochs")
     offsets = {"update": before["updates"], "epoch": before["epochs"], "seconds": before["seconds"]}
     later = [
