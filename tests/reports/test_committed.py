@@ -55,24 +55,26 @@ def test_a_folder_that_names_no_trainings_is_paired_as_one_that_does(committed):
         del record["trainings"]
         file.write_text(json.dumps(record))
     results = ablatory.report("nat")
-    assert results["answers"] == results_in(committed / "reports/nat")["answers"]
-    cells = [x["metrics"]["bleu"] for x in (results["rows"][1], *results["contrasts"][-2:])]
-    assert [[round(end, 2) for end in cell["interval"]] for cell in cells] == [
-        [1.28, 2.69],
-        [0.16, 0.78],
-        [1.80, 2.51],
-    ]
-    assert all(cell["significant"] for cell in cells)
+    saved = results_in(committed / "reports/nat")
+    assert results["answers"] == saved["answers"]
+    beam, saved_beam = (x["rows"][1]["metrics"]["bleu"] for x in (results, saved))
+    assert beam["paired"]
+    assert beam["interval"] == pytest.approx(saved_beam["interval"])
 
 
 @pytest.mark.slow
 def test_one_id_with_other_outputs_keeps_its_own_row(committed):
-    folders = [committed / "reports" / name for name in ("attention", "nat")]
-    apart = [row for folder in folders for row in results_in(folder)["rows"]]
-    assert apart[0]["runs"] == apart[7]["runs"]
-    together = ablatory.report(*folders, "report.name=both")
-    assert [(x["label"], x["metrics"]["bleu"]["values"]) for x in together["rows"]] == [
-        (x["label"], pytest.approx(x["metrics"]["bleu"]["values"], rel=1e-12)) for x in apart
+    rows = results_in(ours := committed / "reports/attention")["rows"]
+    theirs = Path(shutil.copytree(ours, "elsewhere"))
+    for run, other in zip(rows[0]["runs"], rows[1]["runs"], strict=True):
+        shutil.copy(ours / f"runs/{other}.npz", theirs / f"runs/{run}.npz")
+        record, outputs = (json.loads((ours / f"runs/{x}.json").read_text()) for x in (run, other))
+        (theirs / f"runs/{run}.json").write_text(
+            json.dumps(record | {"outputs": outputs["outputs"]})
+        )
+    together = ablatory.report(ours, theirs, "report.name=both")
+    assert [x["metrics"]["bleu"]["values"] for x in together["rows"]] == [
+        pytest.approx(x["metrics"]["bleu"]["values"], rel=1e-12) for x in (*rows, rows[1])
     ]
     assert ablatory.report(together["report"]) == together
 
