@@ -36,6 +36,7 @@ def _spelt(action: argparse.Action) -> str:
 def configuration() -> Iterator[str]:
     yield "# Config groups"
     yield "Choose a file as `GROUP=OPTION`, and set one of its keys as `GROUP.KEY=VALUE`."
+    yield "A file that begins with `# @package _global_` nests its keys, and may set any group's."
     yield from ["## The defaults", _quoted(ROOT / "conf/ablatory.yaml")]
     for group in sorted(filter(Path.is_dir, (ROOT / "conf").iterdir())):
         yield f"## {group.name}"
@@ -44,7 +45,7 @@ def configuration() -> Iterator[str]:
 
 
 def _quoted(file: Path) -> str:
-    text = file.read_text(encoding="utf-8").replace("# @package _global_\n", "")
+    text = file.read_text(encoding="utf-8")
     return f"```yaml\n{text.strip()}\n```"
 
 

@@ -30,7 +30,7 @@ class Interrupted(KeyboardInterrupt):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """An error for a misspelt name, with the nearest valid one or else all of them."""
-    choices = sorted(known)
+    choices = sorted(set(known) - {name})
     nearest = [choice for choice in choices if choice in (f"{name}s", name.replace("++", "pp"))]
     nearest = nearest or [choice for choice in choices if choice.endswith(f".{name}")][:1]
     last = "." + name.rpartition(".")[2]

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
@@ -121,6 +122,20 @@ def test_a_signal_that_a_library_turns_into_an_error_is_still_an_interruption(
 
     monkeypatch.setattr(Composer, "_compose", compose)
     said = call("train", "--dry-run", status=128 + stop).err
+    assert said == "ablatory: interrupted; the same command goes on where this one stopped\n"
+
+
+def test_a_signal_that_arrives_in_a_finalizer_is_not_lost(call, monkeypatch):
+    class Finalized:
+        def __del__(self):
+            signal.raise_signal(signal.SIGTERM)
+
+    def compose(*_):
+        Finalized()
+        time.sleep(20)
+
+    monkeypatch.setattr(Composer, "_compose", compose)
+    said = call("train", "--dry-run", status=128 + signal.SIGTERM).err
     assert said == "ablatory: interrupted; the same command goes on where this one stopped\n"
 
 

@@ -162,6 +162,19 @@ def test_a_time_that_yaml_would_read_as_a_number_is_refused():
     assert read_yaml_text(Path(write_lines("slurm.yaml", ["time: '12:00:00'"])))
 
 
+@pytest.mark.parametrize(
+    ("file", "text", "choice"),
+    [
+        ("experiment/e", "model: {width: 64}", "+experiment=e"),
+        ("data/mine", "{defaults: [files, _self_], data: {name: demo}}", "data=mine"),
+    ],
+)
+def test_a_file_without_its_header_is_told_so(file, text, choice):
+    write_lines(f"conf/{file}.yaml", [text])
+    with pytest.raises(InputError, match="needs `# @package _global_`"):
+        config_of(choice)
+
+
 def test_fine_tuning_makes_another_variant():
     words = "decoder=nat_fertility", "teacher=at"
     assert config_of(*words).variant() != config_of(*words, "decoder.finetune=true").variant()

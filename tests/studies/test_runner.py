@@ -56,6 +56,11 @@ def test_the_folder_outlives_the_store_and_holds_no_text_or_absolute_path(tmp_pa
     )
 
 
+def test_the_generated_corpus_has_no_languages_to_compare():
+    with pytest.raises(ablatory.InputError, match="data=demo has no languages"):
+        ablatory.study("data.target=de,fr", dry_run=True)
+
+
 def test_a_report_of_other_runs_is_set_aside():
     first = ablatory.study(*toy("study.name=same"))
     second = ablatory.study(*toy("study.name=same", "seed=2"))

@@ -43,7 +43,11 @@ class Layout(Settings):
             return
         for name in self.columns:
             if name not in (*OWN_COLUMNS, *metrics):
-                yield unknown("name in report.columns:", name, [*OWN_COLUMNS, *metrics])
+                yield InputError(
+                    f"report.columns has '{name}', which the study does not measure; its metrics "
+                    f"are {', '.join(dict.fromkeys(metrics))}, and the other columns "
+                    f"{', '.join(OWN_COLUMNS)}"
+                )
         for name in self.digits if isinstance(self.digits, dict) else ():
             if name not in metrics:
                 yield unknown("metric in report.digits:", name, metrics)

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ablatory.analysis import cells
 from ablatory.files import Json
-from ablatory.notices import duration
+from ablatory.notices import counted, duration
 
 UNLIMITED = 10_000
 
@@ -71,10 +71,12 @@ def show_plan(preview: Json) -> None:
     if borrowed := preview.get("borrowed"):
         print_line(f"Runs that would come whole from the reused report: {len(borrowed)}.")
     if (estimate := preview["estimate"])["seconds"]:
-        unknown = f", and {estimate['unknown']} steps like none of them" * bool(estimate["unknown"])
+        rest = f" That leaves out {counted(estimate['unknown'], 'step')}, like none of those."
         print_line(
             f"Going by the most alike earlier steps: roughly {_duration(estimate['seconds'])} with "
-            f"{estimate['workers']} at a time, and {estimate['bytes'] / 1e6:,.1f} MB{unknown}."
+            f"{estimate['workers']} at a time, and {estimate['bytes'] / 1e6:,.1f} MB."
+            + rest
+            * bool(estimate["unknown"])
         )
     elif estimate["unknown"]:
         print_line("The store has no earlier steps to estimate time and disk from.")

@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import FrameType
@@ -41,15 +42,26 @@ def _interrupted_by_signals() -> Iterator[None]:
     """End the block with `Interrupted` at SIGINT or SIGTERM.
 
     A library that is stopped halfway may raise an error of its own while it cleans up, as
-    OmegaConf does. That error says nothing about the command.
+    OmegaConf does. That error says nothing about the command. And Python drops what a finalizer
+    raises, so a signal that arrives in one is sent again.
     """
     received: list[int] = []
+    resent: list[threading.Timer] = []
+    usual_hook = sys.unraisablehook
+
+    def resend(dropped: "sys.UnraisableHookArgs") -> None:
+        if isinstance(dropped.exc_value, Interrupted):
+            resent.append(threading.Timer(0.01, os.kill, [os.getpid(), received[-1]]))
+            resent[-1].start()
+        else:
+            usual_hook(dropped)
 
     def interrupt(number: int, _: FrameType | None) -> None:
         received.append(number)
         raise Interrupted(number)
 
     handlers = {stop: signal.signal(stop, interrupt) for stop in (signal.SIGINT, signal.SIGTERM)}
+    sys.unraisablehook = resend
     try:
         yield
     except Exception:
@@ -57,5 +69,8 @@ def _interrupted_by_signals() -> Iterator[None]:
             raise Interrupted(received[0]) from None
         raise
     finally:
+        sys.unraisablehook = usual_hook
+        for timer in resent:
+            timer.cancel()
         for stop, handler in handlers.items():
             signal.signal(stop, handler)

@@ -272,8 +272,18 @@ class Composer(Generic[C]):
         if not isinstance(values, dict):
             raise InputError(f"{file} should be a mapping of keys to values")
         own = {key: x for key, x in values.items() if key not in ("defaults", "hydra")}
+        if self._lacks_header(chosen.package, own):
+            raise InputError(f"{file} needs `# @package _global_` as its first line")
         flat = flatten(own, f"{chosen.package}." if chosen.package else "")
         return [Override(key, value, "++") for key, value in flat.items() if value != MISSING]
+
+    def _lacks_header(self, package: str | None, own: Json) -> bool:
+        """Say whether a file holds whole groups, and yet would put them under its own."""
+        groups = self.schema.model_fields.keys()
+        if not package or "." in package or self.schema.model_config.get("extra") == "allow":
+            return False
+        nests_itself = isinstance(own.get(package), dict) and own.keys() <= groups
+        return nests_itself or (package not in groups and bool(own))
 
 
 def _group_of(file: ResultDefault) -> str:

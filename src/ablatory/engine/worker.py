@@ -164,6 +164,9 @@ def _explain(error: Exception, work: Work, config: Json) -> None:
 
 def _diagnose(error: Exception) -> tuple[str, str]:
     """Return the status and the reason for an error that a library or the user's code raised."""
+    if str(error).startswith("Error locating target"):  # Hydra's, which hides the user's own
+        while isinstance(cause := error.__cause__, Exception):
+            error = cause
     text = f"{type(error).__name__}: {error}".strip()
     first, last = text.splitlines()[0], text.splitlines()[-1]
     if is_out_of_memory(error):

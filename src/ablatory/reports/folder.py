@@ -57,7 +57,8 @@ class ReportFolder:
                 return cls(path)
         known = ", ".join(sorted(file.parent.name for file in REPORTS.glob(f"*/{RESULTS_FILE}")))
         raise InputError(
-            f"no {RESULTS_FILE} in {name} or {REPORTS / name}"
+            f"no {RESULTS_FILE} in {name}"
+            + f" or {REPORTS / name}" * (len(Path(name).parts) == 1)
             + (f"; the reports here are: {known}" if known else "")
         )
 

@@ -29,9 +29,7 @@ def rows_of_runs(runs: Sequence[StoredRun], composer: Composer[Any]) -> list[Row
     groups = _grouped(runs)
     firsts = [next(iter(seeds.values())) for seeds in groups]
     keys = _typed_keys(firsts)
-    levels = _telling([_values(run, keys, composer) for run in firsts])
-    if len(set(map(digest, levels))) < len(levels):  # a default, a corpus or the code has changed
-        levels = _telling([_settings(run) for run in firsts])
+    levels = _told_apart(firsts, _telling([_values(run, keys, composer) for run in firsts]))
     columns, of_columns = _columns(firsts, levels)
     levels = [{key: x for key, x in own.items() if key not in of_columns} for own in levels]
     typed = [{each.key for each in _overrides(run)} for run in firsts]
@@ -163,6 +161,19 @@ def _settings(run: StoredRun) -> dict[str, str]:
         for key, x in flatten(portable_config(run.config)).items()
         if key != "seed"
     }
+
+
+def _told_apart(runs: Sequence[StoredRun], levels: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Add the settings in which runs differ that were typed alike, as after a default's change."""
+    alike: dict[str, list[StoredRun]] = {}
+    for run, own in zip(runs, levels, strict=True):
+        alike.setdefault(digest(own), []).append(run)
+    keys = [x for same in alike.values() if same[1:] for x in _telling([*map(_settings, same)])[0]]
+    settings = [_settings(run) if keys else {} for run in runs]
+    return [
+        own | {key: found.get(key, DEFAULT) for key in keys}
+        for own, found in zip(levels, settings, strict=True)
+    ]
 
 
 def _telling(settings: list[dict[str, str]]) -> list[dict[str, str]]:

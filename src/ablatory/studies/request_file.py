@@ -104,6 +104,9 @@ def read_file(path: Path, schema: type[S], keys: str) -> S:
                 "this is a W&B sweep file, which is not read; list its parameters under `space`, "
                 "as in `optim.lr: tag(log, interval(1e-4, 1e-2))`, and its metric as `objective`"
             )
+        for key in sorted(found.keys() - schema.model_fields.keys()):
+            if "." in key or key in ("data", "model", "optim", "trainer"):
+                raise InputError(f"'{key}' is a setting of the runs; put it under `base`")
         return validate(schema, found)
 
 

@@ -151,7 +151,8 @@ def _reported(file: Path, printed: Json | None) -> object:
         raise RunError("what the program wrote to $ABLATORY_RESULT is not JSON")
     if printed is None:
         raise RunError(
-            "the program reported nothing; print the result as a line of JSON, "
+            "the program reported nothing; print the result as a line of JSON, such as "
+            '{"test": {"accuracy": 0.9}}, '
             "or write it to the file $ABLATORY_RESULT"
         )
     return printed

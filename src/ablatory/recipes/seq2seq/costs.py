@@ -12,6 +12,8 @@ TEXTS = {
 }
 """Settings that are digests of a corpus."""
 
+FEWEST_UPDATES, MOST_STRETCH = 20, 10
+
 
 def relative_cost(
     step: Step, record: StepRecord, ours: Lineage, theirs: Lineage, growth: float
@@ -23,8 +25,10 @@ def relative_cost(
         return None  # the settings do not tell a pretrained model's size
     if not ("optim" in step.settings and "optim" in record["settings"]):
         return None  # one is untrained
-    size = _size(ours) / _size(theirs)
-    return size * _length(step.settings, record, growth), size
+    size, length = _size(ours) / _size(theirs), _length(step.settings, record, growth)
+    if record["summary"]["updates"] < FEWEST_UPDATES and length > MOST_STRETCH:
+        return None  # a smoke test's time is that of starting up
+    return size * length, size
 
 
 def _size(lineage: Lineage) -> float:

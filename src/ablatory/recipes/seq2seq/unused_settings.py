@@ -10,6 +10,8 @@ from ablatory.text.settings import BackTranslation
 def unused_settings(config: RunConfig) -> dict[str, str]:
     """Return the reason for each such key. A user's component, or a teacher, may read others."""
     unused = _of_pretrained(config) if config.pretrained else _of_parts(config.own_model)
+    if (data := config.data).name == "demo" and not (data.train or data.valid or data.test):
+        unused |= dict.fromkeys(("data.source", "data.target"), "data=demo has no languages")
     if config.optim.schedule != "wsd":
         unused["optim.cooldown"] = "optim.schedule is not wsd"
     if not config.data.backtranslation.text:

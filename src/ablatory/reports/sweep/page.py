@@ -8,6 +8,7 @@ from ablatory.analysis.documents import SweepSummary, Trial
 from ablatory.analysis.ranking import costs, distinct
 from ablatory.config.overrides import spell
 from ablatory.engine.runs import FIRST_RECIPE
+from ablatory.notices import counted
 from ablatory.reports.document import (
     Block,
     Bullets,
@@ -50,7 +51,8 @@ def summary(results: SweepSummary) -> str:
     trials = results["trials"]
     states = Counter(STATES.get(trial["state"], trial["state"]) for trial in trials)
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-    text = f"{len(trials)} trials by the {results['sampler']} sampler: {counts or 'none begun'}."
+    made = counted(len(trials), "trial")
+    text = f"{made} by the {results['sampler']} sampler: {counts or 'none begun'}."
     if repeats := sum(trial["repeats"] is not None for trial in trials):
         text += f" {repeats} of them repeated a point, at no cost."
     trained = distinct(trials, "complete", "pruned")

@@ -110,7 +110,8 @@ class Distil(Seq2SeqStep):
         if cut["dropped"]:
             summary["dropped"]["too_long_for_the_teacher"] = cut["dropped"]
         if not summary["pairs"]:
-            raise RunError(f"the teacher left no usable pair: {summary['dropped']}")
+            why = (f"{count:,} {x.replace('_', ' ')}" for x, count in summary["dropped"].items())
+            raise RunError(f"the teacher left no usable pair ({', '.join(why)}); is it trained?")
         return summary | (
             {"cut_by_teacher": cut["kept"], "generation": hub.generation} if hub else {}
         )
