@@ -124,7 +124,7 @@ def test_the_layout_is_kept_by_the_folder_and_changed_in_place():
     results = ablatory.report("t", "report.digits=3")
     assert (results["report"], overview(results)[0]) == ("reports/t", ["", "N", "h", "BLEU"])
     assert ablatory.report("t")["layout"]["digits"] == 3
-    with pytest.raises(ablatory.InputError, match="'blue', which .* its metrics are .*bleu"):
+    with pytest.raises(ablatory.InputError, match=r"'blue', which .* its metrics are .*bleu"):
         ablatory.report("t", "report.columns=[blue]")
 
 

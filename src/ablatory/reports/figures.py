@@ -1,5 +1,6 @@
 """Figures as SVG and PDF, whose bytes depend on what is drawn and on nothing else."""
 
+import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -49,6 +50,8 @@ def figure(path: Path, width: float = 6, height: float = 4) -> Iterator["Figure"
     import matplotlib.style
     from matplotlib.figure import Figure
 
+    # A fallback font may have no bold, which is no news to the user.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     style = ["default", STYLE, {"font.family": _fonts()}]  # whatever the user's matplotlibrc says
     with matplotlib.style.context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph")  # in an SVG, the viewer's fonts draw the text
