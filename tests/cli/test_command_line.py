@@ -120,7 +120,7 @@ def test_a_signal_that_a_library_turns_into_an_error_is_still_an_interruption(
         finally:
             raise error("half undone")
 
-    monkeypatch.setattr(Composer, "_compose", compose)
+    monkeypatch.setattr(Composer, "change", compose)
     said = call("train", "--dry-run", status=128 + stop).err
     assert said == "ablatory: interrupted; the same command goes on where this one stopped\n"
 
@@ -134,7 +134,7 @@ def test_a_signal_that_arrives_in_a_finalizer_is_not_lost(call, monkeypatch):
         Finalized()
         time.sleep(20)
 
-    monkeypatch.setattr(Composer, "_compose", compose)
+    monkeypatch.setattr(Composer, "change", compose)
     said = call("train", "--dry-run", status=128 + signal.SIGTERM).err
     assert said == "ablatory: interrupted; the same command goes on where this one stopped\n"
 

@@ -5,6 +5,7 @@ from builders import config_of, options, plan, toy, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
+import ablatory
 from ablatory import InputError
 from ablatory.commands.train import run_config
 from ablatory.config.overrides import Override, parse_choices, parse_override
@@ -172,7 +173,7 @@ def test_a_time_that_yaml_would_read_as_a_number_is_refused():
 def test_a_file_without_its_header_is_told_so(file, text, choice):
     write_lines(f"conf/{file}.yaml", [text])
     with pytest.raises(InputError, match="needs `# @package _global_`"):
-        config_of(choice)
+        ablatory.train(choice, dry_run=True)
 
 
 def test_fine_tuning_makes_another_variant():

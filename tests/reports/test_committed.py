@@ -51,20 +51,6 @@ def test_a_report_holds_the_runs_that_its_study_asks_for(committed, real_data, n
     assert {x["label"]: x["runs"][:seeds] for x in asked} == held
 
 
-def test_a_folder_that_names_no_trainings_is_paired_as_one_that_does(committed):
-    shutil.copytree(committed / "reports/nat", "nat")
-    for file in Path("nat/runs").glob("*.json"):
-        record = json.loads(file.read_text())
-        del record["trainings"]
-        file.write_text(json.dumps(record))
-    results = ablatory.report("nat")
-    saved = results_in(committed / "reports/nat")
-    assert results["answers"] == saved["answers"]
-    beam, saved_beam = (x["rows"][1]["metrics"]["bleu"] for x in (results, saved))
-    assert beam["paired"]
-    assert beam["interval"] == pytest.approx(saved_beam["interval"])
-
-
 @pytest.mark.slow
 def test_one_id_with_other_outputs_keeps_its_own_row(committed):
     rows = results_in(ours := committed / "reports/attention")["rows"]

@@ -105,7 +105,9 @@ def test_a_dry_run_names_the_setting_and_scales_an_earlier_time():
     longer = forecast("trainer.max_steps=60")
     assert {x["why"] for x in longer.values()} == {"trainer.max_steps: 6 → 60"}
     assert longer["train"]["seconds"] == pytest.approx(10 * seconds, rel=0.3)
-    assert longer["train"]["bytes"] == sum(file.stat().st_size for file in trained.iterdir())
+    outputs = [x for x in trained.iterdir() if x.name not in ("step.json", "log.txt")]
+    assert longer["train"]["bytes"] == sum(file.stat().st_size for file in outputs)
+    assert forecast("trainer.max_steps=6000")["train"]["seconds"] is None
     assert forecast("search=beam")["decode"]["why"] == "search: search.Greedy → search.Beam"
     write_pairs("train.tsv", demo.generate(200)["train"][:150])
     assert forecast()["train"]["why"] == "the training text differs"

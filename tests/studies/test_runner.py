@@ -56,6 +56,16 @@ def test_the_folder_outlives_the_store_and_holds_no_text_or_absolute_path(tmp_pa
     )
 
 
+def test_a_folder_that_names_no_trainings_is_paired_as_one_that_does():
+    made = ablatory.study(*toy("search=greedy,beam", "seed=1,2,3", "study.name=searches"))
+    for file in Path("reports/searches/runs").glob("*.json"):
+        record = json.loads(file.read_text())
+        del record["trainings"]
+        file.write_text(json.dumps(record))
+    cell = ablatory.report("searches")["rows"][1]["metrics"]["chrf"]
+    assert (cell["paired"], cell) == (True, made["rows"][1]["metrics"]["chrf"])
+
+
 def test_the_generated_corpus_has_no_languages_to_compare():
     with pytest.raises(ablatory.InputError, match="data=demo has no languages"):
         ablatory.study("data.target=de,fr", dry_run=True)

@@ -256,11 +256,12 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
 
 @contextmanager
 def _exit_as_failure() -> Iterator[None]:
-    """Keep what the user's code gave to `sys.exit`. Lightning answers SIGTERM with it too."""
+    """Keep what the user's code gave to `sys.exit`. Lightning answers signals with it too."""
     try:
         yield
     except SystemExit as ending:
-        if ending.code == 128 + signal.SIGTERM or type(ending) is not SystemExit:
+        is_stop = ending.code == 128 + signal.SIGTERM or type(ending) is not SystemExit
+        if is_stop or isinstance(ending.__context__, KeyboardInterrupt):
             raise
         raise RunError(f"the code exited with {ending.code!r}, and returned nothing") from None
 

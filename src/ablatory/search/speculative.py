@@ -56,8 +56,7 @@ class Speculative:
                 if EOS not in kept[row] and len(kept[row]) < limits[row]:
                     guesses[row] = _resumed(drafts[row], kept[row]) or best[agreed + 1 :]
         outputs = [x[: [*x, EOS].index(EOS)][:limit] for x, limit in zip(kept, limits, strict=True)]
-        ends = sum(EOS in own[: len(x) + 1] for own, x in zip(kept, outputs, strict=True))
-        tally["accepted"] = tally["accepted"] + sum(map(len, outputs)) + ends
+        tally["accepted"] = tally["accepted"] + sum(len(x) + 1 for x in outputs)
         return outputs
 
     def _verify(

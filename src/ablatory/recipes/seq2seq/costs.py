@@ -12,7 +12,7 @@ TEXTS = {
 }
 """Settings that are digests of a corpus."""
 
-FEWEST_UPDATES, MOST_STRETCH = 20, 10
+FEWEST_UPDATES, MOST_STRETCH = 20, 30
 
 
 def relative_cost(
