@@ -51,8 +51,8 @@ def summary(results: SweepSummary) -> str:
     trials = results["trials"]
     states = Counter(STATES.get(trial["state"], trial["state"]) for trial in trials)
     counts = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
-    made = counted(len(trials), "trial")
-    text = f"{made} by the {results['sampler']} sampler: {counts or 'none begun'}."
+    how_many = counted(len(trials), "trial")
+    text = f"{how_many} by the {results['sampler']} sampler: {counts or 'none begun'}."
     if repeats := sum(trial["repeats"] is not None for trial in trials):
         text += f" {repeats} of them repeated a point, at no cost."
     trained = distinct(trials, "complete", "pruned")
