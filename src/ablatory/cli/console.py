@@ -71,13 +71,13 @@ def show_plan(preview: Json) -> None:
     if borrowed := preview.get("borrowed"):
         print_line(f"Runs that would come whole from the reused report: {len(borrowed)}.")
     if (estimate := preview["estimate"])["seconds"]:
-        rest = f" That leaves out {counted(estimate['unknown'], 'step')}, like none of those."
-        print_line(
+        text = (
             f"Going by the most alike earlier steps: roughly {_duration(estimate['seconds'])} with "
             f"{estimate['workers']} at a time, and {estimate['bytes'] / 1e6:,.1f} MB."
-            + rest
-            * bool(estimate["unknown"])
         )
+        if estimate["unknown"]:
+            text += f" That leaves out {counted(estimate['unknown'], 'step')}, like none of those."
+        print_line(text)
     elif estimate["unknown"]:
         print_line("The store has no earlier steps to estimate time and disk from.")
 

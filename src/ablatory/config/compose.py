@@ -314,6 +314,6 @@ def _as_tree(config: Any) -> Json:
 def _refuse_other_keys(tree: Json) -> None:
     """Refuse a key such as 0, which would be stored and read back as text, and so not found."""
     for place, node in nodes(tree):
-        for key in (x for x in node if not isinstance(x, str)) if isinstance(node, dict) else ():
+        if isinstance(node, dict) and (others := [x for x in node if not isinstance(x, str)]):
             where = ".".join(map(str, place)) or "the config"
-            raise InputError(f"{where} has the key {key}, which is no text; quote it")
+            raise InputError(f"{where} has the key {others[0]}, which is no text; quote it")

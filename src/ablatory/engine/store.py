@@ -4,7 +4,7 @@ import fcntl
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TypedDict, cast
@@ -95,10 +95,10 @@ class Work:
     def has_checkpoints(self) -> bool:
         return any(self.checkpoints.glob("[!.]*"))
 
-    def tidy_output(self, has_result: bool) -> None:
+    def tidy_output(self, to_come: Sequence[str]) -> None:
         """Let the output survive its move into the store, and the files that the engine adds."""
         here, output = self.folder.resolve(), self.output.resolve()
-        for name in (RECORD_FILE, self.log.name, *("result.json", "result.npz") * has_result):
+        for name in (RECORD_FILE, self.log.name, *to_come):
             if (output / name).exists():
                 (output / name).rename(output / f"own-{name}")
         for link in [x for x in output.rglob("*") if x.is_symlink() and x.exists()]:

@@ -242,7 +242,7 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
     with within(given), _exit_as_failure():
         made = kind(task.id, config, task.settings).run(given)
     if not rank:
-        work.tidy_output(has_result=isinstance(made, Result))
+        work.tidy_output([f"{RESULT}.json", f"{RESULT}.npz"] if isinstance(made, Result) else [])
     if not isinstance(made, Result):
         if task.is_last and not rank:
             raise RunError(f"{task.target} is a run's last step, so it must return a Result")

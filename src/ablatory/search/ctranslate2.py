@@ -44,7 +44,8 @@ class CTranslate2:
     ) -> list[list[Candidate]]:
         """Search with the engine. Without a `count`, it computes no scores."""
         limits = length_limits(source, self.max_ratio, self.max_extra, max_length).tolist()
-        if max(self.beam_size, count or 1) > 1 and len(set(limits)) > 1:
+        beam_size = max(self.beam_size, count or 1)
+        if beam_size > 1 and len(set(limits)) > 1:
             # The engine has one limit for a batch, and a beam that runs on may end otherwise.
             groups = [[at for at, x in enumerate(limits) if x == limit] for limit in set(limits)]
             apart = (self._search(model, source[rows], max_length, count) for rows in groups)
@@ -52,7 +53,7 @@ class CTranslate2:
             return [by_row[row] for row in range(len(limits))]
         results = self.engine(model, max_length).translate_batch(
             [list(map(str, row[: row.index(EOS)])) for row in source.tolist()],
-            beam_size=max(self.beam_size, count or 1),
+            beam_size=beam_size,
             num_hypotheses=count or 1,
             return_scores=bool(count),
             length_penalty=self.length_penalty,

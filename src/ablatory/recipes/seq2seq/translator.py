@@ -90,8 +90,10 @@ class Translator:
         return cls(trained, search, data.max_length, device, config.seed, data.tag_of("test"))
 
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        encoded = self.tokenizer.encode([tagged(line, self.tag) for line in lines])
-        return [clip(tokens, self.max_length) for tokens in encoded]
+        return [clip(tokens, self.max_length) for tokens in self._unclipped(lines)]
+
+    def _unclipped(self, lines: Sequence[str]) -> list[list[int]]:
+        return self.tokenizer.encode([tagged(line, self.tag) for line in lines])
 
     def __call__(self, lines: Sequence[str], team: ProcessGroup = ALONE) -> list[str]:
         return list(map(self.tokenizer.decode, self._run(self.search, lines, team), lines))
@@ -118,8 +120,7 @@ class Translator:
         return dict(total)
 
     def count_too_long(self, lines: Sequence[str]) -> int:
-        encoded = self.tokenizer.encode([tagged(line, self.tag) for line in lines])
-        return sum(len(tokens) - 1 > self.max_length for tokens in encoded)
+        return sum(len(tokens) - 1 > self.max_length for tokens in self._unclipped(lines))
 
 
 def _utilities(
