@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib.util import find_spec
 
 
 class InputError(Exception):
@@ -39,3 +40,9 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     if nearest:
         return InputError(f"unknown {kind} '{name}'; did you mean '{nearest[0]}'?")
     return InputError(f"unknown {kind} '{name}'; choose from: {', '.join(choices) or '(none)'}")
+
+
+def require(package: str, use: str, extra: str) -> None:
+    """Refuse a use of an optional package that is not installed, and name its extra."""
+    if find_spec(package) is None:
+        raise InputError(f'{use} needs {package}: pip install "ablatory[{extra}]"')

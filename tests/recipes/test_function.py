@@ -387,7 +387,7 @@ class Predict(Step):
     def run(self, context):
         if context.config.way == "exit":
             sys.exit("no data")
-        return {"read": (context.inputs["fit"] / "weights.pt").read_text()}
+        return {"read": (context.inputs["fit"] / "weights.pt").read_text(), "seconds": None}
 
 class Score(Step):
     name = "score"
@@ -404,9 +404,17 @@ class Chain(Recipe):
 """
 
 
-def chain(*words):
+def chain(*words, **options):
     write_lines("chained.py", [CHAIN])
-    return ablatory.train(*words, recipe="chained.Chain")
+    return ablatory.train(*words, recipe="chained.Chain", **options)
+
+
+def test_a_dry_run_times_own_steps_whatever_their_summaries_hold(inline):
+    chain()
+    [stored] = Path("runs/steps").glob("predict-*/step.json")
+    plan = chain("way=other", dry_run=True)["plan"]
+    [predict] = [each for each in plan if each["step"].startswith("predict-")]
+    assert predict["seconds"] == json.loads(stored.read_text())["seconds"]
 
 
 def test_a_recipes_cost_has_all_its_steps_and_pruned_weights_are_made_again(inline):

@@ -59,8 +59,10 @@ class Forecaster:
             return {"like": None, "why": why, "seconds": None, "bytes": None}
         work, size = factors
         stored = sum(file["bytes"] for file in record["files"].values())
-        # A step that was resumed took longer than its last sitting.
-        seconds = max(record["seconds"], record["summary"].get("seconds", 0))
+        seconds = record["seconds"]
+        # A step that was resumed took longer than its last sitting. A user's summary is free-form.
+        if isinstance(in_all := record["summary"].get("seconds"), int | float):
+            seconds = max(seconds, in_all)
         return {"like": like, "why": why, "seconds": seconds * work, "bytes": round(stored * size)}
 
     def _newest(self, kind: str) -> list[str]:

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablatory.config.settings import Count
-from ablatory.errors import InputError, RunError
+from ablatory.errors import InputError, RunError, require
 from ablatory.metrics.base import Lines, SentenceMean
 from ablatory.metrics.conventions import Conventions
-from ablatory.text.hub import find_revision, load_pretrained, require
+from ablatory.text.hub import find_revision, load_pretrained
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -38,7 +38,7 @@ class BertScore(SentenceMean):
 
     def __init__(self, conventions: Conventions, model: str, layer: Count | None) -> None:
         super().__init__(conventions)
-        require("transformers", "metrics=[bertscore]")
+        require("transformers", "metrics=[bertscore]", extra="huggingface")
         self.name, self.revision = model, find_revision(model, KEY)
         if (chosen := layer or LAYERS.get(model.rpartition("/")[2])) is None:
             raise InputError(f"{model} has no usual layer; set metrics.bertscore.layer")

@@ -103,8 +103,8 @@ def targets_logits(
 def _log_partition(layer: OutputLayer, states: Tensor) -> tuple[Tensor, Tensor]:
     """Each token's logsumexp, and its gradient by the states."""
     result, by_states = states.new_empty(len(states), 1), torch.empty_like(states)
-    for chunk, odds, peak, total in _odds_of(layer, states):
-        result[chunk] = total.log() + peak
+    for chunk, odds, total, log_partition in _odds_of(layer, states):
+        result[chunk] = log_partition
         if layer.learns:
             # Dividing the narrow factors by the total spares a pass over the wide one.
             torch.div(layer.backward(odds, states[chunk] / total), total, out=by_states[chunk])
@@ -114,10 +114,12 @@ def _log_partition(layer: OutputLayer, states: Tensor) -> tuple[Tensor, Tensor]:
 def _odds_of(
     layer: OutputLayer, states: Tensor, keeps: bool = False
 ) -> Iterator[tuple[slice, Tensor, Tensor, Tensor]]:
-    """Yield spans with their exp(logits - peak), their peak, and the sum of those odds."""
+    """Yield spans with their exp(logits - peak), the sum of those odds, and their logsumexp."""
     for chunk, logits in layer.logits_of(states, keeps):
         peak, wide = logits.amax(-1, keepdim=True), torch.promote_types(logits.dtype, torch.float32)
-        yield chunk, logits.sub_(peak).exp_(), peak, logits.sum(-1, keepdim=True, dtype=wide)
+        odds = logits.sub_(peak).exp_()
+        total = odds.sum(-1, keepdim=True, dtype=wide)
+        yield chunk, odds, total, total.log() + peak
 
 
 def output_log_partition(states: Tensor, weight: Tensor) -> Tensor:
@@ -139,7 +141,7 @@ class _LogPartition(torch.autograd.Function):
         with by_hand(weight) as ctx.layer:
             chunks = _odds_of(ctx.layer, states, keeps)
             ctx.kept = list(chunks) if keeps else None
-            found = [total.log() + peak for _, _, peak, total in ctx.kept or chunks]
+            found = [log_partition for *_, log_partition in ctx.kept or chunks]
             return torch.cat([states[:0, :1], *found])[:, 0]
 
     @staticmethod
@@ -149,7 +151,7 @@ class _LogPartition(torch.autograd.Function):
         layer.gradient, by_states = torch.zeros_like(layer.weight), torch.empty_like(states)
         kept, ctx.kept = ctx.kept, None
         with torch.autocast(states.device.type, enabled=False):
-            for chunk, odds, _, total in kept or _odds_of(layer, states):
+            for chunk, odds, total, _ in kept or _odds_of(layer, states):
                 share = upstream[0][chunk, None] / total
                 by_states[chunk] = layer.backward(odds, states[chunk] * share) * share
         return by_states, layer.gradient, None

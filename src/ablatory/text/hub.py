@@ -1,7 +1,6 @@
 """Models of transformers, by their names on the hub or by their folders."""
 
 import re
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +26,6 @@ class HubModel(Settings):
     separator: str
     src_lang: str | None
     tgt_lang: str | None
-
-
-def require(package: str, use: str, extra: str = "huggingface") -> None:
-    if find_spec(package) is None:
-        raise InputError(f'{use} needs {package}: pip install "ablatory[{extra}]"')
 
 
 def find_revision(name: str, key: str, wanted: str | None = None) -> str:

@@ -36,9 +36,7 @@ def without_sources_of(held_out: Sequence[Split], train: Split, any_side: bool =
     With `any_side`, neither side may be a held-out source or reference, as it could be in another
     language pair or direction.
     """
-    sides = slice(None if any_side else 1)
-    found = (x for split in held_out for row in split.read() for x in row[sides] if x)
-    taken = set(map(source_key, found)) - {""}
+    taken = _keys_of(held_out, any_side)
     left_out: Counter[str] = Counter()
 
     def keeps(source: str) -> bool:
@@ -67,10 +65,17 @@ def apart_from(tests: Sequence[Split], valid: Split) -> Split:
     """Return the validation split without the sources of the test sets, if it has any others."""
 
     def rows() -> Iterator[Sequence[str]]:
-        taken = {source_key(source) for split in tests for source, _ in split}
+        taken = _keys_of(tests)
         return iter([x for x in valid.read() if source_key(x[0]) not in taken] or valid.read())
 
     return replace(valid, read=rows)
+
+
+def _keys_of(splits: Sequence[Split], any_side: bool = False) -> set[str]:
+    """Return the keys of the splits' sources, and with `any_side` of their references too."""
+    sides = slice(None if any_side else 1)
+    found = (x for split in splits for row in split.read() for x in row[sides] if x)
+    return set(map(source_key, found)) - {""}
 
 
 def count_shared(held_out: Split, train: Split) -> int:

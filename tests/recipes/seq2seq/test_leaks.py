@@ -11,6 +11,10 @@ from builders import contents, plan, toy, write_lines, write_pairs
 import ablatory
 from ablatory import InputError
 from ablatory.config.environment import concealed_in
+from ablatory.engine.store import Store
+from ablatory.recipes.seq2seq.composer import Seq2SeqComposer
+from ablatory.recipes.seq2seq.loading import LoadedRun
+from ablatory.recipes.seq2seq.stored import find_trained
 from ablatory.text import demo
 from ablatory.text.encoded import EncodedSplit
 
@@ -45,6 +49,19 @@ def test_every_named_test_set_and_a_ready_distilled_set_are_kept_apart():
     assert ablatory.train(*words, "teacher=files", "teacher.train=ready.tsv")["data"]["train"] == 15
     with pytest.raises(InputError, match="nothing is left to train on"):
         plan(*toy("data.valid=train.tsv"))
+
+
+def test_a_first_releases_run_is_loaded_with_the_validation_split_that_it_had():
+    write_pairs("news.tsv", SPLITS["train"][::2])
+    words = toy("data.valid=null", "data.test=news.tsv")
+    run = ablatory.train(*words, "data.keep_overlap=true")
+    file = Path(run["dir"], "run.json")
+    manifest = json.loads(file.read_text())
+    del manifest["notes"], manifest["config"]["data"]["keep_overlap"]
+    file.write_text(json.dumps(manifest))
+    loaded = LoadedRun.with_overrides(find_trained(run["id"], Store()), [], Seq2SeqComposer())
+    todays = ablatory.data(*words)["splits"]["valid"]["pairs"]
+    assert len(loaded.sources("valid")) == run["data"]["valid"] > todays
 
 
 def test_a_file_of_links_has_lines_for_the_pairs_that_are_left_out():

@@ -218,7 +218,7 @@ def test_a_model_that_writes_no_text_and_a_missing_extra_are_refused(models, mon
     BertConfig().save_pretrained("bert")
     with pytest.raises(InputError, match="bert model, which does not write text"):
         plan(*tuning("bert"))
-    monkeypatch.setattr("ablatory.text.hub.find_spec", lambda x: None if x == "peft" else x)
+    monkeypatch.setattr("ablatory.errors.find_spec", lambda x: None if x == "peft" else x)
     with pytest.raises(InputError, match="needs peft"):
         plan(*tuning(models["t5"], "model.lora_rank=2"))
 

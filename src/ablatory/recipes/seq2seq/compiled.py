@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ablatory.errors import InputError
+from ablatory.errors import InputError, require
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.text.hub import require
 
 CLASSES = {
     "encoder": ["models.TransformerEncoder"],

@@ -8,11 +8,11 @@ from typing import cast
 
 from ablatory.config.overrides import Override
 from ablatory.config.settings import validate
-from ablatory.errors import InputError
+from ablatory.errors import InputError, require
 from ablatory.files import Json, user_path
 from ablatory.hyperparameters import Pretrained, is_pretrained
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.text.hub import find_revision, read_config, require
+from ablatory.text.hub import find_revision, read_config
 from ablatory.text.hub_languages import choose_codes, corpus_languages
 from ablatory.text.hub_vocabulary import KEY, HubVocabulary
 from ablatory.text.languages import base, language_of
@@ -54,9 +54,9 @@ def settle_rate(tree: Json) -> None:
     if tree["model"]["name"] is None:
         raise InputError("model=pretrained needs model.name, such as google-t5/t5-small")
     model = validate(Pretrained, tree["model"], "model")
-    require("transformers", "model=pretrained")
+    require("transformers", "model=pretrained", extra="huggingface")
     if model.lora_rank:
-        require("peft", "model.lora_rank")
+        require("peft", "model.lora_rank", extra="huggingface")
     if tree["optim"]["lr"] == "auto":
         if (name := str(tree["optim"].get("_target_")).rpartition(".")[2]) in OTHER_SCALE:
             raise InputError(f"no usual rate is known for fine-tuning with {name}; set optim.lr")

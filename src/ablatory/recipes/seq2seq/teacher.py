@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
-from ablatory.errors import InputError
+from ablatory.errors import InputError, require
 from ablatory.files import Json
 from ablatory.recipes.seq2seq.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.recipes.seq2seq.compiled import check_compilable
 from ablatory.recipes.seq2seq.config import RunConfig
-from ablatory.text.hub import OF_FILES, find_revision, require
+from ablatory.text.hub import OF_FILES, find_revision
 from ablatory.text.settings import Data
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
@@ -90,7 +90,7 @@ def check_fit(student: RunConfig, teacher: RunConfig, same_vocabulary: bool) -> 
 
 def hub_identity(name: str) -> Json:
     """Name a model on the hub by its commit, and a folder by the files that a model loads."""
-    require("transformers", "teacher=huggingface")
+    require("transformers", "teacher=huggingface", extra="huggingface")
     found = find_revision(name, "teacher.name")
     return {"model": found[len(OF_FILES) :]} if found.startswith(OF_FILES) else {"commit": found}
 

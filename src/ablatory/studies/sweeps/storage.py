@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -15,7 +14,7 @@ from optuna.storages import BaseStorage, JournalStorage, RDBStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.storages.journal._file import BaseJournalFileLock
 
-from ablatory.errors import InputError, RunError
+from ablatory.errors import InputError, RunError, require
 from ablatory.files import digest, user_path
 from ablatory.notices import without_passwords
 
@@ -180,8 +179,7 @@ def _postgresql_url(where: str) -> str:
         )
     if rest.count("@") > 1:
         raise InputError("sweep.storage has more than one @; in a password, write it as %40")
-    if find_spec("psycopg") is None:
-        raise InputError('PostgreSQL needs psycopg: pip install "ablatory[postgresql]"')
+    require("psycopg", "PostgreSQL", extra="postgresql")
     return f"postgresql+psycopg://{rest}"
 
 

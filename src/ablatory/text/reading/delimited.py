@@ -23,9 +23,9 @@ DIALOGUE = re.compile(r'("[^"]*[.?!。？！]")+')
 """Speeches with no space between them, as in Chinese, look like doubled quotes."""
 
 
-def delimited_table(file: File, typed: Sequence[str], is_one_column: bool) -> Table:
+def delimited_table(file: File, typed: Sequence[str], both_sides: bool) -> Table:
     reading = file.reading
-    separator = reading.separator or (NO_SEPARATOR if is_one_column else _separator(file, typed))
+    separator = reading.separator or _separator(file, typed, both_sides)
     csv.field_size_limit(min(reading.limits.line_length, 2**31 - 1))
     if (quoting := len(separator) == 1 and reading.quoting) is None:
         is_csv = separator in ",;" or (separator == NO_SEPARATOR and file.suffix == ".csv")
@@ -67,7 +67,10 @@ def _quoted(file: File, separator: str, dropped: Dropped) -> Iterator[Line]:
             dropped["malformed"] += parser.line_num - number  # the lines that it swallowed
 
 
-def _separator(file: File, typed: Sequence[str]) -> str:
+def _separator(file: File, typed: Sequence[str], both_sides: bool) -> str:
+    needs_columns = both_sides or file.parts
+    if file.suffix in (".tsv", ".tab") and not needs_columns and "\t" not in file.start:
+        return NO_SEPARATOR  # its commas are text
     sample = file.first_lines(SAMPLE)
     if sample and (hint := EXCELS_HINT.fullmatch(sample[0])):
         return hint[1]

@@ -44,8 +44,7 @@ def open_table(
     elif kind in READERS:
         table = READERS[kind](file)
     elif kind == "table" or (kind == "text" and both_sides):
-        is_tsv = file.suffix in (".tsv", ".tab") and not (both_sides or file.parts)
-        table = delimited_table(file, typed, is_one_column=is_tsv and "\t" not in file.start)
+        table = delimited_table(file, typed, both_sides)
     elif kind in toolkits.ENTRIES:
         table = toolkits.numbered_table(file, kind)
     else:

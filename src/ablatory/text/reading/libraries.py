@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-from ablatory.errors import InputError
-from ablatory.text.hub import require
+from ablatory.errors import InputError, require
 from ablatory.text.reading.file import File, naming_damage
 from ablatory.text.reading.grid import Line, grid_table
 from ablatory.text.reading.records import records_table

@@ -5,13 +5,12 @@ import re
 import shutil
 from collections.abc import Sequence
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 
 from ablatory.config.schema import Launcher, SbatchOptions
 from ablatory.engine.launch.slurm.queue import call
 from ablatory.engine.step import Resources, Step
-from ablatory.errors import InputError, RunError
+from ablatory.errors import InputError, RunError, require
 
 OURS = {"job_name", "output", "error", "array", "signal", "wrap", "wait", "no_requeue"}
 BY_RUN = {"nodes", "ntasks", "ntasks_per_node", "ntasks_per_gpu"}
@@ -27,8 +26,7 @@ def check_cluster(launcher: Launcher) -> None:
                 f"launcher=slurm needs `{program}`, which is not on the PATH; run the command on "
                 "the cluster's login node, or use launcher=local"
             )
-    if find_spec("submitit") is None:
-        raise InputError('launcher=slurm needs submitit: pip install "ablatory[slurm]"')
+    require("submitit", "launcher=slurm", extra="slurm")
     for options in map(_spelt_alike, [launcher.sbatch, *launcher.steps.values()]):
         for key, value in options.items():
             if key in BY_RUN:
