@@ -77,7 +77,7 @@ def perform(phase: str) -> None:
         split = EncodedSplit(Path("prepare/output"), "train")
         split.take(BatchOrder(split.source.lengths, split.target.lengths, 4096, seed=1).rows(0))
     elif phase == "distil":
-        with patch.object(distil, "_teacher", return_value=list):
+        with patch.object(distil, "translator_of", return_value=list):
             make(phase, planned("teacher=at"))
     else:
         make(phase, planned("decoder=nat_fertility"))

@@ -2,6 +2,7 @@
 
 import os
 import textwrap
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -92,6 +93,6 @@ def fake_machine(patch, cards=(), errors=None, cuda="13.0", hip=None, major=8, l
         Path(write_lines(folder / "nvidia-smi", script)).chmod(0o755)
     patch.syspath_prepend(folder)
     patch.setenv("PATH", str(folder))
-    patch.setattr(gpus, "_ask_torch", gpus._ask_torch.__wrapped__)
+    patch.setattr(gpus, "_ask_torch", cache(gpus._ask_torch.__wrapped__))
     for name in gpus.VISIBILITY:
         patch.delenv(name, raising=False)

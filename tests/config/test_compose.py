@@ -102,7 +102,6 @@ def test_interpolation_sees_typed_values():
         ("optim.bpe_dropout=0.1 tokenizer=char", "needs tokenizer=bpe"),
         ("optim.bpe_dropout=0.1 decoder=nat_fertility", "alignments count"),
         ("trainer.max_epochs=null", "no end"),
-        ("trainer.num_nodes=2", "needs launcher=slurm"),
         ("~model.width", "model.width is not set"),
         ("model.ffn=${nothing}", "model.ffn"),
         ("seed=1,2", "ablatory study"),

@@ -2,11 +2,12 @@
 
 import pytest
 import torch
-from builders import config_of, toy
+from builders import config_of, toy, write_lines
 from devices import COMPONENTS, needs_a_gpu, needs_the_device
 from torch.testing import assert_close
 
 import ablatory
+from ablatory.metrics import BertScore, Conventions
 from ablatory.recipes.seq2seq.contract.subject import SMALL, Subject, gradients
 from ablatory.training.cuda_graphs import CudaGraphRunner
 
@@ -70,3 +71,20 @@ def test_cuda_graphs_leave_the_curve_as_it_is(monkeypatch, more, inline):
     plain = ablatory.train(*words)
     assert replayed["id"] == plain["id"]
     assert replayed["train"]["loss"] == pytest.approx(plain["train"]["loss"], rel=1e-3)
+
+
+def test_bertscore_is_the_same_on_a_gpu(monkeypatch):
+    transformers = pytest.importorskip("transformers")
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *"abcd"]
+    write_lines("bert/vocab.txt", words)
+    sizes = {"hidden_size": 24, "intermediate_size": 24, "num_hidden_layers": 1}
+    config = transformers.BertConfig(vocab_size=len(words), **sizes)
+    transformers.BertModel(config).save_pretrained("bert")
+
+    def measured():
+        metric = BertScore(Conventions("13a", ideographic=False), "./bert", 1)
+        return metric(["a b c", "d"], [["a c", "b d a"]]).score, metric._network[1].device.type
+
+    score, device = measured()
+    monkeypatch.setattr("torch.nn.Module.cuda", lambda self: self)
+    assert (device, measured()) == ("cuda", (pytest.approx(score, abs=0.01), "cpu"))

@@ -33,17 +33,14 @@ class RunScheduler:
         more: int = 0,
         to_load: Collection[Run] = (),
     ) -> None:
-        """Workers are chosen for the runs in `like`, and for `more` of that sort."""
+        """The runs in `like` name the launcher. A sweep keeps workers for `more` of that sort."""
         self.to_load = set(to_load)
         """The runs that must end with their weights, and not only with their scores."""
         self.planner, self.store, self.fresh = planner, planner.store, fresh
         config = like[0].config
-        steps = (
-            list(dict.fromkeys(step for run in like for step in run.steps))
-            if more
-            else plan_execution(like, self.store, fresh, self.to_load).pending
-        )
-        self.workers = open_workers(config, planner, steps, more)
+        self.workers, self._is_sweep = open_workers(config, planner), bool(more)
+        if more:
+            self.workers.admit(list(dict.fromkeys(x for run in like for x in run.steps)), more)
         # A trial may draw what cannot be, but input that all share must be sound.
         checks = {step for run in like for step in run.steps[:1] if step.checks_input}
         self.launcher = Launcher(planner, self.workers, fresh, strict=not more or len(checks) == 1)
@@ -61,8 +58,7 @@ class RunScheduler:
         self._plans: list[ExecutionPlan] = []
         self._unregistered: list[Run] = []
         self._forecaster = Forecaster(planner)
-        capacity = self.workers.capacity
-        self._display = Display(self.states, self._labels, capacity, cache(self._expected_seconds))
+        self._display = Display(self.states, self._labels, cache(self._expected_seconds))
 
     def add(self, runs: Mapping[Run, str], borrowed: Mapping[str, Result] = {}) -> None:
         """`runs` maps each to its name. `borrowed` results, by id, stand in for making a run."""
@@ -82,6 +78,8 @@ class RunScheduler:
         for step, fault in self._plans[-1].faults.items():
             say(f"{self._labels[step]}: {fault}; `{step.name}` is to be made again")
         self.launcher.add(self._plans[-1])
+        if not self._is_sweep:  # added seeds may need a GPU, though the first ones were all stored
+            self.workers.admit([*self.states.running, *self.states.waiting])
 
     def drop(self, run: Run, reason: str) -> None:
         """Stop what only this run needs."""
@@ -170,7 +168,8 @@ class RunScheduler:
             return True
         self.launcher.listen()
         ended = self._take_stock()
-        self._display.update(len(self._names) - len(self.open), len(self._names), self.unplanned)
+        runs = len(self._names)
+        self._display.update(runs - len(self.open), runs, self.unplanned, self.workers.capacity)
         return ended
 
     def _expected_seconds(self, step: Step) -> float | None:

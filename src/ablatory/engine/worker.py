@@ -36,6 +36,7 @@ from ablatory.engine.store import (
 from ablatory.errors import InputError, Restart, RunError, SetupError
 from ablatory.files import Json, lack_of_room, write_json
 from ablatory.machine.cpu import processor
+from ablatory.machine.gpus import card_name
 from ablatory.machine.memory import ADVICE, is_out_of_memory
 from ablatory.measurement import FORMULAS
 from ablatory.progress import within
@@ -239,6 +240,8 @@ def _make(task: Task, kind: type[Step], work: Work, context: Circumstances, rank
     config: Any = StepSettings(settings) if kind.is_own() else OpenConfig.from_written(task.config)
     own_code = Path(task.own_code) if task.own_code else None
     given = Context(config, settings, inputs, work, place, context, own_code)
+    if given.device == "cuda":
+        context["hardware"] = card_name()
     with within(given), _exit_as_failure():
         made = kind(task.id, config, task.settings).run(given)
     if not rank:

@@ -28,6 +28,7 @@ VISIBILITY = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 DRIVER_FILES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 SECONDS_TO_ANSWER = 300
 """Importing torch from a network's disk can take minutes."""
+FULL = "it is full or held by another process; wait, or set CUDA_VISIBLE_DEVICES to others"
 CRASHED = "torch crashed on it; check that its driver and the build of torch fit"
 
 
@@ -68,7 +69,7 @@ def _explain(error: Exception, index: int) -> str:
 
     text, build = str(error), describe_build()
     if is_out_of_memory(error) or "busy or unavailable" in text:
-        return "it is full or held by another process; wait, or set CUDA_VISIBLE_DEVICES to others"
+        return FULL
     if re.search(r"driver.*(too old|insufficient)", text):
         found = re.search(r"found version (\d+)", text)
         major, rest = divmod(int(found[1]), 1000) if found else (0, 0)
@@ -115,7 +116,16 @@ class Gpus:
 
 def find_gpus() -> Gpus:
     """Ask torch in a child process, so that this one neither imports it nor holds a GPU."""
-    return _ask_torch(*map(os.environ.get, VISIBILITY))
+    found = _ask_torch(*map(os.environ.get, VISIBILITY))
+    if any(FULL in problem for problem in found.problems):
+        _ask_torch.cache_clear()  # it may be free by a notebook's next command
+    return found
+
+
+def card_name() -> str:
+    """Name the kinds of card that the driver lists, without touching one."""
+    names = re.findall(r"^GPU \d+: (.+) \(UUID", _listing(), re.MULTILINE)
+    return " or ".join(sorted(set(names))) or "a GPU"
 
 
 def has_driver() -> bool:
@@ -186,14 +196,19 @@ def _candidates(count: int, visible: str | None, cards: list[list[str]]) -> list
 
 def _listed_by_driver() -> tuple[list[list[str]], str | None]:
     """Return the MIG slices of each of NVIDIA's cards, and any fault of their driver."""
-    if not shutil.which("nvidia-smi"):
-        return [], None
-    listed = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    cards = re.split(r"^GPU ", listed.stdout, flags=re.MULTILINE)[1:]
+    listed = _listing()
+    cards = re.split(r"^GPU ", listed, flags=re.MULTILINE)[1:]
     # Login nodes often have the program without a card, which it reports in other words.
-    fault = re.search(r"Failed to initialize NVML: .*", listed.stdout + listed.stderr)
+    fault = re.search(r"Failed to initialize NVML: .*", listed)
     slices = [re.findall(r"UUID: (MIG-[^)\s]+)", card) for card in cards]
     return slices, fault[0] if fault else None
+
+
+def _listing() -> str:
+    if not shutil.which("nvidia-smi"):
+        return ""
+    done = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
 
 
 def _try(gpu_id: str) -> dict[str, Any] | str:

@@ -5,12 +5,14 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablatory.config.settings import Count
 from ablatory.errors import InputError, RunError, require
+from ablatory.machine.gpus import GpuError, try_kernel
 from ablatory.metrics.base import Lines, SentenceMean
 from ablatory.metrics.conventions import Conventions
 from ablatory.text.hub import find_revision, load_pretrained
@@ -64,6 +66,9 @@ class BertScore(SentenceMean):
         spaced = {"add_prefix_space": True} if config.model_type == "roberta" else {}
         tokenizer = load_pretrained("AutoTokenizer", self.name, KEY, self.revision, **spaced)
         network = load_pretrained("AutoModel", self.name, KEY, self.revision)
+        with suppress(GpuError):
+            try_kernel(0)
+            network.cuda()
         return tokenizer, network.float().eval().requires_grad_(False)
 
     def _embed(self, texts: set[str]) -> dict[str, "Tensor"]:
@@ -74,8 +79,9 @@ class BertScore(SentenceMean):
             inputs = tokenizer(
                 [x.strip() for x in some], padding=True, truncation=True, return_tensors="pt"
             )
-            states = network(**inputs, output_hidden_states=True).hidden_states[self.layer]
-            for text, own, real in zip(some, states, inputs["attention_mask"].bool(), strict=True):
+            layers = network(**inputs.to(network.device), output_hidden_states=True).hidden_states
+            states, are_real = layers[self.layer].cpu(), inputs["attention_mask"].cpu().bool()
+            for text, own, real in zip(some, states, are_real, strict=True):
                 found[text] = own[real] / own[real].norm(dim=-1, keepdim=True)
         return found
 

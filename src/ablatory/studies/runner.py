@@ -60,9 +60,7 @@ class StudyRunner:
         """A reused report keeps its speeds, if it has them all."""
         firsts = (next((run for run in row if run in own), None) for row in self.runs)
         to_load = list(filter(None, firsts)) if lacks_speeds else []
-        self.scheduler = RunScheduler(
-            recipe, own or list(names), study.name, fresh, to_load=to_load
-        )
+        self.scheduler = RunScheduler(recipe, list(names), study.name, fresh, to_load=to_load)
         self.scheduler.add(names, borrowed)
         self._check_reuse(list(names))
         self.added: set[str] = set()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from builders import command_line, toy
+from builders import command_line, toy, write_lines
 from devices import fake_machine
 
 import ablatory
@@ -201,3 +201,19 @@ def test_a_card_that_fills_up_is_retired(full, failed, monkeypatch, inline):
     monkeypatch.setattr("ablatory.training.hardware.choose_device", choose)
     [row] = ablatory.study(*toy("trainer=auto", "trainer.max_steps=1", "seed=1,2,3"))["rows"]
     assert len(row["failed"]) == failed
+
+
+def test_a_card_that_was_full_is_tried_again(monkeypatch):
+    fake_machine(monkeypatch, cards=["0"], errors={"0": "CUDA error: out of memory"})
+    assert not find_gpus().usable
+    torch = Path("machine/torch.py")
+    torch.write_text(torch.read_text().replace("CUDA error: out of memory", ""))
+    assert [gpu.id for gpu in find_gpus().usable] == ["0"]
+
+
+def test_a_function_that_ran_on_a_gpu_and_on_a_cpu_is_warned_of(monkeypatch, inline):
+    fake_machine(monkeypatch, cards=["0"], listed=SLICED[:1])
+    write_lines("placed.py", ["def main(config): return {'test': {'loss': config.seed}}"])
+    ablatory.train("seed=1", "launcher.accelerator=cpu", "logger=none", function="placed.main")
+    results = ablatory.study("seed=1,2", "logger=none", function="placed.main")
+    assert any("different hardware" in x and "NVIDIA A100" in x for x in results["warnings"])

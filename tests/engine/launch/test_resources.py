@@ -1,8 +1,10 @@
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
-from builders import config_of, plan
+from builders import InlinePool, config_of, plan, toy
 
 import ablatory
 from ablatory import InputError
@@ -11,6 +13,8 @@ from ablatory.engine.launch.display import seconds_left
 from ablatory.engine.launch.local import LocalWorkers
 from ablatory.engine.launch.workers import StepStates
 from ablatory.engine.store import Store
+from ablatory.errors import RunError
+from ablatory.files import read_json, write_json
 from ablatory.machine import cpu
 from ablatory.machine.gpus import Gpu, Gpus
 
@@ -71,6 +75,46 @@ def test_asking_for_more_devices_than_exist(gpus, message, monkeypatch):
     assert not Path("runs").exists()
 
 
+def test_several_nodes_need_a_cluster():
+    with pytest.raises(InputError, match="num_nodes=2 needs launcher=slurm"):
+        ablatory.train(*toy("trainer.num_nodes=2"))
+
+
+def test_scoring_asks_for_one_gpu_if_a_metric_has_a_model():
+    words = toy("trainer=ddp", "trainer.accelerator=gpu")
+    assert plan(*words).steps[-1].resources is None
+    comet = "metrics=[bleu,comet]", "metrics.comet.command='cat {hypotheses}'"
+    score = plan(*words, *comet).steps[-1]
+    assert (score.resources.accelerator, score.ranks) == ("gpu", 1)
+
+
+@pytest.mark.parametrize(
+    ("own", "wanted"), [("model.ffn:16", ("cpu", 2)), ("trainer:gpu", ("gpu", 1))]
+)
+def test_a_teacher_has_its_students_devices_unless_it_is_given_others(own, wanted):
+    words = toy("decoder=nat_ctc", "teacher=at", f"teacher.overrides={{{own}}}")
+    teacher = plan(*words, "trainer.devices=2").named_steps["teacher"]
+    assert teacher.resources[:2] == wanted
+    assert teacher.id == plan(*words).named_steps["teacher"].id
+
+
+def test_a_run_that_was_begun_in_float16_is_not_resumed_on_a_cpu(inline, monkeypatch):
+    def stopped(*arguments):
+        (folder := arguments[5]).mkdir(exist_ok=True)
+        (folder / "kept").touch()
+        raise RunError("stopped")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("ablatory.training.fit.fit", stopped)
+        assert ablatory.train(*toy())["error"].endswith("stopped")
+    [work] = (Store().work(x.id) for x in plan(*toy()).steps if x.trains)
+    write_json(work.context, read_json(work.context) | {"precision": "16-mixed"})
+    assert "begun in float16" in ablatory.train(*toy())["error"]
+    assert work.has_checkpoints
+    ablatory.runs("prune", unfinished=True)
+    assert ablatory.train(*toy())["status"] == "done"
+
+
 @pytest.mark.parametrize(
     ("overrides", "handed"),
     [
@@ -86,7 +130,8 @@ def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
     monkeypatch.setattr("ablatory.engine.launch.local.Pool", lambda: pool)
     monkeypatch.setattr("ablatory.engine.launch.local.replace", lambda _, **fields: fields)
     pool, steps = Mock(), trainings(9, *overrides)
-    workers = LocalWorkers(config_of(*overrides).launcher, Store(), steps, more=0)
+    workers = LocalWorkers(config_of(*overrides).launcher, Store())
+    workers.admit(steps)
     for step in [*steps, steps[0].roles["prepare"]]:
         if workers.has_room(step):
             workers.start(step, None)
@@ -97,6 +142,34 @@ def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
     assert workers.has_room(steps[-1])
     workers.start(steps[-1], None)
     assert numbers(pool.start.call_args) == handed[-1]
+
+
+def test_seeds_that_are_added_to_stored_ones_get_a_gpu(inline, monkeypatch):
+    handed = []
+
+    class Recording(InlinePool):
+        def start(self, task):
+            if task.id.startswith("train-"):
+                handed.append(task.visible_gpus)
+            super().start(replace(task, visible_gpus=[]))
+
+    words = toy("attention.heads=1,2", "seed=1,2", "study.metric=chrf", "trainer.accelerator=auto")
+    with_gpus(monkeypatch, 0)
+    ablatory.study(*words)
+    with_gpus(monkeypatch, 2)
+    monkeypatch.setattr(local, "Pool", Recording)
+    ablatory.study(*words, "study.half_width=1e-6", "study.max_seeds=3")
+    assert sorted(handed) == [["0"], ["1"]]
+
+
+def test_a_study_that_comes_whole_from_a_report_needs_no_gpu(inline, monkeypatch):
+    with_gpus(monkeypatch, 0)
+    words = toy("attention.heads=1,2", "study.name=heads")
+    made = ablatory.study(*words)
+    shutil.rmtree("runs")
+    again = ablatory.study(*words, "study.reuse=heads", "trainer.accelerator=gpu")
+    assert again["steps"]["ran"] == []
+    assert [row["metrics"] for row in again["rows"]] == [row["metrics"] for row in made["rows"]]
 
 
 def test_the_time_left_counts_the_queue():

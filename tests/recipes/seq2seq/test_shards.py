@@ -77,5 +77,5 @@ def test_the_display_counts_pairs_and_takes_them_for_no_training(monkeypatch, ca
     states = StepStates(
         running=[step], progress={step: {"update": 1000, "total": 5000, "pace": 0.01}}
     )
-    display.Display(states, {step: "a"}, 1, {}.get).update(ended=0, runs=1, unplanned=0)
+    display.Display(states, {step: "a"}, {}.get).update(ended=0, runs=1, unplanned=0, workers=1)
     assert "0 of 1 runs\n  a: preparing, pair 1,000/5,000, 40 s" in capsys.readouterr().err

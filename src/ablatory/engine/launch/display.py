@@ -27,10 +27,8 @@ Forecasts = Callable[[Step], float | None]
 
 
 class Display:
-    def __init__(
-        self, states: StepStates, labels: Mapping[Step, str], workers: int, forecast: Forecasts
-    ) -> None:
-        self.states, self.labels, self.workers, self.forecast = states, labels, workers, forecast
+    def __init__(self, states: StepStates, labels: Mapping[Step, str], forecast: Forecasts) -> None:
+        self.states, self.labels, self.forecast = states, labels, forecast
         self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
         self._announced: set[Step] = set()
         self._printed = time.monotonic()
@@ -39,10 +37,10 @@ class Display:
         if self._live.is_started:
             self._live.stop()
 
-    def update(self, ended: int, runs: int, unplanned: int) -> None:
+    def update(self, ended: int, runs: int, unplanned: int, workers: int) -> None:
         if not self.states.running:
             return
-        left = seconds_left(self.states, self.workers, self.forecast, unplanned)
+        left = seconds_left(self.states, workers, self.forecast, unplanned)
         headline = f"{ended} of {runs + unplanned} runs"
         headline += f", about {duration(left)} left" if left else ""
         if sys.stderr.isatty():

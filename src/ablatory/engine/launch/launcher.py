@@ -1,7 +1,7 @@
 """Keeps the workers busy until every pending step is made or cannot be."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 
 from ablatory.config import schema
@@ -22,11 +22,11 @@ from ablatory.notices import say
 TICK_SECONDS = 0.25
 
 
-def open_workers(config: Config, planner: Planner, steps: Sequence[Step], more: int) -> Workers:
-    """Return workers for those steps, and `more` trainings. What cannot run here is refused."""
+def open_workers(config: Config, planner: Planner) -> Workers:
+    """Return the workers that the config's launcher names."""
     if config.launcher.kind == "slurm":
-        return SlurmWorkers(for_jobs(config), planner.store, steps, planner.step_names)
-    return LocalWorkers(config.launcher, planner.store, steps, more)
+        return SlurmWorkers(for_jobs(config), planner.store, planner.step_names)
+    return LocalWorkers(config.launcher, planner.store)
 
 
 def for_jobs(config: Config) -> schema.Launcher:

@@ -59,31 +59,37 @@ def allot(launcher: Launcher, steps: Sequence[Step], more: int = 0) -> Allotment
 
 def check_devices(wanted: Resources, gpus: Gpus) -> None:
     visible_gpus, key = len(gpus.usable), wanted.chosen_by
+    if wanted.nodes > 1:
+        raise InputError(f"trainer.num_nodes={wanted.nodes} needs launcher=slurm")
     if not visible_gpus and wanted.accelerator == "gpu":
         why = "; ".join(gpus.problems) or f"{gpus.torch}, finds no GPU on this machine"
         raise InputError(f"{key}=gpu, but {why}; or use {key}=cpu")
     if wanted.devices > 1 and any(gpu.is_slice for gpu in gpus.usable):
-        raise InputError(f"MIG slices cannot share one run; set {key}.devices=1")
+        raise InputError("MIG slices cannot share one run; set trainer.devices=1")
     if not visible_gpus and wanted.without_gpu:
         raise InputError(wanted.without_gpu)
     if wanted.devices > (visible_gpus or cores()):
         found = f"{visible_gpus} GPUs" if visible_gpus else f"no GPU and {cores()} cores"
         raise InputError(
-            f"{key}.devices={wanted.devices}, but this command can use {found}; "
+            f"trainer.devices={wanted.devices}, but this command can use {found}; "
             "ask for fewer, or use launcher=slurm"
         )
 
 
 class LocalWorkers:
-    def __init__(self, launcher: Launcher, store: Store, steps: Sequence[Step], more: int) -> None:
-        self.store, self.resources = store, allot(launcher, steps, more)
-        self.capacity = self.resources.workers
+    def __init__(self, launcher: Launcher, store: Store) -> None:
+        self.launcher, self.store = launcher, store
+        self.admit([])
         self._held: dict[str, list[int]] = {}  # each running step's GPUs
-        self._retired: set[int] = set()
-        self._most_wanted = max(map(self._gpus_wanted, steps), default=1)
         self._pool: Pool | None = None
         self._preloaded = False
         self._said: set[str] = set()
+
+    def admit(self, steps: Sequence[Step], more: int = 0) -> None:
+        self.resources = allot(self.launcher, steps, more)
+        self.capacity = self.resources.workers
+        self._retired: set[int] = set()
+        self._most_wanted = max(map(self._gpus_wanted, steps), default=1)
 
     def expect(self, steps: Sequence[Step]) -> None:
         if not self._preloaded and (modules := [x for step in steps for x in step.preloads]):

@@ -25,6 +25,9 @@ class Workers(Protocol):
     capacity: int
     """How many runs can train at a time."""
 
+    def admit(self, steps: Sequence[Step], more: int = 0) -> None:
+        """Choose the workers for all unmade steps and `more` trainings, or refuse them."""
+
     def expect(self, steps: Sequence[Step]) -> None:
         """Get ready for steps that are still to start."""
 

@@ -77,7 +77,7 @@ def _check_pretrained(config: RunConfig) -> None:
 
 
 def _check_components(config: RunConfig) -> None:
-    provided = {"alignments", "drafter", "utility"}
+    provided = {"alignments", "device", "drafter", "utility"}
     for group in () if config.pretrained else ("encoder", "decoder"):
         provided |= abilities(config.own_model, group)
     provided |= {x for component in config.components().values() for x in component.provides}
@@ -229,8 +229,6 @@ def _check_trainer(config: RunConfig) -> None:
         raise InputError(
             "trainer.max_steps=0 would score random weights; it is for model=pretrained"
         )
-    if trainer.num_nodes > 1 and config.launcher.kind == "local":
-        raise InputError(f"trainer.num_nodes={trainer.num_nodes} needs launcher=slurm")
 
 
 def _check_decoder(config: Architecture, longest: int) -> None:

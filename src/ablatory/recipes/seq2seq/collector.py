@@ -150,7 +150,7 @@ class ResultCollector:
         if name not in (composer := self.planner.composer).options("metrics"):
             return False
         [metric, *_] = composer.groups([Override("metrics", [name])])["metrics"].values()
-        needs = set(metric.get("needs", [])) - {"words"}
+        needs = set(metric.get("needs", [])) - {"words", "device"}
         return needs <= {"points", task} and bool(needs) if task in POINT_TASKS else not needs
 
     def _config(self, replicate: Replicate) -> RunConfig:

@@ -14,6 +14,7 @@ from ablatory.text.settings import Data
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
 ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
+PLACEMENT = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 
 
 def with_teacher_overrides(
@@ -40,6 +41,9 @@ def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
     has_tokenizer = any(x.key == "model.name" for x in own)  # a pretrained model brings its own
     groups = ("data", "launcher", "logger", *(() if has_tokenizer else ("tokenizer",)))
     inherited = [x for x in overrides if x.group in groups]
+    if not any(x.key in ("trainer", *PLACEMENT) for x in own):
+        values = flatten(config.tree())
+        inherited += [Override(key, values[key]) for key in PLACEMENT]
     seed = config.seed if config.teacher.seed is None else config.teacher.seed
     return [*inherited, *own, Override("seed", seed)]
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ablatory.config.schema import Launcher
+from ablatory.config.schema import Launcher, SbatchOptions
 from ablatory.engine.launch.slurm import queue
 from ablatory.engine.launch.slurm.requests import (
     check_cluster,
@@ -46,22 +46,24 @@ class Job:
 
 
 class SlurmWorkers:
-    def __init__(
-        self, launcher: Launcher, store: Store, steps: Sequence[Step], names: Sequence[str] | None
-    ) -> None:
+    def __init__(self, launcher: Launcher, store: Store, names: Sequence[str] | None) -> None:
         self.launcher, self.store = launcher, store
         self.capacity = launcher.workers or sys.maxsize
         self._jobs: dict[str, Job] = {}
         self._endings: list[Ending] = []
         self._hardware: set[str] = set()
+        self._accepted: list[SbatchOptions] = []
         self._polled = time.monotonic()
         check_cluster(launcher)
         for name in launcher.steps.keys() - set(names or launcher.steps):
             raise unknown("step in launcher.steps", name, names or ())
         check_locks(store.home)
-        requests = {str(x := options_for(launcher, step)): (x, step.name) for step in steps[::-1]}
-        for options, kind in requests.values():
-            check_request(options, kind)
+
+    def admit(self, steps: Sequence[Step], more: int = 0) -> None:
+        for step in steps:
+            if (options := options_for(self.launcher, step)) not in self._accepted:
+                check_request(options, step.name)
+                self._accepted.append(options)
 
     def expect(self, steps: Sequence[Step]) -> None:
         pass

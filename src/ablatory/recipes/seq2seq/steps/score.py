@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from ablatory.engine.result import Result, unspelt
+from ablatory.engine.step import Resources
 from ablatory.files import Json, digest, read_json, write_json
 from ablatory.metrics import Conventions, Measurement, Perplexity
 from ablatory.recipes.seq2seq.config import RunConfig
@@ -53,6 +54,11 @@ class Score(Seq2SeqStep):
                 name: content(getattr(request.corpus, name), "source", "target") for name in DECODED
             },
         }
+
+    @classmethod
+    def resources_for(cls, config: RunConfig) -> Resources | None:
+        has_model = any("device" in metric.needs for metric in config.metrics.values())
+        return Resources(config.trainer.accelerator, chosen_by="trainer") if has_model else None
 
     @staticmethod
     def make(job: Job) -> Result:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, ClassVar
 
 from ablatory.engine.store import WEIGHTS_FILE, read_if_whole
-from ablatory.errors import Restart
+from ablatory.errors import Restart, SetupError
 from ablatory.files import Json, write_json
 from ablatory.measurement import Progress
 from ablatory.metrics import Conventions
@@ -163,6 +163,11 @@ def _settle_context(job: Job) -> str:
     if job.config.pretrained and (job.config.trainer.precision, chosen) == ("auto", "16-mixed"):
         chosen = "32-true"  # most were trained in bfloat16, and overflow float16
     precision: str = job.context.setdefault("precision", chosen)
+    if precision == "16-mixed" and job.device.type == "cpu":
+        raise SetupError(
+            "it was begun in float16, which needs a GPU; resume it on one, or have it start over "
+            "with `ablatory runs prune --unfinished`"
+        )
     write_json(job.work.context, job.context)
     return precision
 
