@@ -56,6 +56,7 @@ def test_its_reports_render_without_the_store():
     assert ablatory.report("lengths")["trials"] == sweep["trials"]
 
 
+@pytest.mark.slow
 def test_its_sweep_goes_on():
     words, before = words_of("lengths"), saved("lengths")["trials"]
     assert ablatory.sweep(*words)["steps"]["ran"] == []

@@ -31,6 +31,7 @@ def simulated_row(draws, by_seed, by_sentence, by_both):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("noise", [(1, 0.01, 0), (0, 1, 0.1), (0, 0, 1), (1, 1, 1)])
 def test_false_alarms_are_rare_and_real_effects_found(noise):
     draws = np.random.default_rng(0)

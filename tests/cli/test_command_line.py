@@ -55,6 +55,7 @@ def test_cfg_job_prints_the_config(call):
     assert [row["attention"]["heads"] for row in rows] == [1, 2]
 
 
+@pytest.mark.slow
 def test_each_command_prints_for_people_and_for_programs(call, inline):
     words = toy("attention.heads=4,1", "study.name=heads", "study.question='[bold]x, y'")
     assert "7 steps would run" in call("study", *words, "--dry-run").out
@@ -97,6 +98,7 @@ def imported_by(code):
     return set(done.stdout.split())
 
 
+@pytest.mark.slow
 def test_planning_and_reporting_import_no_torch():
     commands = "[getattr(ablatory, name) for name in ablatory.__all__]"
     planning = "ablatory.train('preset=fast', dry_run=True)"  # a study's counts parameters

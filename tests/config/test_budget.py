@@ -44,6 +44,7 @@ def test_the_fast_preset_takes_about_a_third_of_the_epochs(pairs, epochs, dropou
     assert budget(*corpus(pairs), "preset=fast") == (epochs, None, dropout)
 
 
+@pytest.mark.slow
 def test_a_typed_size_or_tokenizer_keeps_nothing_of_the_presets():
     typed = ["data=multi30k", "model=base", "tokenizer=pretokenized"]
     plain, fast = run_config(*typed), run_config(*typed, "preset=fast")
@@ -53,6 +54,7 @@ def test_a_typed_size_or_tokenizer_keeps_nothing_of_the_presets():
     assert run_config("data=multi30k", "preset=fast")["tokenizer"]["vocab_size"] == 8000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words", ["preset=fast", "preset=fast data=tsp", "decoder=cmlm model=base"]
 )
@@ -99,6 +101,7 @@ def test_a_row_that_trains_for_longer_has_the_dropout_of_the_others():
     assert any("3,000 pairs is small" in text for text in planned["warnings"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "lines", "word"),
     [

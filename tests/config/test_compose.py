@@ -15,6 +15,7 @@ from ablatory.config.yaml_text import read_yaml_text
 GROUPS = "data tokenizer model attention positions encoder optim trainer launcher logger"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", GROUPS.split())
 def test_every_option_composes_to_its_own_config(group):
     special = {"points": "data=tsp", "pretrained": "model=pretrained model.name=x optim.lr=1e-4"}
@@ -24,6 +25,7 @@ def test_every_option_composes_to_its_own_config(group):
     assert len(set(configs)) == len(configs) > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("data", options("data"))
 def test_what_is_typed_beats_a_corpus(data):
     config = config_of("optim.batch_tokens=77", f"data={data}", "model=base", "search=beam")

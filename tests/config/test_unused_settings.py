@@ -29,6 +29,7 @@ def compute_alike(*subjects):
     return torch.equal(*losses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "idle_in", "acts_in"),
     [

@@ -63,6 +63,7 @@ def test_other_conventions():
     assert conventions_for(None, False, ["これは猫です。"]).tokenize in ("char", "ja-mecab")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("pair", "system"), [("en-zh", "HuaweiTSC"), ("en-de", "PROMT")])
 def test_published_wmt_scores(real_data, pair, system):
     folder, language = real_data("wmt22-outputs"), pair[-2:]

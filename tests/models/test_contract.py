@@ -59,11 +59,13 @@ def outcome(model, batch):
     return gradients(model, model(batch, 0.1)["loss"])
 
 
+@pytest.mark.slow
 def test_the_contract(subject):
     for check in checks_for(subject.config):
         check(subject)
 
 
+@pytest.mark.slow
 def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
     model, batch = subject.model(), subject.batch()
     plain = outcome(model, batch)
@@ -71,6 +73,7 @@ def test_the_gpus_kernels_compute_the_same(subject, monkeypatch):
     assert_close(outcome(model, batch), plain, atol=1e-4, rtol=1e-3)
 
 
+@pytest.mark.slow
 def test_a_search_computes_what_training_does(subject):
     """Inference mode brings in the preallocated cache, and torch's fused attention."""
     model, batch = subject.model(), subject.batch()
@@ -99,6 +102,7 @@ def test_training_reaches_every_parameter_in_mixed_precision(subject):
     assert [name for name, each in model.named_parameters() if each.grad is None] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "blind"),
     [

@@ -37,6 +37,7 @@ def test_coverage_counts_earlier_steps_and_joins_the_loss_late():
     assert_close(model.eval()(BATCH)["loss"], early["loss"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", ["at", "lstm", "cnn"])
 def test_without_attention_a_decoder_sees_the_summary_alone(decoder):
     for attention, sees_more in (("none", False), ("dot", True)):

@@ -88,6 +88,7 @@ def test_values_for_each_example_count_the_test_sets_noise_too(inline):
     assert (cells["accuracy"]["significant"], cells["f1"]["significant"]) == (False, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "words", "verdict"),
     [
@@ -104,6 +105,7 @@ def test_a_direction_comes_from_the_study_or_the_name(name, words, verdict, inli
     assert verdicts(results) == verdicts(ablatory.report(results["report"])) == [verdict]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("value", "seeds", "verdict"),
     [
@@ -121,6 +123,7 @@ def test_a_verdict_needs_evidence_at_any_scale(value, seeds, verdict, inline):
     assert bool(results["rows"][1]["metrics"]["accuracy"]["significant"]) == (verdict == "better")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
@@ -183,6 +186,7 @@ def planned_id(*words):
     return ablatory.train(*words, function="job.main", dry_run=True)["id"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "is_read"),
     [

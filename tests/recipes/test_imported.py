@@ -100,6 +100,7 @@ def test_what_may_be_a_slip_is_named(lines, warning):
     assert any(warning in each for each in report(["row,seed,f1,loss", *lines])["warnings"])
 
 
+@pytest.mark.slow
 def test_a_list_of_examples_gives_what_the_same_function_gives():
     code = [
         "import numpy as np",

@@ -96,6 +96,7 @@ def train(*words, **flags):
     return ablatory.train(*words, lightning=True, config_name="train", **flags)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pl", ["pytorch_lightning", "lightning.pytorch"], indirect=True)
 def test_it_scores_what_a_stock_trainer_scores_from_the_best_checkpoint(pl, inline):
     run = train("seed=3")
@@ -120,6 +121,7 @@ def test_experiment_files_and_values_of_other_types_work(inline):
     assert train(*words)["train"]["epochs"] == 1
 
 
+@pytest.mark.slow
 def test_the_id_covers_code_and_data_but_no_folder_of_outputs():
     seen = [train(dry_run=True)["id"]]
     write_lines("plot.py", ["import lab.line"])
@@ -130,6 +132,7 @@ def test_the_id_covers_code_and_data_but_no_folder_of_outputs():
     assert len(set(seen)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("word", "fault"),
     [
@@ -148,6 +151,7 @@ def test_a_mistake_is_refused_before_any_run(word, fault):
         train(word, dry_run=True)
 
 
+@pytest.mark.slow
 def test_a_sweep_searches_by_what_the_checkpoint_monitors(inline):
     line = Path("lab/line.py")
     line.write_text(line.read_text().replace("val/loss", "val/gap"))

@@ -50,6 +50,7 @@ def means(results, metric="accuracy"):
     return [row["metrics"][metric]["mean"] for row in results["rows"]]
 
 
+@pytest.mark.slow
 def test_a_shell_script_gets_its_table_and_is_not_run_twice():
     define("""echo "{\\"test\\": {\\"accuracy\\": $1.0$2}}" > "$ABLATORY_RESULT" """, "run.sh")
     first, again = (
@@ -61,6 +62,7 @@ def test_a_shell_script_gets_its_table_and_is_not_run_twice():
     assert "--script 'sh run.sh {depth} {seed}'" in first["command"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "expected"),
     [
@@ -75,6 +77,7 @@ def test_values_arrive_as_single_arguments(command, expected):
     assert sorted(words_of(run)) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_argparse_gets_each_value_in_the_form_that_it_declares():
     define("""
         import argparse, json, os
@@ -98,6 +101,7 @@ def test_argparse_gets_each_value_in_the_form_that_it_declares():
             train(word)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config_name", [None, "main"])
 def test_a_hydra_program_takes_groups_and_counts_the_files_that_it_may_choose(config_name):
     define("""
@@ -120,6 +124,7 @@ def test_a_hydra_program_takes_groups_and_counts_the_files_that_it_may_choose(co
     assert run_id(*words, **flags) != run["id"]
 
 
+@pytest.mark.slow
 def test_the_id_covers_what_the_command_runs_and_names_and_no_more():
     define("python code/train.py --data data.txt", "run.sh")
     files = {"code/train.py": "import net", "code/net.py": "from lib import act"}
@@ -140,6 +145,7 @@ def test_the_id_covers_what_the_command_runs_and_names_and_no_more():
     assert len(set(seen)) == len(files) + 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [PYTHON, "python -m train"])
 def test_a_waiting_run_has_the_code_that_was_planned(script, monkeypatch):
     define("""import net; print('{"test": {"accuracy": %s}}' % net.size)""")
@@ -168,6 +174,7 @@ def test_a_run_that_wrote_over_a_shared_checkpoint_has_no_score():
     assert "all runs share" in train(script="sh r.sh {seed}")["error"]
 
 
+@pytest.mark.slow
 def test_each_bad_run_fails_alone_with_its_reason():
     define("""
         import sys, time
@@ -189,6 +196,7 @@ def test_each_bad_run_fails_alone_with_its_reason():
         assert "on the way" in json.dumps(ablatory.runs("logs", run))
 
 
+@pytest.mark.slow
 def test_a_program_that_ignores_its_seed_gets_no_verdict():
     define("""echo "{\\"test\\": {\\"accuracy\\": [$(yes $1, | head -50 | xargs) 1]}}" """, "r.sh")
     results = ablatory.study("n=0,1", "seed=1,2,3", script="sh r.sh {n}")

@@ -22,6 +22,7 @@ def results_in(folder):
     return json.loads((folder / "results.json").read_text())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_report_is_listed_current_and_free_of_corpus_text(committed, name):
     saved = results_in(folder := committed / "reports" / name)

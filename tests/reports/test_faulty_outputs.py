@@ -29,6 +29,7 @@ def files(label, rate, spoil=list):
     return [write_lines(f"{label}{x}", spoil(noisy(rate, x, RAW))) for x in (1, 2, 3)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", SPOILT)
 def test_faulty_outputs_are_named_and_get_no_verdict_against_clean_ones(fault):
     systems = {"clean": files("a", 0.1), "spoilt": files("b", 0.3, SPOILT[fault])}
@@ -50,6 +51,7 @@ def test_a_fault_that_all_share_or_that_the_metric_undoes_leaves_the_verdict():
         assert bool(results["warnings"]) == (metric == "bleu")
 
 
+@pytest.mark.slow
 def test_no_published_system_has_a_fault(real_data):
     folder = real_data("wmt22-outputs")
     for file in folder.glob("*.hyp.*"):

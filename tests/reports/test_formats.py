@@ -65,6 +65,7 @@ def test_another_process_renders_the_same_bytes_from_the_folder_alone(report):
     assert contents("copy", but="results.json") == contents(report, but="results.json")
 
 
+@pytest.mark.slow
 def test_an_unchanged_report_is_not_rendered_again_but_a_missing_file_is(report, monkeypatch):
     shutil.copytree(report, copy := Path("copy"))
     ablatory.report(copy)

@@ -117,6 +117,7 @@ def test_rows_that_differ_in_one_number_are_a_curve():
     assert found == {"h": [1, 4, 8], "n": [2, 4]}
 
 
+@pytest.mark.slow
 @pytest.mark.figures
 def test_the_layout_is_kept_by_the_folder_and_changed_in_place():
     ReportFolder.named("t").write(StudyTable("t", None, "bleu", ROWS, layout=PAPER), {})
@@ -157,6 +158,7 @@ def test_a_table_fits_its_place_in_a_two_column_article(layout, kind, compile_la
     assert legends.method(results).split()[0] in text
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("inline")
 def test_perplexity_is_the_exponential_of_the_loss_and_costs_no_training():
     words = toy("trainer.precision=32", "seed=1,2")

@@ -57,6 +57,7 @@ CONTEXT = {"hardware": "a", "precision": "32-true", "libraries": {"torch": "2"}}
 FALLING = [{"update": 50, "valid/loss": 3.0}, {"update": 100, "valid/loss": 2.0}]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("changes", "warning"),
     [

@@ -11,6 +11,7 @@ from ablatory.search import CTranslate2, Greedy, translate
 ctranslate2 = pytest.importorskip("ctranslate2")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "words",
     [

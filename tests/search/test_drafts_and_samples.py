@@ -37,6 +37,7 @@ def drafting(change):
     return search
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", ["", "decoder=lstm", "decoder=pointer_generator", "encoder=none"])
 @pytest.mark.parametrize("block", [1, 3, 25])
 def test_speculative_decoding_writes_what_greedy_search_does(words, block):

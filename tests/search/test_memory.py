@@ -52,6 +52,7 @@ def test_a_search_halves_its_batches_and_finds_the_same(overrides):
         translate(model, short_of_memory, sentences(120), 12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("when", ["True", "self.training and source.size(1) > 12"])
 def test_training_splits_its_batches_and_learns_the_same(when, inline):
     words = toy("trainer.precision=32", "optim.eps=1e-3", "trainer.validate_every=2")

@@ -112,6 +112,7 @@ def test_every_search_is_in_the_contract():
     }
 
 
+@pytest.mark.slow
 def test_the_batch_size_changes_nothing(decode):
     alone = [decode([source], 50, 1)[0] for source in SOURCES]
     assert len(set(map(tuple, alone))) > 3
@@ -126,12 +127,14 @@ def test_nor_does_it_for_a_pointer():
     assert decode(sources, 50, 1000) == [decode([source], 50, 1)[0] for source in sources]
 
 
+@pytest.mark.slow
 def test_outputs_are_plain_tokens_within_the_limit(decode):
     outputs = decode(SOURCES, 4, 1000)
     assert max(map(len, outputs)) <= 4
     assert not {PAD, BOS, EOS} & {token for output in outputs for token in output}
 
 
+@pytest.mark.slow
 def test_an_empty_source_gives_an_empty_output(decode):
     assert decode([[EOS], SOURCES[5], [EOS]], 50, 100) == [[], *decode(SOURCES[5:6], 50, 100), []]
     assert decode([], 50, 100) == []

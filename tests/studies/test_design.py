@@ -124,6 +124,7 @@ def test_a_misspelt_study():
         design_study(["quikstart"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "file", sorted((REPOSITORY / "experiments").glob("*.yaml")), ids=lambda f: f.stem
 )

@@ -269,6 +269,7 @@ def test_the_validation_split_and_the_names_of_files():
     assert "Validation scores" in Path(valid["report"], "table.tex").read_text()
 
 
+@pytest.mark.slow
 def test_a_cumulative_answer_takes_each_step_under_another_factor_too():
     results = study("both=0,1", design="cumulative", parts=PARTS)
     better, _, rest = results["answer"].partition(" better")

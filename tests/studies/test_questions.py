@@ -76,6 +76,7 @@ def test_width_alone_decides_who_gets_seeds():
     assert lacking_a_spread(layout) == {"single"}
 
 
+@pytest.mark.slow
 def test_seeds_are_added_until_the_width_or_the_cap():
     words = toy(TWO_ROWS, "study.metric=chrf", "study.max_seeds=3", "study.name=widths")
     assert [x["seeds"] for x in ablatory.study(*words, "study.half_width=99")["rows"]] == [
@@ -117,6 +118,7 @@ def test_a_dry_run_names_the_setting_and_scales_an_earlier_time():
     assert forecast()["train"]["why"] == "the training text differs"
 
 
+@pytest.mark.slow
 def test_old_runs_and_other_outputs_make_a_new_report():
     study = ablatory.study(*toy(TWO_ROWS, "seed=1,2", "study.name=old"))
     later = ablatory.train(*toy("model.ffn=16"))
@@ -152,6 +154,7 @@ def test_old_runs_and_other_outputs_make_a_new_report():
         ablatory.report("old", "report.metric=ter")
 
 
+@pytest.mark.slow
 def test_labels_stay_short_when_one_command_has_run_on_two_corpora():
     for words in ("positions=sinusoidal", "positions=t5"):
         ablatory.train(*toy(words, "trainer.max_steps=1"))
@@ -161,6 +164,7 @@ def test_labels_stay_short_when_one_command_has_run_on_two_corpora():
     assert (found[0], len(set(found))) == ("positions=sinusoidal", 3)
 
 
+@pytest.mark.slow
 def test_stored_runs_find_their_rows_and_columns():
     study = ablatory.study(*toy(TWO_ROWS, "study.name=old"))
     second = ablatory.train(*toy("positions=none", "seed=2"))["id"]

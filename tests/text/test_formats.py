@@ -40,6 +40,7 @@ SENTENCES = (
 CORPORA = st.lists(st.tuples(SENTENCES, SENTENCES), min_size=1, max_size=5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WRITERS)
 @settings(max_examples=15)
 @given(pairs=CORPORA, packing=st.sampled_from(list(PACKERS)))
@@ -333,6 +334,7 @@ PUBLISHED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", PUBLISHED)
 def test_a_published_file_gives_its_true_count_with_no_setting(names, real_data, monkeypatch):
     real_data("tatoeba")

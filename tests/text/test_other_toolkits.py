@@ -40,6 +40,7 @@ def table(name, columns):
     return name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["a.jsonl", "a.csv"])
 @pytest.mark.parametrize(
     "names",

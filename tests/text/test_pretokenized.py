@@ -78,6 +78,7 @@ def test_a_dictionary_gives_the_vocabulary_and_counts_by_its_content():
         plan(*words, "tokenizer.model=dict.txt")
 
 
+@pytest.mark.slow
 def test_a_teacher_writes_pieces_its_student_words_and_each_bleu_is_labelled(inline, monkeypatch):
     monkeypatch.setattr("ablatory.recipes.seq2seq.translator.translate", copying)
     kinds = "metrics=[bleu_tok,bleu_compound,bleu_detok]"

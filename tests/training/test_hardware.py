@@ -46,6 +46,7 @@ def test_adam_never_takes_one_tensor_at_a_time(precision):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("cause", "starts", "state"),
     [

@@ -98,6 +98,7 @@ def test_bpe_dropout_trains_on_more_tokens_and_resumes_exactly(monkeypatch):
     assert_as_if_unbroken(run, monkeypatch, *words)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["32-true", "bf16-mixed"])
 def test_rdrop_logs_both_of_its_parts(precision):
     run = ablatory.train(
@@ -122,6 +123,7 @@ def test_validation_by_loss_alone_decodes_nothing_and_trains_the_same(monkeypatc
     assert_close(weights_of(quick), weights_of(usual), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_resuming_starts_from_the_newest_update(monkeypatch):
     interrupted(13, *RESUMABLE)
     seen = with_scores(monkeypatch, [9, 9])
@@ -163,6 +165,7 @@ def test_validation_and_test_score_chinese_alike(monkeypatch):
     assert (expected > 50, "tok:zh" in run["signatures"]["bleu"]) == (True, True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", ["at", "cmlm search=argmax", "nat_dag"])
 def test_the_stored_model_scores_what_its_last_validation_did(decoder):
     words = f"decoder={decoder} positions=rope trainer.max_steps=12 trainer.keep=last".split()
@@ -203,6 +206,7 @@ def test_accumulating_equals_one_large_batch(pieces):
     assert_close(weights_of(whole), weights_of(split), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "kept"),
     [([], [2]), (["trainer.keep=last"], [4]), (["trainer.average=2"], [2, 4]),
@@ -222,6 +226,7 @@ def test_it_stops_when_patience_runs_out(monkeypatch):
     assert (train["updates"], train["checkpoints"], train["stopped_early"]) == (5, [3], True)
 
 
+@pytest.mark.slow
 def test_an_epoch_counts_each_real_target_token_once():
     run = ablatory.train(*toy("trainer.max_steps=null", "trainer.max_epochs=2", "tokenizer=char"))
     targets = [line.split("\t")[1] for line in Path("train.tsv").read_text().splitlines()]
@@ -249,6 +254,7 @@ def test_divergence_fails_the_run():
     assert run["error"].startswith("diverged")
 
 
+@pytest.mark.slow
 def test_starting_from_another_runs_weights_and_tokenizer():
     parent = ablatory.train(*toy())
     write_pairs("other.tsv", [("a lion sees a cat.", "mal dor.")] * 3)
@@ -264,6 +270,7 @@ def test_starting_from_another_runs_weights_and_tokenizer():
             ablatory.train(*toy(*start, change))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("monitor", "best"), [("loss", min), ("ter", min), ("chrf", max)])
 def test_the_monitored_metric_has_its_own_direction(monitor, best):
     run = ablatory.train(*toy(f"trainer.monitor={monitor}", "trainer.validate_every=1"))
@@ -341,6 +348,7 @@ def own():
     Path("own_training.py").write_text(OWN)
 
 
+@pytest.mark.slow
 def test_an_optimiser_and_a_schedule_of_the_users(own):
     write_lines("conf/optim/mine.yaml", ["_target_: own_training.Descent", "scale: 2.0", "lr: 0.1"])
     shared = toy("optim.schedule={_target_:own_training.Halves}", "optim.warmup=0")
@@ -352,6 +360,7 @@ def test_an_optimiser_and_a_schedule_of_the_users(own):
         ablatory.train(*shared, "optim=mine", "+optim.scales=1")
 
 
+@pytest.mark.slow
 def test_an_optimiser_of_torch_resumes_exactly(monkeypatch):
     write_lines("conf/optim/rms.yaml", ["_target_: torch.optim.RMSprop", "alpha: 0.9"])
     interrupted(7, *RESUMABLE, "optim=rms")
@@ -364,6 +373,7 @@ def callback(name, **settings):
     return f"+callbacks.mine={{_target_:{name}{more}}}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [7, 5])
 def test_a_callback_sees_true_epochs_and_updates_across_a_resume(own, stop):
     words = callback("own_training.Diary"), "trainer.max_steps=null", "trainer.max_epochs=3"
@@ -385,6 +395,7 @@ def test_a_callback_changes_the_batches_of_training_alone(own, monkeypatch):
     assert (widths[True], min(widths[False]) > 2) == ({2}, True)
 
 
+@pytest.mark.slow
 def test_a_callback_may_end_the_training(own):
     train = ablatory.train(*toy(callback("own_training.Stop")))["train"]
     assert (train["updates"], train["checkpoints"], train["stopped_early"]) == (3, [3], True)
@@ -394,6 +405,7 @@ def test_a_callback_may_end_the_training(own):
     assert (train["epochs"], train["stopped_early"]) == (2, True)
 
 
+@pytest.mark.slow
 def test_a_callback_that_could_not_act_is_refused():
     swa = callback("pytorch_lightning.callbacks.StochasticWeightAveraging", swa_lrs=0.1)
     assert "use trainer.average" in ablatory.train(*toy(swa))["error"]

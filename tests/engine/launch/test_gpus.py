@@ -56,6 +56,7 @@ def test_torch_says_which_gpus_there_are(machine, variables, ids, monkeypatch):
     assert ([gpu.id for gpu in found.usable], found.problems) == (ids, [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("machine", "remedy"),
     [
@@ -119,6 +120,7 @@ def test_an_old_driver_stops_no_training(trainer):
     assert ("cu126" in done.stderr) == (trainer == "auto")
 
 
+@pytest.mark.slow
 def test_a_stored_run_opens_on_the_device_that_is_typed(inline, monkeypatch, capsys):
     run = ablatory.train(*toy())["id"]
     usual = ablatory.generate(run, lines=["a cat."])
@@ -183,6 +185,7 @@ def test_a_job_says_when_it_leaves_its_gpu_idle(monkeypatch, capsys):
     assert "the GPU cannot be used" in capsys.readouterr().err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("full", "failed"), [({"0"}, 0), ({"0", "1"}, 3)])
 def test_a_card_that_fills_up_is_retired(full, failed, monkeypatch, inline):
     fake_machine(monkeypatch, ["0", "1"])

@@ -144,6 +144,7 @@ def test_gpus_are_handed_out_and_taken_back(overrides, handed, monkeypatch):
     assert numbers(pool.start.call_args) == handed[-1]
 
 
+@pytest.mark.slow
 def test_seeds_that_are_added_to_stored_ones_get_a_gpu(inline, monkeypatch):
     handed = []
 
@@ -162,6 +163,7 @@ def test_seeds_that_are_added_to_stored_ones_get_a_gpu(inline, monkeypatch):
     assert sorted(handed) == [["0"], ["1"]]
 
 
+@pytest.mark.slow
 def test_a_study_that_comes_whole_from_a_report_needs_no_gpu(inline, monkeypatch):
     with_gpus(monkeypatch, 0)
     words = toy("attention.heads=1,2", "study.name=heads")

@@ -37,6 +37,7 @@ def test_fractions_are_nested_whatever_the_order_of_the_file():
     assert pairs_of("data.fraction=0.1") == tenth[::-1]
 
 
+@pytest.mark.slow
 def test_fractions_share_the_tokenizer_and_the_test_set():
     whole, part = ablatory.train(*toy()), ablatory.train(*toy("data.fraction=0.25"))
     tokenizers = {Path(x["dir"], "train/tokenizer.model").read_bytes() for x in (whole, part)}
@@ -44,6 +45,7 @@ def test_fractions_share_the_tokenizer_and_the_test_set():
     assert part["data"] == whole["data"] | {"train": round(whole["data"]["train"] / 4)}
 
 
+@pytest.mark.slow
 def test_a_small_fraction_of_multi30k_gets_the_epochs_of_a_small_corpus(real_data):
     real_data("multi30k")
     assert plan("data=multi30k", "data.fraction=0.1").config.trainer.max_epochs > 30
@@ -87,6 +89,7 @@ def test_monolingual_text_counts_towards_the_size_of_a_corpus_and_gets_its_tag()
     assert steps["join"].settings["tag"] == "de"
 
 
+@pytest.mark.slow
 def test_a_tag_is_one_token_and_tells_the_model_what_to_write():
     sources = [source for source, _ in demo.generate(200)["train"]]
     for name, target in (("a", "j"), ("b", "n")):
@@ -159,6 +162,7 @@ def test_back_translation_is_cached_and_leaves_out_the_references():
     assert ablatory.train(*words, "teacher=at", "decoder=nat_ctc")["status"] == "done"
 
 
+@pytest.mark.slow
 def test_a_stored_run_translates_back_only_if_it_goes_the_other_way():
     write_lines("mono.txt", [target for _, target in MORE])
     forward, reverse = (ablatory.train(*toy(f"data.target_first={x}")) for x in (False, True))

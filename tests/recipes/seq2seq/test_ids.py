@@ -42,6 +42,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("expected", CHANGES)
 def test_a_setting_changes_exactly_the_steps_that_depend_on_it(expected):
     before = plan(*toy()).steps

@@ -29,6 +29,7 @@ LEAKED = [
 SECRET = "s3cr3t-0f-the-lab"
 
 
+@pytest.mark.slow
 def test_training_pairs_with_held_out_sources_are_left_out_and_counted():
     clean = plan(*toy()).id
     write_pairs("train.tsv", [*LEAKED, *SPLITS["train"]])
@@ -41,6 +42,7 @@ def test_training_pairs_with_held_out_sources_are_left_out_and_counted():
     assert "2 of 15 test sources also stand in the training data." in kept["warnings"]
 
 
+@pytest.mark.slow
 def test_every_named_test_set_and_a_ready_distilled_set_are_kept_apart():
     write_pairs("news.tsv", SPLITS["train"][:5])
     write_pairs("ready.tsv", [*LEAKED, *SPLITS["train"][:20]])
@@ -147,6 +149,7 @@ def test_a_value_from_the_environment_is_written_as_its_reference(keyed, monkeyp
         ablatory.generate(shown["id"], lines=["the cat"])
 
 
+@pytest.mark.slow
 def test_the_value_itself_is_in_the_id_and_a_path_from_it_is_found_again(keyed, monkeypatch):
     first = plan(*keyed).id
     monkeypatch.setenv("KEY", "another")

@@ -31,6 +31,7 @@ def flip(file):
     os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "spoil", "remade"),
     [
@@ -78,6 +79,7 @@ def test_torn_bookkeeping_hides_no_other_run_and_is_written_again(finished, caps
     assert json.loads(Path("runs/store.json").read_text()) == {"format": 1}
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_costs_no_checkpoint_or_trial(inline, monkeypatch):
     save, saved = checkpoints.torch.save, []
 
@@ -161,6 +163,7 @@ def test_a_report_measures_nothing_on_an_edited_test_set(finished, side):
         ablatory.report(finished["id"], "report.metric=ter")
 
 
+@pytest.mark.slow
 def test_a_moved_store_keeps_its_runs_teachers_and_logs(finished, monkeypatch):
     taught = toy("decoder=nat_length", "teacher=run", f"teacher.id={finished['id']}")
     student, failed = ablatory.train(*taught), ablatory.train(*toy("optim.lr=1000"))

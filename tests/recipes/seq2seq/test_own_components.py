@@ -163,6 +163,7 @@ def test_its_fingerprint_is_the_same_in_every_python():
     assert fingerprint([file]) == "a5cac0ff72a0f433"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", [".inner.fading", "lab.inner.fading"])
 def test_a_class_that_a_package_reexports_counts_where_it_is_defined(source):
     write_lines("lab/__init__.py", [f"from {source} import Fading", "raise SystemExit"])
@@ -172,6 +173,7 @@ def test_a_class_that_a_package_reexports_counts_where_it_is_defined(source):
     assert planned("positions._target_=lab.Fading")["id"] != first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("override", "message"),
     [
@@ -232,6 +234,7 @@ def test_only_a_part_of_the_model_may_read_a_setting_that_is_otherwise_idle():
     assert ablatory.study(*words, "positions=fading", config_dir="my_conf", dry_run=True)["plan"]
 
 
+@pytest.mark.slow
 def test_a_metric_of_ones_own_chooses_the_checkpoint(inline):
     source = """
         from ablatory.metrics import SentenceMean

@@ -118,6 +118,7 @@ def test_weights_and_checkpoints_that_a_kept_run_needs_are_spared(finished):
     assert ablatory.runs("prune", weights=True)["removed"] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [None, "killed", "cancelled", "blocked"])
 def test_only_unfinished_removes_what_could_be_resumed(inline, monkeypatch, status):
     def save_then_stop(*arguments):

@@ -42,6 +42,7 @@ def run_id(words):
     return ablatory.train(*words, dry_run=True)["id"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("module", "line", "edited"),
     [
@@ -82,6 +83,7 @@ def test_an_edit_to_what_a_component_imports_is_another_run(module, line, edited
     assert run_id(words) != first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "edited"),
     [
@@ -137,6 +139,7 @@ def test_a_sweep_does_not_go_on_over_an_edit_and_a_report_keeps_both_rows(inline
         assert [x["seeds"] for x in ablatory.report(named, after["id"])["rows"]] == [[1], [2]]
 
 
+@pytest.mark.slow
 def test_a_released_run_is_reused_while_what_its_component_imports_is_unchanged(inline):
     write_lines("far.py", ["X = 1"])
     words = component("import far")
@@ -150,6 +153,7 @@ def test_a_released_run_is_reused_while_what_its_component_imports_is_unchanged(
     assert run_id(words) != earlier["id"]
 
 
+@pytest.mark.slow
 def test_a_released_run_is_not_reused_over_an_edit_to_code_that_a_setting_names(inline):
     write_lines("far.py", ["X = 1"])
     words = component(table="far.X")
@@ -210,6 +214,7 @@ def test_the_saved_report_has_every_warning_of_the_terminal(finished, capsys, ol
     assert "train" in ablatory.study(*words, fresh=True, dry_run=True)["steps"]["ran"]
 
 
+@pytest.mark.slow
 def test_a_component_may_write_to_the_file_that_a_setting_names(inline):
     words = component(table="{log_file: mine.log}")
     write_lines("mine.py", [COMPONENT, "        print(1, file=open(table['log_file'], 'a'))"])

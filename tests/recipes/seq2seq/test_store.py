@@ -27,6 +27,7 @@ def as_if_by_other_code(record):
     record["context"]["code"]["ablatory"] = "other"
 
 
+@pytest.mark.slow
 def test_a_run_describes_itself_and_its_score_is_sacrebleus():
     run = ablatory.train(*toy("trainer.max_steps=40"))
     assert run["steps"] == {"ran": EVERY_STEP, "reused": []}
@@ -40,6 +41,7 @@ def test_a_run_describes_itself_and_its_score_is_sacrebleus():
     assert {key for key in shown if shown[key] != run[key]} == {"steps"}
 
 
+@pytest.mark.slow
 def test_only_what_is_missing_is_made():
     ablatory.train(*toy())
     assert ablatory.train(*toy())["steps"] == {"ran": [], "reused": EVERY_STEP}
@@ -54,6 +56,7 @@ def test_a_dry_run_writes_nothing():
     assert not Path("reports").exists()
 
 
+@pytest.mark.slow
 def test_other_code_is_said_aloud_and_fresh_remakes_it_with_all_downstream():
     run = ablatory.train(*toy())
     assert ablatory.train(*toy(), fresh=True)["steps"]["ran"] == []
@@ -114,6 +117,7 @@ def test_a_corpus_that_changes_while_the_run_waits_is_not_used(monkeypatch):
     assert "test.tsv changed" in ablatory.train(*overrides)["error"]
 
 
+@pytest.mark.slow
 def test_generate_gives_a_line_for_each_line_and_agrees_with_the_run():
     run = ablatory.train(*toy("trainer.max_steps=40"))
     beam = ablatory.train(*toy("trainer.max_steps=40", "search=beam", "search.beam_size=3"))
@@ -126,6 +130,7 @@ def test_generate_gives_a_line_for_each_line_and_agrees_with_the_run():
         ablatory.generate(run["id"], "model.width=8", lines=[])
 
 
+@pytest.mark.slow
 def test_runs_are_found_by_prefix_and_compared():
     first, second = ablatory.train(*toy()), ablatory.train(*toy("seed=2"))
     assert ablatory.runs("diff", first["id"][:8], second["dir"])["config"] == {"seed": [1, 2]}

@@ -57,6 +57,7 @@ def test_a_pointer_generator_copies_words_that_it_has_never_seen():
     assert ablatory.report(results["name"])["rows"] == results["rows"]
 
 
+@pytest.mark.slow
 def test_a_long_source_is_cut_for_a_summary_and_dropped_for_a_translation():
     write_pairs("train.tsv", [("a b", "a"), ("a b c d e f g", "b"), ("a", "a b c d e f g")])
     words = toy("tokenizer=word", "data.max_length=5")
@@ -111,6 +112,7 @@ def test_one_pointer_serves_other_numbers_of_points():
         ablatory.generate(run["id"], lines=[" ".join(map(str, range(600)))])
 
 
+@pytest.mark.slow
 def test_weights_from_before_the_coverage_loss_are_named():
     words = toy("decoder=pointer_generator", "decoder.coverage=true", "trainer.validate_every=3")
     worsening = ["optim.lr=1", "optim.warmup=6", "trainer.monitor=loss"]
@@ -119,6 +121,7 @@ def test_weights_from_before_the_coverage_loss_are_named():
         assert ("before the coverage loss" in str(warnings)) == (keep == "best")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -168,6 +168,7 @@ def test_the_teacher_is_held_fixed_while_the_student_varies():
     assert wide == [plan(*data, "model.width=64").steps[1].id]
 
 
+@pytest.mark.slow
 def test_a_pinned_teacher_is_named_and_a_failed_one_fails_its_students(copying_teacher):
     results = ablatory.study(*toy("teacher=at", "teacher.seed=1", "seed=1,2"))
     assert any("share one teacher" in warning for warning in results["warnings"])
@@ -175,6 +176,7 @@ def test_a_pinned_teacher_is_named_and_a_failed_one_fails_its_students(copying_t
     assert (run["status"], run["steps"]["ran"]) == ("failed", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("overrides", "way_out"),
     [

@@ -128,6 +128,7 @@ def test_its_steps_cannot_lead_out_of_the_store(finished):
         ablatory.runs("logs", finished["id"])
 
 
+@pytest.mark.slow
 def test_ones_own_run_loads_even_moved_and_a_copy_once_it_is_trusted(inline, monkeypatch, capsys):
     words = toy("positions._target_=telltale.Positions")
     run = ablatory.train(*words, config_dir="lab")["id"]

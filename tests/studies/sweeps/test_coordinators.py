@@ -65,6 +65,7 @@ def test_the_dashboard_opens_the_journal(inline):
     assert [trial["values"] for trial in shown["trials"]] == [results["best"]["values"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "word",
     [

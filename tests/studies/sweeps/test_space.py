@@ -73,6 +73,7 @@ def test_tpe_turns_away_from_where_trials_failed():
     assert sum(rate > 6e-3 for rate in proposed) <= 2
 
 
+@pytest.mark.slow
 def test_conditions_follow_draws_the_base_and_the_defaults():
     write_lines(
         "s.yaml",
@@ -122,6 +123,7 @@ def test_only_what_changes_the_trials_changes_the_name():
     assert [dimension.key for dimension in fixed.space.dimensions] == ["optim.lr"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("data", "name", "direction"),
     [("demo", "bleu", "maximize"), ("tsp", "tour_length", "minimize")],
@@ -140,6 +142,7 @@ def test_a_metric_that_training_lacks_is_pruned_by_the_monitor():
     assert found == [[2.0], [-5.0], [5.0]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -183,6 +186,7 @@ def test_a_wrong_file_is_refused(text, message):
         ablatory.sweep(write_lines("s.yaml", [text]), *toy("decoder=at,cmlm"), dry_run=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "file", sorted((REPOSITORY / "sweeps").glob("*.yaml")), ids=lambda x: x.stem
 )

@@ -80,6 +80,7 @@ def in_order_of_use(found):
     return [torch.tensor(x["weights"]) for x in sorted(found["attention"], key=when)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decoder", options("decoder"))
 def test_every_decoder_shows_whole_maps_of_its_real_output(decoder):
     is_pointer = decoder == "pointer"
