@@ -85,6 +85,7 @@ def test_bertscore_is_the_same_on_a_gpu(monkeypatch):
         metric = BertScore(Conventions("13a", ideographic=False), "./bert", 1)
         return metric(["a b c", "d"], [["a c", "b d a"]]).score, metric._network[1].device.type
 
+    torch.cuda.init()
     score, device = measured()
-    monkeypatch.setattr("torch.nn.Module.cuda", lambda self: self)
+    monkeypatch.setattr("ablatory.metrics.neural.holds_a_gpu", lambda: False)
     assert (device, measured()) == ("cuda", (pytest.approx(score, abs=0.01), "cpu"))

@@ -56,6 +56,13 @@ def try_kernel(index: int) -> Card:
     return Card(card.name, card.total_memory // 2**20, "bf16-mixed" if has_bf16 else "16-mixed")
 
 
+def holds_a_gpu() -> bool:
+    """Say whether this process has begun to compute on a GPU."""
+    import torch
+
+    return bool(torch.cuda.is_initialized())  # type: ignore[no-untyped-call]
+
+
 def describe_build() -> str:
     import torch
 

@@ -5,14 +5,13 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ablatory.config.settings import Count
 from ablatory.errors import InputError, RunError, require
-from ablatory.machine.gpus import GpuError, try_kernel
+from ablatory.machine.gpus import holds_a_gpu
 from ablatory.metrics.base import Lines, SentenceMean
 from ablatory.metrics.conventions import Conventions
 from ablatory.text.hub import find_revision, load_pretrained
@@ -66,8 +65,7 @@ class BertScore(SentenceMean):
         spaced = {"add_prefix_space": True} if config.model_type == "roberta" else {}
         tokenizer = load_pretrained("AutoTokenizer", self.name, KEY, self.revision, **spaced)
         network = load_pretrained("AutoModel", self.name, KEY, self.revision)
-        with suppress(GpuError):
-            try_kernel(0)
+        if holds_a_gpu():
             network.cuda()
         return tokenizer, network.float().eval().requires_grad_(False)
 

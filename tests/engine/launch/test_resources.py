@@ -80,16 +80,20 @@ def test_several_nodes_need_a_cluster():
         ablatory.train(*toy("trainer.num_nodes=2"))
 
 
-def test_scoring_asks_for_one_gpu_if_a_metric_has_a_model():
+def test_scoring_asks_for_one_gpu_if_a_metric_has_a_model(monkeypatch):
     words = toy("trainer=ddp", "trainer.accelerator=gpu")
     assert plan(*words).steps[-1].resources is None
     comet = "metrics=[bleu,comet]", "metrics.comet.command='cat {hypotheses}'"
-    score = plan(*words, *comet).steps[-1]
-    assert (score.resources.accelerator, score.ranks) == ("gpu", 1)
+    run = plan(*words, *comet)
+    assert (run.steps[-1].resources.accelerator, run.steps[-1].ranks) == ("gpu", 1)
+    with_gpus(monkeypatch, 4)
+    launcher = run.config.launcher
+    assert local.allot(launcher, run.steps) == local.allot(launcher, plan(*words).steps)
 
 
 @pytest.mark.parametrize(
-    ("own", "wanted"), [("model.ffn:16", ("cpu", 2)), ("trainer:gpu", ("gpu", 1))]
+    ("own", "wanted"),
+    [("model.ffn:16", ("cpu", 2)), ("trainer.devices:1", ("cpu", 1)), ("trainer:gpu", ("gpu", 1))],
 )
 def test_a_teacher_has_its_students_devices_unless_it_is_given_others(own, wanted):
     words = toy("decoder=nat_ctc", "teacher=at", f"teacher.overrides={{{own}}}")

@@ -46,8 +46,8 @@ def allot(launcher: Launcher, steps: Sequence[Step], more: int = 0) -> Allotment
         warn(f"{problem}.")
 
     devices = len(gpus.usable)
-    ranks = [step.ranks for step in steps if step.resources] or [1]
     heavy = [x for x in steps if x.trains] or [x for x in steps if x.resources]
+    ranks = [step.ranks for step in heavy] or [1]
     widest = max(more, 1, *Counter(step.name for step in heavy).values())
     on_gpus = devices // min(ranks)
     at_once = min(launcher.workers or on_gpus or max(1, cores() // max(ranks)), widest)

@@ -41,7 +41,7 @@ def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
     has_tokenizer = any(x.key == "model.name" for x in own)  # a pretrained model brings its own
     groups = ("data", "launcher", "logger", *(() if has_tokenizer else ("tokenizer",)))
     inherited = [x for x in overrides if x.group in groups]
-    if not any(x.key in ("trainer", *PLACEMENT) for x in own):
+    if not any(x.key == "trainer" for x in own):
         values = flatten(config.tree())
         inherited += [Override(key, values[key]) for key in PLACEMENT]
     seed = config.seed if config.teacher.seed is None else config.teacher.seed

@@ -62,6 +62,8 @@ class Score(Seq2SeqStep):
 
     @staticmethod
     def make(job: Job) -> Result:
+        if "judges" in job.settings:
+            _ = job.device  # their models follow the process onto its GPU
         conventions = Conventions(**job.settings["conventions"])
         metrics = {
             name: metric.build(conventions) for name, metric in job.config.text_metrics.items()
