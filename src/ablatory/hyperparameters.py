@@ -171,6 +171,10 @@ class Optim(Component):
         return values | self.arguments(for_id=True)
 
 
+PLACEMENT = ("accelerator", "devices", "num_nodes")
+"""The trainer's keys that say where a run trains, which is no part of its id."""
+
+
 class Trainer(Settings):
     accelerator: Literal["auto", "cpu", "gpu"]
     devices: Count
@@ -199,9 +203,7 @@ class Trainer(Settings):
     def identity(self) -> Json:
         # The run to start from counts by its weights, not by how it was named.
         outside = {
-            "accelerator",
-            "devices",
-            "num_nodes",
+            *PLACEMENT,
             "checkpoint_seconds",
             "init_from",
             "bleu_curve",

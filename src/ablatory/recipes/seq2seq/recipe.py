@@ -13,6 +13,7 @@ from ablatory.engine.planner import Run
 from ablatory.engine.result import Result
 from ablatory.errors import InputError, unknown
 from ablatory.files import Json
+from ablatory.hyperparameters import PLACEMENT
 from ablatory.notices import warn
 from ablatory.recipes.seq2seq.budget import AUTO, DROPOUT, EPOCHS
 from ablatory.recipes.seq2seq.collector import Texts, lead_row
@@ -30,7 +31,7 @@ from ablatory.recipes.seq2seq.warnings import kind_of_loss, seen_in_training
 from ablatory.studies.recipe import Recipe
 from ablatory.text.corpus import notices
 
-HARDWARE = re.compile(r"trainer=(auto|cpu|gpu|ddp)|trainer\.(devices|num_nodes|accelerator)=.*")
+HARDWARE = re.compile(rf"trainer=(auto|cpu|gpu|ddp)|trainer\.({'|'.join(PLACEMENT)})=.*")
 LEAST_NOISE = {"bleu": 11.0, "chrf": 7.0, "ter": 12.0}
 """Three quarters of the least by which two seeds differ on a sentence in reports/attention."""
 

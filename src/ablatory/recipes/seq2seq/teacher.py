@@ -6,6 +6,7 @@ from ablatory.config.overrides import Override
 from ablatory.config.tree import flatten
 from ablatory.errors import InputError, require
 from ablatory.files import Json
+from ablatory.hyperparameters import PLACEMENT
 from ablatory.recipes.seq2seq.checks import PIECES_UNKNOWN_TO_TEACHER
 from ablatory.recipes.seq2seq.compiled import check_compilable
 from ablatory.recipes.seq2seq.config import RunConfig
@@ -14,7 +15,6 @@ from ablatory.text.settings import Data
 
 STUDENTS_ALONE = ("decoder", "search", "teacher")
 ALWAYS_THE_STUDENTS = ("data", "tokenizer", "launcher", "logger", "metrics", "seed")
-PLACEMENT = ("trainer.accelerator", "trainer.devices", "trainer.num_nodes")
 
 
 def with_teacher_overrides(
@@ -42,8 +42,7 @@ def teachers_overrides(config: RunConfig, overrides: Sequence[Override]) -> list
     groups = ("data", "launcher", "logger", *(() if has_tokenizer else ("tokenizer",)))
     inherited = [x for x in overrides if x.group in groups]
     if not any(x.key == "trainer" for x in own):
-        values = flatten(config.tree())
-        inherited += [Override(key, values[key]) for key in PLACEMENT]
+        inherited += [Override(f"trainer.{x}", getattr(config.trainer, x)) for x in PLACEMENT]
     seed = config.seed if config.teacher.seed is None else config.teacher.seed
     return [*inherited, *own, Override("seed", seed)]
 
